@@ -1,0 +1,97 @@
+"""Keeps one model answering while the next one loads."""
+
+import logging
+import threading
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+from vlm_genai_ros.core.backend import Backend
+from vlm_genai_ros.core.configuration import missing_for_backend
+from vlm_genai_ros.core.errors import describe
+from vlm_genai_ros.core.settings import Cost, Settings
+
+_log = logging.getLogger(__name__)
+
+
+class ModelHost:
+    """Owns the backends. A replaced one is closed when its last user lets go."""
+
+    def __init__(self, make_backend: Callable[[Settings], Backend]) -> None:
+        self.backend: Backend | None = None
+        self.loading = False
+        # Why the model that the settings ask for is not the one that answers.
+        self.problem = ''
+        self._make_backend = make_backend
+        self._lock = threading.Lock()
+        self._loader = threading.Lock()
+        self._loaded: tuple[Any, ...] | None = None
+        self._wanted: Settings | None = None
+        self._pending = False
+        self._users: Counter[Backend] = Counter()
+
+    def want(self, settings: Settings) -> None:
+        """Note the model to load. Wanting one that failed to load tries it again."""
+        with self._lock:
+            self._wanted = settings
+            self.problem = ' '.join(missing_for_backend(settings))
+            self._pending = not self.problem and _key(settings) != self._loaded
+            self.loading = self._pending
+
+    def load(self) -> None:
+        """Load the wanted model. This blocks, and sets `problem` if it fails."""
+        with self._loader:
+            with self._lock:
+                settings, pending, self._pending = self._wanted, self._pending, False
+            if settings and pending:
+                self._load(settings)
+
+    def unload(self) -> None:
+        """Free the model, and want none."""
+        with self._lock:
+            self._wanted, self._loaded, self.problem = None, None, ''
+            self._pending = self.loading = False
+            old, self.backend = self.backend, None
+        self._close_if_unused(old)
+
+    def borrow(self) -> Backend | None:
+        """Return the model, which stays open until it is given back."""
+        with self._lock:
+            if self.backend:
+                self._users[self.backend] += 1
+            return self.backend
+
+    def give_back(self, backend: Backend) -> None:
+        """End one `borrow`."""
+        with self._lock:
+            self._users -= Counter([backend])
+        self._close_if_unused(backend)
+
+    def _load(self, settings: Settings) -> None:
+        backend, problem = None, ''
+        try:
+            backend = self._make_backend(settings)
+            _log.info('Loading %s on %s.', backend.model, backend.name)
+            backend.load()
+        except Exception as error:
+            problem = describe(error)
+        with self._lock:
+            if self._wanted and _key(self._wanted) == _key(settings):
+                self.problem, self._pending, self.loading = problem, False, False
+                if problem:
+                    kept = f' {self.backend.model} goes on answering.' if self.backend else ''
+                    _log.error('The model did not load. %s%s', problem, kept)
+                elif backend:
+                    _log.info('%s is ready.', backend.model)
+                    backend, self.backend, self._loaded = self.backend, backend, _key(settings)
+        self._close_if_unused(backend)
+
+    def _close_if_unused(self, backend: Backend | None) -> None:
+        with self._lock:
+            unused = backend is not self.backend and backend not in self._users
+        if backend and unused:
+            backend.close()
+
+
+def _key(settings: Settings) -> tuple[Any, ...]:
+    return settings.values_costing(Cost.RELOAD)
