@@ -1,0 +1,88 @@
+"""Draws a record onto a frame."""
+
+import importlib.util
+import unicodedata
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from vlm_genai_ros.core.records import Record
+from vlm_genai_ros.imaging.pictures import resize
+
+_Line = tuple[str, tuple[int, int, int]]
+_WHITE, _GREY, _RED = (255, 255, 255), (205, 205, 205), (255, 130, 120)
+_STATES = {'yes': (130, 235, 140), 'no': (150, 200, 255), 'unknown': (255, 205, 90)}
+_MIN_WIDTH = 320
+_MAX_CHARACTERS = 2000
+
+
+def draw_record(rgb: np.ndarray, record: Record | None, age: float | None) -> np.ndarray:
+    """Return the frame with the answer, checks and age along its bottom. Tiny frames grow."""
+    if rgb.shape[1] < _MIN_WIDTH:
+        rgb = resize(rgb, (_MIN_WIDTH, min(rgb.shape[0] * _MIN_WIDTH // rgb.shape[1], 4096)))
+    height, width = rgb.shape[:2]
+    size = max(12, min(width // 36, height // 18))
+    font, pitch, margin = _font(size), round(size * 1.3), size // 2
+    room = width - 2 * margin
+    body, footer = _lines(record, age)
+    below = [(part, colour) for text, colour in footer for part in _wrap(text, size, room)]
+    above = [(part, body[1]) for part in _wrap(body[0][:_MAX_CHARACTERS], size, room)]
+    # The picture keeps its upper half, as long as the checks and the age still fit.
+    most = max(height // 2 // pitch - len(below), 1)
+    if len(above) > most:
+        above[most - 1 :] = [(above[most - 1][0][:-2] + '...', body[1])]
+    lines = (above + below)[-max((height - margin) // pitch, 1) :]
+
+    top = max(height - len(lines) * pitch - 2 * margin, 0)
+    band = Image.fromarray(rgb[top:] // 4)
+    pen = ImageDraw.Draw(band)
+    for index, (text, colour) in enumerate(lines):
+        pen.text((margin, margin + index * pitch), text, font=font, fill=colour)
+    return np.vstack([rgb[:top], np.asarray(band)])
+
+
+def _lines(record: Record | None, age: float | None) -> tuple[_Line, list[_Line]]:
+    if record is None:
+        return ('No answer yet', _GREY), []
+    failed = record.get('status') != 'ok'
+    body = (
+        (f'Error: {record.get("error")}', _RED) if failed else (record.get('result', ''), _WHITE)
+    )
+    footer = [
+        (f'{name}: {entry["state"]}', _STATES.get(entry['state'], _GREY))
+        for name, entry in record.get('checks', {}).items()
+    ]
+    return body, footer if age is None else [*footer, (f'{age:.1f} s ago', _GREY)]
+
+
+@lru_cache(maxsize=64)
+def _wrap(text: str, size: int, room: int) -> list[str]:
+    font, lines, line = _font(size), [], ''
+    text = ' '.join(unicodedata.normalize('NFC', text).split())
+    if not isinstance(font, ImageFont.FreeTypeFont):
+        text = unicodedata.normalize('NFKD', text).encode('ascii', 'ignore').decode()
+    for character in text:
+        if line and font.getlength(line + character) > room:
+            done, _, rest = line.rpartition(' ') if character != ' ' else (line, '', '')
+            lines.append(done or rest)
+            line = rest if done else ''
+        line = (line + character).lstrip()
+    return [*lines, line] if line else lines
+
+
+@lru_cache(maxsize=8)
+def _font(size: int) -> Any:
+    """Return the system's DejaVu, which covers the most scripts, or else Roboto from pip."""
+    roboto = importlib.util.find_spec('font_roboto')
+    names = ['DejaVuSans.ttf']
+    if roboto and roboto.origin:
+        names.append(str(Path(roboto.origin).parent / 'files' / 'Roboto-Regular.ttf'))
+    for name in names:
+        try:
+            return ImageFont.truetype(name, size)
+        except OSError:
+            continue
+    return ImageFont.load_default()
