@@ -1,0 +1,26 @@
+"""The backends by name. Each is imported only when it is used."""
+
+from collections.abc import Callable
+
+from vlm_genai_ros.core.backend import Backend
+from vlm_genai_ros.core.settings import HTTP, LOCAL, Settings
+
+
+def _local(settings: Settings) -> Backend:
+    from vlm_genai_ros.backends.openvino_genai import OpenVinoBackend
+
+    return OpenVinoBackend(settings)
+
+
+def _http(settings: Settings) -> Backend:
+    from vlm_genai_ros.backends.openai_http import HttpBackend
+
+    return HttpBackend(settings)
+
+
+BACKENDS: dict[str, Callable[[Settings], Backend]] = {LOCAL: _local, HTTP: _http}
+
+
+def make_backend(settings: Settings) -> Backend:
+    """Return the backend that the settings name, not yet loaded."""
+    return BACKENDS[settings.backend](settings)

@@ -1,0 +1,59 @@
+"""When to try a server again: within one request, and after requests have failed."""
+
+import random
+import time
+from collections.abc import Mapping
+from email.utils import parsedate_to_datetime
+
+RETRIES = 2
+_FIRST_DELAY = 0.25
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 5.0
+_LONGEST_ASKED = 120.0
+
+
+def is_transient(status: int) -> bool:
+    """Say whether the same request may succeed later."""
+    return status in (408, 429) or (status >= 500 and status != 501)
+
+
+def asked_delay(headers: Mapping[str, str]) -> float:
+    """Return the seconds that the server asks us to wait, or 0."""
+    for name, unit in (('retry-after-ms', 0.001), ('retry-after', 1.0)):
+        try:
+            text = headers[name]
+            is_date = text[:1].isalpha()
+            delay = (
+                parsedate_to_datetime(text).timestamp() - time.time() if is_date else float(text)
+            )
+        except (KeyError, ValueError, TypeError):
+            continue
+        return min(delay * unit, _LONGEST_ASKED) if delay > 0 else 0.0
+    return 0.0
+
+
+def retry_delay(attempt: int, asked: float) -> float:
+    """Return the wait after a failed attempt. Jitter keeps a fleet from retrying in step."""
+    return asked + _FIRST_DELAY * 2.0**attempt * random.uniform(0.5, 1)
+
+
+class Breaker:
+    """Leaves a failing server alone, for longer each time."""
+
+    def __init__(self) -> None:
+        self.reason = ''
+        self._length = 0.0
+        self._until = 0.0
+
+    def remaining(self) -> float:
+        """Return the seconds until the next request may go out."""
+        return max(self._until - time.monotonic(), 0.0)
+
+    def fail(self, reason: str, asked: float = 0.0) -> None:
+        """Start a pause."""
+        self._length = min(self._length * 2 or _FIRST_PAUSE, _LONGEST_PAUSE)
+        self.reason = reason
+        self._until = time.monotonic() + max(self._length * random.uniform(0.75, 1), asked)
+
+    def succeed(self) -> None:
+        """End the pauses."""
+        self.reason, self._length, self._until = '', 0.0, 0.0
