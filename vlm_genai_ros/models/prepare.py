@@ -1,0 +1,157 @@
+"""Gets a model from the hub or a folder into the form that `VLMPipeline` loads."""
+
+import fcntl
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from vlm_genai_ros.backends.openvino_runtime import INSTALL_HINT, TELEMETRY_OFF, import_quietly
+from vlm_genai_ros.core import model_store
+from vlm_genai_ros.core.errors import InputError
+from vlm_genai_ros.core.model_store import LANGUAGE_MODEL, MANIFEST, MANIFEST_SCHEMA
+
+WEIGHTS = ('int8', 'int4', 'fp32')
+_SMOLVLM_TYPES = ('idefics3', 'smolvlm')
+_CHECKPOINT_FILES = ['*.json', '*.txt', '*.jinja', 'model*.safetensors']
+
+Report = Callable[[str], None]
+
+
+def prepare(
+    model: str,
+    output: Path | None = None,
+    weights: str = 'int8',
+    size: tuple[int, int] | None = None,
+    report: Report = lambda step: None,
+) -> Path:
+    """Return the folder of the prepared model, making it first unless it is there."""
+    source = Path(model).expanduser()
+    if source.is_dir():
+        if (source / LANGUAGE_MODEL).is_file() and not (output or size or weights != 'int8'):
+            return source.resolve()
+        model = str(source.resolve())
+    elif not model_store.is_hub_id(model):
+        raise InputError(f'{model!r} is neither a folder nor a hub id such as owner/model.')
+    variant = [f'{size[0]}x{size[1]}' if size else '', '' if weights == 'int8' else weights]
+    default = model_store.folder_for(model.lstrip('/'), '-'.join(filter(None, variant)))
+    target = (output or default).expanduser().resolve()
+    manifest = {
+        'schema': MANIFEST_SCHEMA,
+        'source': model,
+        'weights': weights,
+        'size': list(size) if size else None,
+    }
+    if _is_done(target, manifest):
+        return target
+    target.parent.mkdir(parents=True, exist_ok=True)
+    # The work happens beside the target, so that only a finished model ever has its name.
+    staging = target.with_name(f'.{target.name}.partial')
+    lock_path = target.with_name(f'.{target.name}.lock')
+    with lock_path.open('w') as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        try:
+            if not _is_done(target, manifest):
+                shutil.rmtree(staging, ignore_errors=True)
+                staging.mkdir()
+                _make(model, staging, target, weights, size, report)
+                (staging / MANIFEST).write_text(json.dumps(manifest, indent=2))
+                os.sync()
+                staging.rename(target)
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
+            lock_path.unlink(missing_ok=True)
+    return target
+
+
+def download(hub_id: str, patterns: list[str] | None, folder: Path | None = None) -> Path:
+    """Fetch a repository's files, into the hub's cache unless `folder` is given."""
+    os.environ.setdefault('HF_HUB_DISABLE_TELEMETRY', '1')
+    try:
+        from huggingface_hub import snapshot_download
+    except ImportError:
+        raise InputError(f'Downloading needs huggingface_hub. {INSTALL_HINT}') from None
+    try:
+        return Path(snapshot_download(hub_id, allow_patterns=patterns, local_dir=folder))
+    except Exception as error:
+        cause = ' '.join(str(error).split())[:300]
+        raise InputError(
+            f'Cannot download {hub_id}. Check the name and the network; a gated model needs '
+            f'HF_TOKEN. ({cause})'
+        ) from None
+
+
+def download_checkpoint(hub_id: str) -> Path:
+    """Fetch the weights, configuration and tokenizer of a transformers model."""
+    return download(hub_id, _CHECKPOINT_FILES)
+
+
+def _is_done(target: Path, manifest: dict[str, Any]) -> bool:
+    if model_store.read_manifest(target) == manifest and (target / LANGUAGE_MODEL).is_file():
+        return True
+    if target.exists() and (not target.is_dir() or any(target.iterdir())):
+        raise InputError(f'{target} holds something else. Remove it, or choose another --output.')
+    return False
+
+
+def _make(
+    model: str,
+    staging: Path,
+    target: Path,
+    weights: str,
+    size: tuple[int, int] | None,
+    report: Report,
+) -> None:
+    is_local = Path(model).is_dir()
+    report(f'Looking at {model}')
+    source = Path(model) if is_local else download(model, ['config.json', LANGUAGE_MODEL])
+    try:
+        model_type = json.loads((source / 'config.json').read_text()).get('model_type')
+    except (OSError, ValueError):
+        raise InputError(f'{model} has no readable config.json, so it is no model.') from None
+    if (source / LANGUAGE_MODEL).is_file():
+        if size or weights != 'int8':
+            raise InputError(
+                f'{model} is converted already, so --size and --weights cannot apply.'
+            )
+        report('Fetching the OpenVINO model as it is')
+        if is_local:
+            shutil.copytree(source, staging, dirs_exist_ok=True)
+        else:
+            download(model, None, staging)
+    elif model_type in _SMOLVLM_TYPES:
+        os.environ.setdefault('TRANSFORMERS_NO_ADVISORY_WARNINGS', '1')
+        converter = import_quietly('vlm_genai_ros.models.smolvlm')
+        report('Downloading the weights')
+        source = source if is_local else download_checkpoint(model)
+        converter.convert(source, staging, weights, size, report)
+    elif size:
+        raise InputError(f'--size works for SmolVLM only, and {model} is a {model_type} model.')
+    else:
+        _export(model, staging, target, weights, report)
+
+
+def _export(model: str, staging: Path, target: Path, weights: str, report: Report) -> None:
+    arguments = ['export', 'openvino', '--model', model, '--task', 'image-text-to-text']
+    arguments += ['--weight-format', weights]
+    search = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get('PATH', '')])
+    program = shutil.which('optimum-cli', path=search)
+    if program is None:
+        raise InputError(
+            f'{model} needs optimum-cli, which is not installed. On any machine, run:\n'
+            '  pip install "optimum-intel[openvino]"\n'
+            f'  {shlex.join(["optimum-cli", *arguments, str(target)])}'
+        )
+    report('Exporting with optimum-cli')
+    environment = os.environ | TELEMETRY_OFF
+    # That program may live in another environment, which the ROS wheels must set up anew.
+    environment.pop('_ROS_WHEELS_BOOTSTRAP_COMPLETE', None)
+    command = [program, *arguments, str(staging)]
+    status = subprocess.run(command, env=environment, stdout=2, check=False).returncode
+    if status or not (staging / LANGUAGE_MODEL).is_file():
+        raise InputError(f'optimum-cli made no vision-language model of {model}: see its output.')

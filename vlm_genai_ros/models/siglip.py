@@ -1,0 +1,67 @@
+"""SmolVLM's vision encoder: SigLIP, pixel shuffle and the projection into the text space."""
+
+from typing import Any
+
+import numpy as np
+import openvino as ov
+import openvino.opset13 as ops
+
+from vlm_genai_ros.models.layers import (
+    Layers,
+    Node,
+    floats,
+    ints,
+    join_heads,
+    named_input,
+    named_output,
+    split_heads,
+)
+
+_ROOT = 'model.vision_model'
+
+
+def build_vision_model(layers: Layers, config: Any, size: tuple[int, int]) -> ov.Model:
+    """Map `pixel_values` of the given width and height to one embedding per image token."""
+    vision = config.vision_config
+    columns, rows = (side // vision.patch_size for side in size)
+    pixels = named_input('pixel_values', [1, 3, size[1], size[0]], np.float32)
+    x = _embed_patches(layers, pixels, vision.patch_size, rows, columns)
+    for index in range(vision.num_hidden_layers):
+        x = _encoder_layer(layers, x, f'{_ROOT}.encoder.layers.{index}', vision)
+    x = layers.layer_norm(x, f'{_ROOT}.post_layernorm', vision.layer_norm_eps)
+
+    block = config.scale_factor
+    x = ops.reshape(x, ints(rows // block, block, columns // block, -1), False)
+    x = ops.transpose(x, ints(0, 2, 1, 3))
+    x = ops.reshape(x, ints(1, rows * columns // block**2, -1), False)
+    x = layers.linear(x, 'model.connector.modality_projection.proj')
+    return ov.Model([named_output('last_hidden_state', x)], [pixels], 'vision_embeddings')
+
+
+def _embed_patches(layers: Layers, pixels: Node, patch: int, rows: int, columns: int) -> Node:
+    weights, name = layers.checkpoint, f'{_ROOT}.embeddings'
+    kernel = floats(weights[f'{name}.patch_embedding.weight'])
+    x = ops.convolution(pixels, kernel, [patch, patch], [0, 0], [0, 0], [1, 1])
+    x = ops.transpose(ops.reshape(x, ints(1, -1, rows * columns), False), ints(0, 2, 1))
+    # As in training, a patch takes the learned position at its share of the width and height.
+    table = weights[f'{name}.position_embedding.weight']
+    side = round(len(table) ** 0.5)
+    places = (np.arange(rows) * side // rows)[:, None] * side
+    places = places + np.arange(columns) * side // columns
+    return ops.add(
+        x, floats(table[places.ravel()][None] + weights[f'{name}.patch_embedding.bias'])
+    )
+
+
+def _encoder_layer(layers: Layers, x: Node, name: str, vision: Any) -> Node:
+    heads, width = vision.num_attention_heads, vision.hidden_size
+    y = layers.layer_norm(x, f'{name}.layer_norm1', vision.layer_norm_eps)
+    query, key, value = (
+        split_heads(layers.linear(y, f'{name}.self_attn.{part}_proj'), heads, width // heads)
+        for part in 'qkv'
+    )
+    y = join_heads(ops.scaled_dot_product_attention(query, key, value), width)
+    x = ops.add(x, layers.linear(y, f'{name}.self_attn.out_proj'))
+    y = layers.layer_norm(x, f'{name}.layer_norm2', vision.layer_norm_eps)
+    y = ops.gelu(layers.linear(y, f'{name}.mlp.fc1'), 'tanh')
+    return ops.add(x, layers.linear(y, f'{name}.mlp.fc2'))
