@@ -1,0 +1,72 @@
+"""Finds out what kind of source a name stands for, and which of its topics is meant."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from vlm_genai_ros.core.errors import InputError
+from vlm_genai_ros.sources import bag, images
+from vlm_genai_ros.sources.samples import open_sample
+from vlm_genai_ros.sources.source import Source, natural_order
+from vlm_genai_ros.sources.video import DeviceSource, VideoSource
+
+
+def open_source(name: str) -> Source:
+    """Open a bag, video, image, folder of images, camera device or `sample:<name>`."""
+    if name.startswith('sample:'):
+        return open_sample(name.removeprefix('sample:'))
+    path = Path(name).expanduser()
+    if name.isdecimal() and not path.exists():
+        path = Path(f'/dev/video{name}')
+    if not name or not path.exists():
+        raise InputError(
+            f'There is no source {name!r}. Give a bag, a video, an image, a folder of images, '
+            'a camera such as /dev/video0, or sample:cat.'
+        )
+    if path.is_char_device():
+        return DeviceSource(path)
+    if path.name == 'metadata.yaml':
+        path = path.parent
+    if path.is_dir():
+        return bag.BagSource(path) if bag.bag_files(path) else _image_folder(path)
+    if path.suffix in bag.SUFFIXES or path.name.endswith('.bag.active'):
+        return bag.BagSource(path)
+    is_image = path.suffix.lower() in images.SUFFIXES
+    return images.ImageSource([path]) if is_image else VideoSource(path)
+
+
+def matching_topics(wanted: str, topics: Collection[str]) -> list[str]:
+    """Return the topics that a name can mean: itself, in a namespace, or with a transport."""
+    tail = '/' + wanted.lstrip('~/')
+    forms = (tail, f'{tail}/compressed', f'{tail}/compressedDepth')
+    for form in forms:
+        if exact := [topic for topic in topics if '/' + topic.lstrip('/') == form]:
+            return exact
+    relative = not wanted.startswith('/')
+    for form in forms if relative else ():
+        if found := [topic for topic in topics if topic.endswith(form)]:
+            return found
+    return []
+
+
+def choose_topic(source: Source, wanted: str | None) -> str:
+    """Return the wanted topic, or the only one. Otherwise list what there is."""
+    topics = source.topics
+    if '' in topics:
+        return ''
+    found = matching_topics(wanted, topics) if wanted else list(topics)
+    if len(found) != 1:
+        problem = 'several image topics' if found else f'no image topic {wanted}'
+        raise InputError(f'The bag has {problem}. Choose one with --topic:{list_topics(source)}')
+    return found[0]
+
+
+def list_topics(source: Source) -> str:
+    """Return a line for each topic, for a message."""
+    return ''.join(f'\n  {topic} ({count} frames)' for topic, count in source.topics.items())
+
+
+def _image_folder(folder: Path) -> Source:
+    files = [f for f in folder.glob('[!.]*') if f.suffix.lower() in images.SUFFIXES]
+    if not files:
+        raise InputError(f'{folder} holds neither a bag nor images.')
+    return images.ImageSource(sorted(sorted(files), key=natural_order))
