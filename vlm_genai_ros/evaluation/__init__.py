@@ -1,0 +1,1 @@
+"""Replaying recordings, and scoring the answers."""

@@ -1,0 +1,113 @@
+"""Cuts a source into the chunks that the live node would make of it."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable, Iterator
+
+from vlm_genai_ros.core.errors import InputError
+from vlm_genai_ros.core.frames import Chunk, Frame
+from vlm_genai_ros.core.intake import Intake
+from vlm_genai_ros.core.settings import Settings
+from vlm_genai_ros.imaging.pictures import OpenCvImaging
+from vlm_genai_ros.sources.opening import choose_topic, list_topics, matching_topics, open_source
+from vlm_genai_ros.sources.source import uniform_indices
+from vlm_genai_ros.sources.video import DeviceSource
+
+_log = logging.getLogger(__name__)
+
+
+class Feed:
+    """One source under one set of settings. Making it checks both, and reads no frame."""
+
+    def __init__(self, name: str, settings: Settings, topic: str | None = None) -> None:
+        self.name, self.settings = name, settings
+        self._source = open_source(name)
+        self.is_endless = isinstance(self._source, DeviceSource)
+        # The topic of each camera that the source has frames for, and that has something to ask.
+        cameras = settings.active_cameras()
+        self.topics = {
+            camera: found
+            for camera, found in self._route(topic).items()
+            if cameras[camera].prompt or cameras[camera].checks
+        }
+        if not self.topics:
+            raise InputError(f'There is nothing to ask about {name}: set a prompt or a check.')
+        self._intakes = {
+            camera: Intake(cameras[camera], settings, OpenCvImaging(), keep_partial=True)
+            for camera in self.topics
+        }
+        # The stamps of each camera's first and latest frames so far.
+        self.spans: dict[str, tuple[int, int]] = {}
+
+    @property
+    def expected_frames(self) -> int | None:
+        """How many frames the source says it has."""
+        return sum(self._source.topics[topic] or 0 for topic in set(self.topics.values())) or None
+
+    @property
+    def refused_frames(self) -> int:
+        """How many frames could not be used so far."""
+        return sum(intake.tally.refused for intake in self._intakes.values())
+
+    def chunks(self, on_frame: Callable[[], object] = lambda: None) -> Iterator[Chunk]:
+        """Yield every chunk, those that a break or the end cuts short included."""
+        for camera, frame in self._frames(on_frame):
+            taken = self._intakes[camera].take(frame)
+            if taken.frame:
+                first, last = self.spans.get(camera, (taken.frame.stamp,) * 2)
+                self.spans[camera] = (first, max(last, taken.frame.stamp))
+            yield from filter(None, (taken.partial, taken.chunk))
+        yield from filter(None, (intake.flush() for intake in self._intakes.values()))
+
+    def whole(self, on_frame: Callable[[], object] = lambda: None) -> Iterator[Chunk]:
+        """Yield one chunk a camera, of `chunk_size` frames spread evenly over the source."""
+        if self.is_endless:
+            raise InputError('--num-frames needs a source that ends.')
+        count = self.settings.chunk_size
+        totals = Counter(camera for camera, _ in self._frames(lambda: None))
+        if (fewest := min(totals.values())) < count:
+            _log.warning('%s has only %d frames, so all of them are used.', self.name, fewest)
+        wanted = {camera: set(uniform_indices(total, count)) for camera, total in totals.items()}
+        seen: Counter[str] = Counter()
+        kept: dict[str, list[Frame]] = {}
+        for camera, frame in self._frames(on_frame):
+            placed = self._intakes[camera].take(frame, sample=False).frame
+            if placed and seen[camera] in wanted[camera]:
+                kept.setdefault(camera, []).append(placed)
+            seen[camera] += 1
+        for camera, frames in kept.items():
+            yield self._intakes[camera].number(tuple(frames))
+
+    def _frames(self, on_frame: Callable[[], object]) -> Iterator[tuple[str, Frame]]:
+        empty = True
+        for topic, frame in self._source.frames(set(self.topics.values())):
+            empty = False
+            on_frame()
+            yield from ((camera, frame) for camera, own in self.topics.items() if own == topic)
+        if empty:
+            raise InputError(f'{self.name} has no frame that can be read.')
+
+    def _route(self, wanted: str | None) -> dict[str, str]:
+        cameras = self.settings.active_cameras()
+        if '' in cameras or '' in self._source.topics:
+            return dict.fromkeys(cameras, choose_topic(self._source, wanted))
+        routes = {}
+        for name, camera in cameras.items():
+            found = matching_topics(camera.subscribed_topic, self._source.topics)
+            if len(found := found or matching_topics(camera.topic, self._source.topics)) == 1:
+                routes[name] = found[0]
+            elif not wanted:
+                _log.warning(
+                    '%s has no one topic %s for camera %s.', self.name, camera.topic, name
+                )
+        if wanted:
+            topic = choose_topic(self._source, wanted)
+            routes = {
+                name: topic for name in cameras if routes.get(name) == topic or len(cameras) == 1
+            }
+        if not routes:
+            raise InputError(
+                f'No cameras.<name>.topic matches {wanted or "the bag"}. '
+                f'{self.name} has:{list_topics(self._source)}'
+            )
+        return routes

@@ -1,0 +1,104 @@
+"""Backends around backends, for what replay needs and the live node does not."""
+
+import threading
+
+from vlm_genai_ros.core.backend import Backend, Reply, Request
+from vlm_genai_ros.core.errors import BackendError, InputError, describe
+from vlm_genai_ros.core.settings import Settings
+
+_FAILURES_WORTH_WAITING = 6
+
+
+class Wrapper:
+    """Passes everything on."""
+
+    def __init__(self, inner: Backend) -> None:
+        self.inner = inner
+        self.name, self.model, self.identity = inner.name, inner.model, inner.identity
+        self.verdict_tokens = inner.verdict_tokens
+
+    def load(self) -> None:
+        """See `Backend`."""
+        self.inner.load()
+
+    def input_size(self, settings: Settings) -> tuple[int, int] | None:
+        """See `Backend`."""
+        return self.inner.input_size(settings)
+
+    def concurrency(self, settings: Settings) -> int:
+        """See `Backend`."""
+        return self.inner.concurrency(settings)
+
+    def pause(self) -> float:
+        """See `Backend`."""
+        return self.inner.pause()
+
+    def generate(self, request: Request, cancel: threading.Event) -> Reply:
+        """See `Backend`."""
+        return self.inner.generate(request, cancel)
+
+    def close(self) -> None:
+        """See `Backend`."""
+        self.inner.close()
+
+
+class Patient(Wrapper):
+    """Loads on first use, and sits out a server's pauses unless the server stays dead."""
+
+    def __init__(self, inner: Backend) -> None:
+        super().__init__(inner)
+        self.load_error = ''
+        self._loaded = False
+        self._lock = threading.Lock()
+        self._failures = 0
+
+    def load(self) -> None:
+        """Load once. A failure is bad input, and is raised on every call."""
+        with self._lock:
+            if not self._loaded and not self.load_error:
+                try:
+                    self.inner.load()
+                    self._loaded = True
+                except Exception as error:
+                    self.load_error = describe(error)
+        if self.load_error:
+            raise InputError(self.load_error)
+
+    def generate(self, request: Request, cancel: threading.Event) -> Reply:
+        """Answer, after any wait that is worth it."""
+        self.load()
+        worth = _FAILURES_WORTH_WAITING * request.settings.http_concurrency
+        while self._failures < worth and self.pause() and not cancel.wait(self.pause()):
+            continue
+        try:
+            reply = self.inner.generate(request, cancel)
+        except BackendError:
+            self._failures += self.pause() > 0
+            raise
+        self._failures = 0
+        return reply
+
+
+class Witness(Wrapper):
+    """Remembers what one job asked, and what came back."""
+
+    def __init__(self, inner: Backend) -> None:
+        super().__init__(inner)
+        self.requests: list[Request] = []
+        self.replies: list[Reply] = []
+
+    def generate(self, request: Request, cancel: threading.Event) -> Reply:
+        """Answer, and take note."""
+        self.requests.append(request)
+        self.replies.append(self.inner.generate(request, cancel))
+        return self.replies[-1]
+
+    @property
+    def model_seconds(self) -> float | None:
+        """The model's time for the job, cached or not. None if a call failed or was not timed."""
+        whole = [reply.metrics.get('generate_duration_mean', -1) for reply in self.replies]
+        if len(self.replies) < len(self.requests) or min(whole, default=0) < 0:
+            return None
+        # Replies cached in different runs each paid for the vision pass that a job shares.
+        vision = [reply.metrics.get('vision_encoding_duration_mean', 0) for reply in self.replies]
+        return (sum(whole) - sum(vision) + max(vision, default=0)) / 1000
