@@ -1,0 +1,1 @@
+"""The `vlm-genai` command, one file a verb."""

@@ -1,0 +1,35 @@
+"""Ask a running node about what its camera sees now."""
+
+import argparse
+import sys
+
+from vlm_genai_ros.core.errors import InputError
+from vlm_genai_ros.core.questions import DEFAULT_TIMEOUT
+from vlm_genai_ros.core.records import to_json
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the verb's arguments."""
+    parser.add_argument('question')
+    parser.add_argument('--node', default='/vlm', metavar='NAME', help='default: %(default)s')
+    parser.add_argument('--camera', default='', metavar='NAME', help='default: the first')
+    parser.add_argument(
+        '--timeout', type=float, default=DEFAULT_TIMEOUT, help='seconds (%(default)s)'
+    )
+    parser.add_argument('--json', action='store_true', help='print the whole record')
+
+
+def run(options: argparse.Namespace) -> int:
+    """Print the answer."""
+    try:
+        from vlm_genai_ros.ros.asking import ask
+    except ImportError as error:
+        raise InputError(f'ask needs ROS 2 ({error}). Source your distribution first.') from None
+    record = ask(options.node, options.question, options.camera, options.timeout)
+    if options.json:
+        print(to_json(record))
+    elif 'result' in record:
+        print(record['result'])
+    if 'error' in record:
+        print(f'vlm-genai: {record["error"]}', file=sys.stderr)
+    return int('error' in record)

@@ -1,0 +1,91 @@
+"""Check the installation, the devices and the model or server, and say how to mend them."""
+
+import argparse
+import importlib
+import platform
+import time
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from vlm_genai_ros.backends import make_backend
+from vlm_genai_ros.backends.openvino_runtime import check_device, import_quietly
+from vlm_genai_ros.cli.shared import add_parameter_options, parameter_values
+from vlm_genai_ros.core.answering import Answerer, Job
+from vlm_genai_ros.core.configuration import at_startup
+from vlm_genai_ros.core.errors import BackendError, InputError, describe
+from vlm_genai_ros.core.frames import SECOND, Chunk, Frame
+from vlm_genai_ros.core.settings import LOCAL, Settings
+from vlm_genai_ros.imaging.pictures import OpenCvImaging, from_rgb
+
+_QUESTION = 'What colour is the picture? Answer in one word.'
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the verb's arguments."""
+    add_parameter_options(parser, "the node's parameter file")
+
+
+def run(options: argparse.Namespace) -> int:
+    """Print one line a check. Missing ROS is only a warning, since replay does without."""
+    settings = at_startup(parameter_values(options.params_file, options.param), needs_work=False)
+    _report('Python', _libraries)
+    _report('ROS 2', _ros, 'warn')
+    if settings.backend == LOCAL and not _report('OpenVINO', lambda: _openvino(settings)):
+        return 1
+    subject = 'Model' if settings.backend == LOCAL else 'Server'
+    return 0 if _report(subject, lambda: _round_trip(settings)) else 1
+
+
+def _report(subject: str, check: Callable[[], str], failure: str = 'FAIL') -> bool:
+    try:
+        print(f'ok    {subject}: {check()}', flush=True)
+    except Exception as error:
+        print(f'{failure}  {subject}: {describe(error)}', flush=True)
+        return False
+    return True
+
+
+def _libraries() -> str:
+    return f'{platform.python_version()}, NumPy {np.__version__}, OpenCV {cv2.__version__}'
+
+
+def _ros() -> str:
+    try:
+        return str(importlib.import_module('vlm_genai_ros.ros.installation').describe_ros())
+    except ImportError as error:
+        raise InputError(
+            f'{error}. The nodes need ROS: source your distribution, or run make setup.'
+        ) from None
+
+
+def _openvino(settings: Settings) -> str:
+    version = import_quietly('openvino_genai').__version__
+    check_device(settings.device.upper())
+    devices = import_quietly('openvino').Core().available_devices
+    return f'GenAI {version}, devices {", ".join(devices)}'
+
+
+def _round_trip(settings: Settings) -> str:
+    """Send a chunk of the configured shape, so that a server's image limit shows too."""
+    red = from_rgb(np.full((240, 320, 3), (220, 20, 20), np.uint8))
+    frames = tuple(Frame(red, i * SECOND, time=i * SECOND) for i in range(settings.chunk_size))
+    camera = replace(next(iter(settings.active_cameras().values())), prompt=_QUESTION, checks={})
+    with closing(make_backend(settings)) as backend:
+        backend.load()
+        started = time.monotonic()
+        job = Job(Chunk(camera.name, frames), camera, settings, backend, None)
+        record = Answerer(OpenCvImaging()).answer(job)
+        seconds = time.monotonic() - started
+        if 'error' in record:
+            hint = ' Is the server running, and is http_server_url right?' * (
+                record['error'].startswith(('The connection', 'Timeout'))
+            )
+            raise BackendError(record['error'] + hint)
+    doubt = '' if 'red' in record['result'].lower() else '. Is it a model that can see?'
+    return (
+        f'{backend.model} calls a red picture {record["result"][:80]!r} in {seconds:.1f} s{doubt}'
+    )

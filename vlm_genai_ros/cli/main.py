@@ -1,0 +1,43 @@
+"""Parses the command line, and turns errors into exit statuses."""
+
+import argparse
+import importlib
+import logging
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from vlm_genai_ros.core.errors import BackendError, InputError
+
+_VERBS = ('prepare', 'replay', 'evaluate', 'ask', 'doctor')
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Return 0 when done, 1 for failed chunks or a missed threshold, and 2 for bad input."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    logging.basicConfig(format='%(levelname)s: %(message)s')
+    try:
+        options = _parser().parse_args(arguments)
+        return int(options.run(options))
+    except BrokenPipeError:
+        # The reader has what it wants, as with `| head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except (InputError, BackendError, OSError) as error:
+        print(f'vlm-genai: {error}', file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print('vlm-genai: interrupted.', file=sys.stderr)
+        return 130
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog='vlm-genai', description='Tools around the vlm node.')
+    verbs = parser.add_subparsers(required=True, metavar='VERB')
+    for name in _VERBS:
+        verb = importlib.import_module(f'vlm_genai_ros.cli.{name}')
+        own = verbs.add_parser(name, help=verb.__doc__, description=verb.__doc__)
+        verb.add_arguments(own)
+        own.set_defaults(run=verb.run)
+    return parser

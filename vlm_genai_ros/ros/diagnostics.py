@@ -1,0 +1,90 @@
+"""Publishes the health of the model and of each camera on /diagnostics."""
+
+import logging
+import time
+from collections.abc import Mapping
+
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from rclpy.node import Node
+
+from vlm_genai_ros.core.configuration import check_problems
+from vlm_genai_ros.core.endpoint import origin
+from vlm_genai_ros.core.engine import Engine
+from vlm_genai_ros.core.health import Level, Pulse, Tally, camera_health, model_health
+from vlm_genai_ros.core.loading import ModelHost
+from vlm_genai_ros.core.settings import LOCAL, Camera, Settings
+from vlm_genai_ros.ros.camera import CameraLink
+from vlm_genai_ros.ros.messages import sendable
+
+_log = logging.getLogger(__name__)
+
+
+class Diagnostics:
+    """Call `publish` once a second."""
+
+    def __init__(self, node: Node, engine: Engine, host: ModelHost) -> None:
+        self._node, self._engine, self._host = node, engine, host
+        self._publisher = node.create_publisher(DiagnosticArray, '/diagnostics', 10)
+        self._pulses: dict[str, Pulse] = {}
+        self._logged: dict[str, str] = {}
+
+    def publish(self, settings: Settings, links: Mapping[str, CameraLink]) -> None:
+        """Report the current state."""
+        host, tallies = self._host, self._engine.tallies()
+        backend = host.backend
+        health = model_health(backend.model if backend else '', host.loading, host.problem)
+        facts = {'backend': backend.name, 'model': backend.model} if backend else {}
+        statuses = [self._status('model', settings, health, facts)]
+        self._pulses = {name: self._pulses.get(name) or Pulse() for name in tallies}
+        for name, camera in settings.active_cameras().items():
+            link, tally = links[name], tallies[name]
+            rates, silent = self._pulses[name].look(tally, time.monotonic())
+            health = self._camera_health(settings, camera, link, tally, silent)
+            values = {'topic': link.topic, **rates, **tally.figures()}
+            statuses.append(self._status(f'camera {name}'.strip(), settings, health, values))
+        message = DiagnosticArray(status=statuses)
+        message.header.stamp = self._node.get_clock().now().to_msg()
+        self._publisher.publish(message)
+
+    def _camera_health(
+        self, settings: Settings, camera: Camera, link: CameraLink, tally: Tally, silent: bool
+    ) -> tuple[Level, str]:
+        if not self._engine.active or not settings.periodic:
+            del self._pulses[camera.name]
+        if not self._engine.active:
+            loading = self._host.loading
+            return (
+                Level.WARN,
+                'The model is still loading.' if loading else 'The node is not active.',
+            )
+        if not settings.periodic and not link.problem:
+            failure = tally.failure and f'The last trigger failed: {tally.failure}'
+            return (Level.WARN, failure) if failure else (Level.OK, 'Waiting for questions.')
+        silence = link.silence() if silent else ''
+        # People who start the node by hand look at the log first.
+        cause = (link.problem or silence) if silent else ''
+        if cause and self._logged.get(camera.name) != cause:
+            _log.warning('%s', cause)
+        self._logged[camera.name] = cause
+        if problems := check_problems(settings):
+            return Level.WARN, ' '.join(problems)
+        if not (link.problem or camera.prompt or camera.checks):
+            return Level.WARN, 'There is nothing to ask: set a prompt or a check.'
+        return camera_health(tally, link.problem, silence)
+
+    def _status(
+        self,
+        part: str,
+        settings: Settings,
+        health: tuple[Level, str],
+        values: Mapping[str, object],
+    ) -> DiagnosticStatus:
+        return DiagnosticStatus(
+            level=bytes([health[0]]),
+            name=f'{self._node.get_fully_qualified_name().lstrip("/")}: {part}',
+            message=sendable(health[1]),
+            hardware_id=settings.device
+            if settings.backend == LOCAL
+            else origin(settings.http_server_url),
+            values=[KeyValue(key=key, value=str(value)) for key, value in values.items()],
+        )

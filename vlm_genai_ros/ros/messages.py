@@ -1,0 +1,81 @@
+"""Converts between ROS image messages and frames."""
+
+import logging
+from functools import cache
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from builtin_interfaces.msg import Time
+from sensor_msgs import msg
+from std_msgs.msg import Header
+
+from vlm_genai_ros.core.frames import SECOND, CompressedImage, Frame, Image, RawImage
+
+_log = logging.getLogger(__name__)
+IMAGE_TYPES = {'raw': msg.Image, 'compressed': msg.CompressedImage}
+
+
+def to_frame(message: msg.Image | msg.CompressedImage, received: int) -> Frame:
+    """Wrap a message. Raw pixels are not copied."""
+    image: Image
+    if isinstance(message, msg.Image):
+        shape = (message.width, message.height, message.step)
+        image = RawImage(message.encoding, *shape, _bytes_of(message), bool(message.is_bigendian))
+    else:
+        image = CompressedImage(message.format, bytes(message.data))
+    stamp = message.header.stamp
+    return Frame(image, stamp.sec * SECOND + stamp.nanosec, message.header.frame_id, received)
+
+
+def to_message(image: Image, stamp: int, frame_id: str) -> msg.Image | msg.CompressedImage:
+    """Return the message for an image."""
+    header = to_header(stamp, frame_id)
+    message: msg.Image | msg.CompressedImage
+    if isinstance(image, RawImage):
+        message = msg.Image(header=header, encoding=image.encoding, step=image.step)
+        message.width, message.height = image.width, image.height
+        message.is_bigendian = int(image.big_endian)
+    else:
+        message = msg.CompressedImage(header=header, format=image.format)
+    # Assigning to the field would check every byte in Python.
+    message.data.frombytes(memoryview(image.data))  # type: ignore[arg-type]
+    return message
+
+
+def to_header(stamp: int, frame_id: str) -> Header:
+    """Return a header for a stamp in nanoseconds."""
+    return Header(stamp=Time(sec=stamp // SECOND, nanosec=stamp % SECOND), frame_id=frame_id)
+
+
+def sendable(text: str) -> str:
+    """Replace what a ROS string cannot hold."""
+    return text.replace('\0', ' ').encode(errors='replace').decode()
+
+
+def _bytes_of(message: msg.Image) -> np.ndarray:
+    """View the data through cv_bridge as mono8, `step` wide.
+
+    It is the one use that every build gets right. Their own conversions ignore row padding, lack
+    NV12, and crash under a NumPy other than the one they were built for.
+    """
+    size, step = len(message.data), message.step
+    if bridge() and size and step and size % step == 0:
+        rows = SimpleNamespace(encoding='mono8', is_bigendian=0, data=message.data)
+        rows.width, rows.step, rows.height = step, step, size // step
+        return np.asarray(bridge().imgmsg_to_cv2(rows)).reshape(-1)
+    return np.frombuffer(message.data, np.uint8)
+
+
+@cache
+def bridge() -> Any:
+    """Return a CvBridge, or None if this build cannot even view bytes."""
+    try:
+        from cv_bridge import CvBridge
+
+        found = CvBridge()
+        found.imgmsg_to_cv2(msg.Image(encoding='mono8', width=1, height=1, step=1, data=b'\0'))
+    except Exception as error:
+        _log.warning('cv_bridge does not work here (%s), so frames are read without it.', error)
+        return None
+    return found

@@ -1,0 +1,164 @@
+"""The `vlm` lifecycle node. It only wires the core to ROS."""
+
+import time
+from collections.abc import Collection, Sequence
+from functools import partial
+
+from rcl_interfaces.msg import SetParametersResult
+from rclpy.callback_groups import MutuallyExclusiveCallbackGroup, ReentrantCallbackGroup
+from rclpy.clock import Clock, ClockType
+from rclpy.lifecycle import LifecycleNodeMixin, LifecycleState, TransitionCallbackReturn
+from rclpy.node import Node
+from rclpy.parameter import Parameter
+
+from vlm_genai_ros.backends import make_backend
+from vlm_genai_ros.core.configuration import spec_for
+from vlm_genai_ros.core.engine import TICK, Engine
+from vlm_genai_ros.core.frames import Frame
+from vlm_genai_ros.core.loading import ModelHost
+from vlm_genai_ros.core.settings import Cost, Settings
+from vlm_genai_ros.imaging.pictures import OpenCvImaging
+from vlm_genai_ros.ros.camera import CameraLink
+from vlm_genai_ros.ros.diagnostics import Diagnostics
+from vlm_genai_ros.ros.outputs import Outputs
+from vlm_genai_ros.ros.parameters import Parameters
+from vlm_genai_ros.ros.questions import QuestionDesk
+from vlm_genai_ros.ros.spin import Runnable
+
+_SUCCESS = TransitionCallbackReturn.SUCCESS
+
+
+class VlmNode(Runnable, LifecycleNodeMixin, Node):
+    """Frames, parameters and timers run in the default group, and the backend in its own."""
+
+    def __init__(self) -> None:
+        Node.__init__(self, 'vlm')
+        backend_group, lifecycle_group = ReentrantCallbackGroup(), MutuallyExclusiveCallbackGroup()
+        self.slow_groups = (backend_group, lifecycle_group)
+        LifecycleNodeMixin.__init__(self, callback_group=lifecycle_group)
+        self._params = Parameters(self, self._apply)
+        settings = self._params.settings
+        self._configured = False
+        self._links: dict[str, CameraLink] = {}
+        self._outputs = Outputs(self)
+        self._outputs.arrange(settings.active_cameras())
+
+        self._host = ModelHost(make_backend)
+        self._load = self.create_guard_condition(self._host.load, backend_group)
+        work = self.create_guard_condition(lambda: self._engine.work(), backend_group)
+        self._engine: Engine = Engine(
+            settings, self._host, OpenCvImaging(), self._outputs, time.monotonic, work.trigger
+        )
+        self._desk = QuestionDesk(self, self._engine, self._outputs.on_answer, backend_group)
+        self._diagnostics = Diagnostics(self, self._engine, self._host)
+        # Timeouts and diagnostics must go on while sim time is paused.
+        steady = Clock(clock_type=ClockType.STEADY_TIME)
+        self._ticks = 0
+        self._wanted: dict[str, bool] = {}
+        self.create_timer(TICK, self._tick, clock=steady)
+        self._arrange()
+        if settings.autostart:
+            self._engine.starting = True
+            self.create_guard_condition(self._start, lifecycle_group).trigger()
+
+    def set_parameters_atomically(
+        self, parameter_list: Sequence[Parameter]
+    ) -> SetParametersResult:
+        """Take changes from the parameter services."""
+        return self._params.set(parameter_list)
+
+    def set_parameters(self, parameter_list: Sequence[Parameter]) -> list[SetParametersResult]:
+        """Take changes one by one."""
+        return [self._params.set([parameter]) for parameter in parameter_list]
+
+    def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
+        """Load the model."""
+        self._configured = True
+        self._host.want(self._params.settings)
+        while self._host.loading:
+            self._host.load()
+        self._configured = self._host.backend is not None
+        return _SUCCESS if self._configured else TransitionCallbackReturn.FAILURE
+
+    def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        """Start answering."""
+        if self.exit_status is None:
+            self._engine.activate()
+        return _SUCCESS
+
+    def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        """Cancel all work, and turn the checks unknown."""
+        self._engine.deactivate('The node was deactivated.')
+        return _SUCCESS
+
+    def on_cleanup(self, state: LifecycleState) -> TransitionCallbackReturn:
+        """Free the model."""
+        self.close()
+        return _SUCCESS
+
+    def on_shutdown(self, state: LifecycleState) -> TransitionCallbackReturn:
+        """Stop for good. The process stays, as a finalized node's does."""
+        self.on_deactivate(state)
+        return self.on_cleanup(state)
+
+    def stop(self) -> None:
+        """See `Runnable`."""
+        self.exit_status = self.exit_status or 0
+        self._engine.deactivate('The node is shutting down.')
+        self._outputs.flush()
+
+    def close(self) -> None:
+        """See `Runnable`."""
+        self._configured = False
+        self._host.unload()
+
+    def _start(self) -> None:
+        if self.trigger_configure() == _SUCCESS:
+            self.trigger_activate()
+        elif self.exit_status is None:
+            self.exit_status = 2
+
+    def _apply(self, settings: Settings, names: Collection[str]) -> None:
+        self._engine.check_fits(settings)
+        self._outputs.arrange(settings.active_cameras())
+        self._engine.configure(settings)
+        if self._configured and any(spec_for(name).cost is Cost.RELOAD for name in names):
+            self._host.want(settings)
+            self._load.trigger()
+        self._arrange(settings)
+
+    def _tick(self) -> None:
+        self._engine.tick()
+        self._ticks += 1
+        # Asking the ROS graph is the costly part, so it waits unless something has changed.
+        if self._ticks % 5 == 0 or self._wanted != self._cameras_wanted():
+            self._arrange()
+        if self._ticks % 10 == 1:
+            self._diagnostics.publish(self._params.settings, self._links)
+
+    def _cameras_wanted(self) -> dict[str, bool]:
+        return {name: self._engine.wants_frames(name) for name in self._links}
+
+    def _arrange(self, settings: Settings | None = None) -> None:
+        """Bring the subscriptions, publishers and services in line with the settings."""
+        settings = settings or self._params.settings
+        cameras = settings.active_cameras()
+        self._outputs.arrange(cameras)
+        self._desk.arrange(cameras)
+        for name in self._links.keys() - cameras.keys():
+            self._links.pop(name).close()
+        for name in cameras.keys() - self._links.keys():
+            self._links[name] = CameraLink(self, partial(self._on_frame, name))
+        self._wanted = self._cameras_wanted()
+        for name, camera in cameras.items():
+            self._links[name].follow(
+                camera.topic,
+                camera.image_transport,
+                settings.image_reliability,
+                self._wanted[name],
+            )
+
+    def _on_frame(self, camera: str, frame: Frame) -> None:
+        self._engine.push(camera, frame)
+        if self._params.settings.classification_per_frame:
+            self._outputs.classify(camera, frame.stamp, frame.frame_id)

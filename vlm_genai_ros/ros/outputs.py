@@ -1,0 +1,101 @@
+"""The node's publishers: records, results, check states and classifications."""
+
+import threading
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from rclpy.duration import Duration
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from std_msgs.msg import String
+
+from vlm_genai_ros.core.records import Record, to_json
+from vlm_genai_ros.core.settings import Camera
+from vlm_genai_ros.ros.messages import sendable, to_header
+
+try:
+    from vision_msgs.msg import Classification, ObjectHypothesis
+except ImportError:
+    Classification = ObjectHypothesis = None
+
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+# A removed check's last word, unknown, must get out before its publisher goes.
+_LINGER = 2.0
+
+
+def camera_topic(camera: str, name: str) -> str:
+    """Return the private name of one of a camera's topics or services."""
+    return '/'.join(filter(None, ('~', camera, name)))
+
+
+class Outputs:
+    """The engine's `Listener`. Any thread may publish; only the main one calls `arrange`."""
+
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._lock = threading.Lock()
+        self._metadata = node.create_publisher(String, '~/metadata', 100)
+        self._answer = node.create_publisher(String, '~/answer', 100)
+        self._publishers: dict[str, Any] = {}
+        self._needed_at: dict[str, float] = {}
+        self._latest: dict[str, Record] = {}
+
+    def arrange(self, cameras: Mapping[str, Camera]) -> None:
+        """Create the publishers that these cameras need, and retire the others."""
+        needed: dict[str, tuple[Any, QoSProfile | int]] = {}
+        for name, camera in cameras.items():
+            for topic in ('result', *(f'checks/{check}' for check in camera.checks)):
+                needed[camera_topic(name, topic)] = (String, LATCHED)
+            if Classification:
+                needed[camera_topic(name, 'classification')] = (Classification, 10)
+        now = time.monotonic()
+        with self._lock:
+            for topic, (kind, qos) in needed.items():
+                if topic not in self._publishers:
+                    self._publishers[topic] = self._node.create_publisher(kind, topic, qos)
+                self._needed_at[topic] = now
+            for topic in [t for t, then in self._needed_at.items() if now - then > _LINGER]:
+                self._node.destroy_publisher(self._publishers.pop(topic))
+                del self._needed_at[topic]
+
+    def on_record(self, record: Record) -> None:
+        """Publish a chunk's record, and its answer if it has one."""
+        camera = record['camera']
+        self._metadata.publish(String(data=to_json(record)))
+        self._latest[camera] = record
+        if 'result' in record:
+            self._publish(camera_topic(camera, 'result'), String(data=sendable(record['result'])))
+            self.classify(camera, record['timestamp'], record['frame_id'])
+
+    def on_void(self, camera: str) -> None:
+        """Stop repeating the camera's last answer."""
+        self._latest.pop(camera, None)
+
+    def on_check(self, camera: str, name: str, state: str) -> None:
+        """Publish a check's state."""
+        self._publish(camera_topic(camera, f'checks/{name}'), String(data=state))
+
+    def on_answer(self, record: Record) -> None:
+        """Publish the record of a question."""
+        self._answer.publish(String(data=to_json(record)))
+
+    def classify(self, camera: str, stamp: int, frame_id: str) -> None:
+        """Publish the camera's latest answer under this header. A failure leaves none."""
+        record = self._latest.get(camera, {})
+        if Classification and 'result' in record:
+            label, score = sendable(record['result']), float(record.get('confidence', 0))
+            results = [ObjectHypothesis(class_id=label, score=score)]
+            message = Classification(header=to_header(stamp, frame_id), results=results)
+            self._publish(camera_topic(camera, 'classification'), message)
+
+    def flush(self) -> None:
+        """Give subscribers a moment to receive the last messages."""
+        deadline = time.monotonic() + 0.3
+        for publisher in (*self._publishers.values(), self._answer):
+            publisher.wait_for_all_acked(Duration(seconds=max(deadline - time.monotonic(), 0.001)))
+
+    def _publish(self, topic: str, message: Any) -> None:
+        with self._lock:
+            if publisher := self._publishers.get(topic):
+                publisher.publish(message)

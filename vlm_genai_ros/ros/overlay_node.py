@@ -1,0 +1,89 @@
+"""A node that draws the latest answer and its age on every frame, while someone is watching."""
+
+import json
+import logging
+import time
+from functools import partial
+
+from rclpy.clock import Clock, ClockType
+from rclpy.node import Node
+from sensor_msgs.msg import Image
+from std_msgs.msg import String
+
+from vlm_genai_ros.core.errors import FrameError
+from vlm_genai_ros.core.frames import SECOND, Frame
+from vlm_genai_ros.core.notices import Notices
+from vlm_genai_ros.core.records import Record
+from vlm_genai_ros.core.settings import SPECS, Spec
+from vlm_genai_ros.core.values import Rule
+from vlm_genai_ros.imaging.draw import draw_record
+from vlm_genai_ros.imaging.pictures import LazyPicture, from_rgb
+from vlm_genai_ros.ros.camera import CameraLink
+from vlm_genai_ros.ros.messages import to_message
+from vlm_genai_ros.ros.outputs import LATCHED
+from vlm_genai_ros.ros.parameters import SimpleParameters
+from vlm_genai_ros.ros.spin import Runnable
+
+_SPECS = {
+    'camera': Spec('', 'The named camera whose answers are drawn.', Rule(str)),
+    **{name: SPECS[name] for name in ('image_transport', 'image_reliability', 'rotation')},
+}
+
+
+class OverlayNode(Runnable, Node):
+    """Reads `image` and `vlm/metadata`, and publishes `~/image`."""
+
+    def __init__(self) -> None:
+        super().__init__('overlay')
+        self._params = SimpleParameters(self, _SPECS)
+        self._record: Record | None = None
+        self._received = 0.0
+        self._states: dict[str, str] = {}
+        self._watched: set[str] = set()
+        self._notices = Notices(logging.getLogger(__name__))
+        self._publisher = self.create_publisher(Image, '~/image', 1)
+        self._link = CameraLink(self, self._on_frame)
+        self._metadata = self.resolve_topic_name('vlm/metadata')
+        self.create_subscription(String, 'vlm/metadata', self._on_record, 10)
+        self.create_timer(0.25, self._follow, clock=Clock(clock_type=ClockType.STEADY_TIME))
+
+    def _follow(self) -> None:
+        watched = self._publisher.get_subscription_count() > 0
+        get = self._params.get
+        self._link.follow('image', get('image_transport'), get('image_reliability'), watched)
+
+    def _on_record(self, message: String) -> None:
+        record = json.loads(message.data)
+        if record.get('camera', '') != self._params.get('camera'):
+            return
+        self._record, self._received = record, time.monotonic()
+        # A state can turn unknown with no record to say so, so the checks' own topics count.
+        for name, entry in record.get('checks', {}).items():
+            parts = (self._metadata.rpartition('/')[0], record.get('camera'), 'checks', name)
+            if (topic := '/'.join(filter(None, parts))) not in self._watched:
+                self._watched.add(topic)
+                self.create_subscription(String, topic, partial(self._on_state, topic), LATCHED)
+            entry['topic'] = topic
+
+    def _on_state(self, topic: str, message: String) -> None:
+        self._states[topic] = message.data
+
+    def _on_frame(self, frame: Frame) -> None:
+        try:
+            rgb = LazyPicture(frame.image, self._params.get('rotation'), 0).rgb
+        except FrameError as error:
+            self._notices.throttled('frame', f'Cannot draw on a frame: {error}', time.monotonic())
+            return
+        for entry in (self._record or {}).get('checks', {}).values():
+            entry['state'] = self._states.get(entry['topic'], entry['state'])
+        drawn = draw_record(rgb, self._record, self._age(frame))
+        self._publisher.publish(to_message(from_rgb(drawn), frame.stamp, frame.frame_id))
+
+    def _age(self, frame: Frame) -> float | None:
+        """Return the time since the frame that the model saw, by the stamps where they tell."""
+        if self._record is None:
+            return None
+        seen = self._record.get('frame_timestamps', [self._record.get('timestamp', 0)])[-1]
+        if 0 < seen < frame.stamp and not self._record.get('stamps_estimated'):
+            return float((frame.stamp - seen) / SECOND)
+        return float(time.monotonic() - self._received + self._record.get('latency_ms', 0) / 1000)

@@ -1,0 +1,108 @@
+"""Shows the settings as ROS parameters, and takes changes to them."""
+
+import logging
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any
+
+from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
+from rclpy.node import Node
+from rclpy.parameter import Parameter
+
+from vlm_genai_ros.core.configuration import at_startup, changed, flatten, spec_for
+from vlm_genai_ros.core.errors import InputError
+from vlm_genai_ros.core.params_file import belongs_to_ros
+from vlm_genai_ros.core.settings import Settings, Spec
+
+_log = logging.getLogger(__name__)
+
+
+class Parameters:
+    """Stands ahead of rclpy's store, where an on-set callback would come too late.
+
+    From here one change can clear another parameter or declare a new camera's, on Humble too,
+    and a key never reaches the store or /parameter_events.
+    """
+
+    def __init__(self, node: Node, apply: Callable[[Settings, Collection[str]], None]) -> None:
+        self._node, self._apply = node, apply
+        self._shown: dict[str, Any] = {}
+        self.settings = at_startup(self._overrides())
+        self._show(())
+
+    def set(self, parameters: Sequence[Parameter]) -> SetParametersResult:
+        """Take all of the changes or none. `apply` refuses by raising `InputError`."""
+        updates = {p.name: p.value for p in parameters if not belongs_to_ros(p.name)}
+        others = [p for p in parameters if belongs_to_ros(p.name)]
+        try:
+            settings = changed(self.settings, updates)
+            if others and not (result := self._store(others)).successful:
+                return result
+            self._apply(settings, updates)
+        except InputError as error:
+            return SetParametersResult(successful=False, reason=str(error))
+        self.settings = settings
+        self._show(updates)
+        return SetParametersResult(successful=True)
+
+    def _overrides(self) -> dict[str, Any]:
+        # The public way to read these declares them first, which would publish a key.
+        values = {}
+        for name, parameter in self._node._parameter_overrides.items():
+            if not belongs_to_ros(name):
+                try:
+                    spec_for(name)
+                    values[name] = parameter.value
+                except InputError as error:
+                    _log.warning('%s', error)
+        return values
+
+    def _show(self, touched: Collection[str]) -> None:
+        values, batch = flatten(self.settings), []
+        for name, value in values.items():
+            if name not in self._shown:
+                descriptor = _descriptor(spec_for(name))
+                self._node.declare_parameter(name, None, descriptor, ignore_override=True)
+            if name in touched or self._shown.get(name) != value:
+                kind = Parameter.Type.STRING_ARRAY if isinstance(value, tuple) else None
+                batch.append(Parameter(name, kind, list(value) if kind else value))
+        self._shown = values
+        if batch:
+            self._store(batch)
+
+    def _store(self, parameters: list[Parameter]) -> SetParametersResult:
+        return Node.set_parameters_atomically(self._node, parameters)
+
+
+def _descriptor(spec: Spec) -> ParameterDescriptor:
+    # With a fixed type, ROS would refuse `frame_rate 2`, and `prompt yes` without saying why.
+    return ParameterDescriptor(
+        description=spec.help,
+        additional_constraints='a list of names' if spec.is_list else spec.rule.describe(),
+        dynamic_typing=True,
+    )
+
+
+class SimpleParameters:
+    """The few parameters of a helper node, each with a default, a rule and a description."""
+
+    def __init__(self, node: Node, specs: Mapping[str, Spec], read_only: bool = False) -> None:
+        self._node, self._specs = node, specs
+        for name, spec in specs.items():
+            descriptor = _descriptor(spec)
+            descriptor.read_only = read_only
+            node.declare_parameter(name, spec.default, descriptor)
+            self.get(name)
+        node.add_on_set_parameters_callback(self._check)
+
+    def get(self, name: str) -> Any:
+        """Return the current value, in its type."""
+        return self._specs[name].rule.read(name, self._node.get_parameter(name).value)
+
+    def _check(self, parameters: Sequence[Parameter]) -> SetParametersResult:
+        try:
+            for parameter in parameters:
+                if spec := self._specs.get(parameter.name):
+                    spec.rule.read(parameter.name, parameter.value)
+        except InputError as error:
+            return SetParametersResult(successful=False, reason=str(error))
+        return SetParametersResult(successful=True)

@@ -1,0 +1,52 @@
+"""The `~/ask` topic and the `trigger` services."""
+
+import queue
+from collections.abc import Callable, Collection
+from functools import partial
+from typing import Any
+
+from rclpy.callback_groups import CallbackGroup
+from rclpy.node import Node
+from std_msgs.msg import String
+from std_srvs.srv import Trigger
+
+from vlm_genai_ros.core.engine import Engine
+from vlm_genai_ros.core.questions import Question
+from vlm_genai_ros.core.records import Record, to_json
+from vlm_genai_ros.ros.outputs import camera_topic
+
+
+class QuestionDesk:
+    """Hands questions to the engine. A trigger blocks its thread in `group` for the answer."""
+
+    def __init__(
+        self, node: Node, engine: Engine, on_answer: Callable[[Record], None], group: CallbackGroup
+    ) -> None:
+        self._node, self._engine, self._on_answer, self._group = node, engine, on_answer, group
+        self._services: dict[str, Any] = {}
+        node.create_subscription(String, '~/ask', self._on_ask, 100)
+
+    def arrange(self, cameras: Collection[str]) -> None:
+        """Offer a trigger for each named camera, and `~/trigger` for the first one."""
+        for camera in {'', *cameras} - self._services.keys():
+            self._services[camera] = self._node.create_service(
+                Trigger,
+                camera_topic(camera, 'trigger'),
+                partial(self._on_trigger, camera),
+                callback_group=self._group,
+            )
+
+    def _question(self, reply: Callable[[Record], None], camera: str = '') -> Question:
+        return Question(reply, camera=camera, stamp=self._node.get_clock().now().nanoseconds)
+
+    def _on_ask(self, message: String) -> None:
+        self._engine.ask(self._question(self._on_answer), message.data)
+
+    def _on_trigger(
+        self, camera: str, request: Trigger.Request, response: Trigger.Response
+    ) -> Trigger.Response:
+        replies: queue.SimpleQueue[Record] = queue.SimpleQueue()
+        self._engine.ask(self._question(replies.put, camera))
+        record = replies.get()
+        response.success, response.message = record['status'] == 'ok', to_json(record)
+        return response
