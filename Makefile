@@ -1,0 +1,56 @@
+PYTHON ?= python3
+PYTHON310 ?= python3.10
+PYTHON312 ?= python3.12
+VENV ?= .venv
+FLAVOUR ?= auto
+BIN := $(VENV)/bin
+TORCH := .venv-torch
+
+# SOURCE reaches the demo through the environment, so that a file's name is never run as code.
+unexport SOURCE
+export VLM_DEMO_SOURCE := $(value SOURCE)
+export OPENVINO_TELEMETRY_OPTOUT := 1
+
+.PHONY: setup venv torch demo lint test test-server test-distros parity bench soak lock
+
+setup: venv
+	@$(BIN)/vlm-genai prepare
+
+venv:
+	@$(PYTHON) tools/setup_env.py $(VENV) $(FLAVOUR)
+
+torch:
+	@$(PYTHON) tools/setup_env.py $(TORCH) torch
+
+demo: setup
+	@$(BIN)/python -m tools.demo
+
+lint: venv
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test: setup lint
+	$(BIN)/python -m pytest $(ARGS)
+
+test-server: setup torch
+	$(BIN)/python -m pytest -m server $(ARGS)
+
+test-distros:
+	$(MAKE) test VENV=.venv-jazzy FLAVOUR=jazzy PYTHON=$(PYTHON312)
+	$(MAKE) test VENV=.venv-py310 FLAVOUR=kilted PYTHON=$(PYTHON310)
+
+parity: setup torch
+	$(BIN)/python -m tools.parity
+
+bench: setup torch
+	PYTHONPATH=test:$$PYTHONPATH $(BIN)/python -m tools.bench $(ARGS)
+
+soak: setup
+	PYTHONPATH=test:$$PYTHONPATH $(BIN)/python -m tools.soak $(ARGS)
+
+# Needs uv. One file serves Python 3.10 to 3.13.
+lock:
+	uv pip compile --quiet --universal --python-version 3.10 --no-header --no-annotate --all-extras \
+		--upgrade setup.py requirements/dev.txt --output-file requirements/lock.txt

@@ -1,0 +1,1 @@
+"""Programs for working in a clone: set-up, the demo, benchmarks and longer checks."""
