@@ -39,7 +39,7 @@ class Answerer:
     def __init__(self, imaging: Imaging) -> None:
         self._imaging = imaging
         self._gate = ChangeGate(imaging)
-        self._reasoning_model = ''
+        self._reasoning_model: str | None = None
 
     def answer(self, job: Job) -> Record:
         """Return the job's record, without what only the caller knows: latency and states."""

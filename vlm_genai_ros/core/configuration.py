@@ -34,7 +34,7 @@ def spec_for(name: str) -> Spec:
 def typed_value(name: str, given: Any) -> Any:
     """Return a value, typed or as text, in the parameter's type. Nothing means the default."""
     spec = spec_for(name)
-    if given is None or given == '':
+    if given is None or (given == '' and name != 'model_cache_path'):
         return spec.default
     if spec.is_list:
         items = given.strip('[] ').split(',') if isinstance(given, str) else given
@@ -142,7 +142,7 @@ def _checked(name: str, given: Any) -> Any:
     if isinstance(value, str):
         if value.encode(errors='replace').decode() != value or '\0' in value:
             raise InputError(f'{name} is not valid UTF-8 text.')
-        value = value if value.strip() else spec.default
+        value = value if value.strip() else typed_value(name, '')
     if spec.check and value:
         for item in value if spec.is_list else [value]:
             spec.check(item)

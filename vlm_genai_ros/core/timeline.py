@@ -25,7 +25,7 @@ class Timeline:
     def __init__(self) -> None:
         self._last: Frame | None = None
         self._recent: deque[int] = deque(maxlen=8)
-        self._usual_step = 0
+        self._steps = deque([0], maxlen=2)
         self._leap = 0
         self._flapping = False
 
@@ -62,7 +62,7 @@ class Timeline:
             self._flapping = True
             return True
         # A slow camera in a fast replay runs ahead with every frame, which is no leap.
-        self._leap = slip if step > 3 * self._usual_step else 0
+        self._leap = slip if step > 3 * min(self._steps) else 0
         self._flapping = False
         return False
 
@@ -71,5 +71,7 @@ class Timeline:
             overtaken = sum(other > stamp for other in self._recent)
             rewound = -step > _LATE_LIMIT or overtaken > _LATE_FRAMES or stamp in self._recent
             return Break.REWIND if rewound else None
-        usual, self._usual_step = self._usual_step, step
+        # Long steps are no gaps once they have proved to be this camera's pace.
+        usual = min(self._steps)
+        self._steps.append(step)
         return Break.GAP if step > max(_GAP, 3 * usual, 2 * period) else None
