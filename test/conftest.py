@@ -1,0 +1,101 @@
+import json
+import subprocess
+import sys
+from contextlib import closing
+
+import hypothesis
+import jsonschema
+import pytest
+
+from support.pictures import ROOT, settings_of
+from support.server import Server
+from vlm_genai_ros.backends import make_backend
+
+hypothesis.settings.register_profile(
+    'seeded',
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=[hypothesis.HealthCheck.too_slow],
+)
+hypothesis.settings.load_profile('seeded')
+
+
+@pytest.fixture(autouse=True)
+def _no_key_from_the_developer(monkeypatch):
+    monkeypatch.delenv('VLM_HTTP_API_KEY', raising=False)
+
+
+@pytest.fixture
+def server():
+    with closing(Server()) as running:
+        yield running
+
+
+@pytest.fixture
+def connect(server):
+    """Return a function that makes a loaded HTTP backend for the scripted server."""
+    made = []
+
+    def make(**values):
+        made.append(make_backend(settings_of(**(server.parameters | values))))
+        made[-1].load()
+        return made[-1]
+
+    yield make
+    for backend in made:
+        backend.close()
+
+
+@pytest.fixture(scope='session')
+def model():
+    """The real default model. If it is not prepared, that is a failure."""
+    with closing(make_backend(settings_of())) as backend:
+        backend.load()
+        yield backend
+
+
+@pytest.fixture(scope='session')
+def valid():
+    """Return a function that checks a record against the published schema, and returns it."""
+    validator = jsonschema.Draft7Validator(
+        json.loads((ROOT / 'docs/record.schema.json').read_text())
+    )
+
+    def check(record):
+        validator.validate(record)
+        return record
+
+    return check
+
+
+@pytest.fixture
+def robot():
+    from support.robot import Robot
+
+    with Robot() as session:
+        yield session
+
+
+@pytest.fixture
+def cli():
+    """Return a function that runs vlm-genai, with keywords as -p assignments."""
+
+    def run(*arguments, **values):
+        pairs = [
+            word for k, v in values.items() for word in ('-p', f'{k.replace("__", ".")}:={v}')
+        ]
+        command = [sys.executable, '-m', 'vlm_genai_ros', *map(str, arguments), *pairs]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=900)
+        assert 'Traceback' not in done.stderr, done.stderr
+        return done
+
+    return run
+
+
+@pytest.fixture(scope='session')
+def real_server(tmp_path_factory):
+    from support.real_server import serving
+
+    with serving(tmp_path_factory.mktemp('server') / 'model') as parameters:
+        yield parameters

@@ -1,0 +1,92 @@
+import json
+import subprocess
+import sys
+import time
+
+import pytest
+
+from support.pictures import photo
+from vlm_genai_ros.backends.openvino_runtime import import_quietly
+from vlm_genai_ros.core.errors import InputError
+from vlm_genai_ros.core.model_store import LANGUAGE_MODEL, MANIFEST, find_model
+from vlm_genai_ros.core.settings import DEFAULT_MODEL
+from vlm_genai_ros.models import prepare as preparing
+
+SMALL = 'HuggingFaceTB/SmolVLM-256M-Instruct'
+
+
+def bare_answer(folder):
+    pipeline = import_quietly('openvino_genai').VLMPipeline(str(folder), 'CPU')
+    cat = import_quietly('openvino').Tensor(photo('cat'))
+    return pipeline.generate('What animal is this?', images=[cat], max_new_tokens=20).texts[0]
+
+
+def other_model(folder):
+    folder.mkdir()
+    (folder / 'config.json').write_text('{"model_type": "qwen2_vl"}')
+    return folder
+
+
+def test_the_default_model_is_8_bit_and_a_second_prepare_needs_no_network(cli, monkeypatch):
+    monkeypatch.setenv('HF_HUB_OFFLINE', '1')
+    folder = find_model('')
+    assert cli('prepare').stdout.splitlines()[-1] == str(folder.resolve())
+    assert sum(file.stat().st_size for file in folder.iterdir()) < 600e6
+
+
+def test_a_killed_prepare_leaves_no_model_and_the_next_one_works_in_a_bare_pipeline(cli, tmp_path):
+    target = tmp_path / 'model'
+    arguments = ['prepare', SMALL, '--size', '448x320', '--weights', 'int4', '--output', target]
+    with subprocess.Popen([sys.executable, '-m', 'vlm_genai_ros', *arguments]) as process:
+        while not list(tmp_path.glob('*/*.bin')) and process.poll() is None:
+            time.sleep(0.02)
+        process.kill()
+    assert not target.exists()
+    assert cli(*arguments).stdout.splitlines()[-1] == str(target)
+    assert list(tmp_path.iterdir()) == [target]
+    assert 'cat' in bare_answer(target).lower()
+
+
+def test_a_size_that_the_model_cannot_take(tmp_path):
+    with pytest.raises(InputError, match='multiples of 64'):
+        preparing.prepare(DEFAULT_MODEL, tmp_path / 'model', size=(500, 500))
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_folder_with_other_files_is_never_replaced(tmp_path):
+    (tmp_path / 'mine.txt').write_text('mine')
+    with pytest.raises(InputError, match='holds something else'):
+        preparing.prepare(DEFAULT_MODEL, tmp_path)
+    assert (tmp_path / 'mine.txt').read_text() == 'mine'
+
+
+def test_an_openvino_repository_is_taken_as_it_is(tmp_path, monkeypatch):
+    def download(hub_id, patterns, folder=None):
+        folder = folder or tmp_path
+        (folder / 'config.json').write_text('{"model_type": "qwen2_vl"}')
+        (folder / LANGUAGE_MODEL).write_text(hub_id)
+        return folder
+
+    monkeypatch.setattr(preparing, 'download', download)
+    monkeypatch.setenv('XDG_CACHE_HOME', str(tmp_path / 'cache'))
+    with pytest.raises(InputError, match='vlm-genai prepare some/model-ov'):
+        find_model('some/model-ov')
+    folder = preparing.prepare('some/model-ov')
+    assert (find_model('some/model-ov') / LANGUAGE_MODEL).read_text() == 'some/model-ov'
+    (folder / MANIFEST).write_text(json.dumps({'schema': 2}))
+    with pytest.raises(InputError, match='newer release'):
+        find_model('some/model-ov')
+
+
+def test_other_models_go_through_optimum_cli_or_get_the_command(tmp_path, monkeypatch):
+    source, target = other_model(tmp_path / 'my model'), tmp_path / 'out'
+    monkeypatch.setenv('PATH', str(tmp_path))
+    with pytest.raises(InputError, match=r"optimum-cli export openvino --model '.*my model'"):
+        preparing.prepare(str(source), target)
+    program = tmp_path / 'optimum-cli'
+    program.write_text(f'#!/bin/sh\nfor last; do :; done\necho "$@" > "$last/{LANGUAGE_MODEL}"\n')
+    program.chmod(0o755)
+    assert (
+        '--weight-format int8'
+        in (preparing.prepare(str(source), target) / LANGUAGE_MODEL).read_text()
+    )
