@@ -1,0 +1,19 @@
+def test_a_healthy_installation(cli):
+    done = cli('doctor')
+    assert (done.returncode, [line[:2] for line in done.stdout.splitlines()]) == (0, ['ok'] * 4)
+    assert "'Red.'" in done.stdout
+    assert 'cv_bridge works' in done.stdout
+
+
+def test_faults_come_with_their_fix(cli, server):
+    server.script = [(401, {'error': {'message': 'Bad key'}})]
+    outputs = {
+        'VLM_HTTP_API_KEY': cli('doctor', **server.parameters),
+        'vlm-genai prepare a/b': cli('doctor', model_path='a/b'),
+        'This machine has: CPU': cli('doctor', device='GPU.9'),
+    }
+    assert cli('doctor', **server.parameters).returncode == 0
+    server.close()
+    outputs['Is the server running'] = cli('doctor', **server.parameters)
+    for fix, done in outputs.items():
+        assert (done.returncode, fix in done.stdout) == (1, True), done.stdout

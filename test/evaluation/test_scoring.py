@@ -1,0 +1,68 @@
+"""Each expected figure is worked out by hand from the row of answers above it."""
+
+import pytest
+
+from support.pictures import settings_of
+from vlm_genai_ros.evaluation.labels import Label
+from vlm_genai_ros.evaluation.live import Timed, simulate
+from vlm_genai_ros.evaluation.scoring import Observation, Track, score
+
+WORDS = {'y': 'yes', 'n': 'no', '?': 'unknown'}
+
+
+def track_of(answers, *ranges):
+    track = Track('s', [Label(a, b, 'c', WORDS[w]) for a, b, w in ranges], len(answers) - 1)
+    for time, letter in enumerate(answers):
+        word = WORDS[letter]
+        track.replayed.append(Observation([time], word, word, time, track.truth([time])))
+    return track
+
+
+def test_every_figure():
+    #                 nnnnn-yyyy-nnn-yy
+    track = track_of('nyynnyn?yyyyn?nnn', (0, 4, 'n'), (6, 9, 'y'), (11, 13, 'n'), (15, 16, 'y'))
+    figures = score([track])
+    del figures['live']
+    assert figures.pop('missed_events') == [{'source': 's', 'start': 15, 'end': 16}]
+    assert figures == pytest.approx(
+        {
+            'chunks': 14,
+            'accuracy': 6 / 14,
+            'precision': 2 / 5,
+            'recall': 2 / 6,
+            'unknown_rate': 2 / 14,
+            'always_yes_accuracy': 6 / 14,
+            'events': 2,
+            'event_recall': 1 / 2,
+            'time_to_detect_s': 2,
+            'false_alarms': 2,
+            'false_alarms_per_hour': 2 / 6 * 3600,
+        }
+    )
+
+
+def test_nothing_to_count_is_null():
+    figures = score([track_of('nnn', (0, 2, 'n'))])
+    assert [figures[k] for k in ('precision', 'recall', 'event_recall', 'time_to_detect_s')] == [
+        None
+    ] * 4
+    assert score([track_of('y', (0, 0, 'y'))])['false_alarms_per_hour'] is None
+
+
+def test_a_chunk_across_a_boundary_is_not_scored():
+    track = track_of('', (0, 2, 'n'), (2, 4, 'y'), (5, 6, 'y'))
+    chunks = ([0, 1], [1, 3], [2], [4, 4.5], [4, 5])
+    assert [track.truth(times) for times in chunks] == ['no', None, None, None, 'yes']
+
+
+@pytest.mark.parametrize(
+    ('workers', 'expected'),
+    [
+        (1, [(0, 2.5), (2, 3), (4, 3.5), (6, 4)]),
+        (2, [(0, 2.5), (1, 2.5), (2, 3), (3, 3), (4, 3.5), (5, 3.5), (6, 4)]),
+    ],
+)
+def test_the_live_estimate_drops_as_the_node_does(workers, expected):
+    chunks = [Timed('', time, 2.5, {'status': 'ok'}) for time in range(7)]
+    answered = simulate(chunks, settings_of(), workers)
+    assert [(chunk.arrival, delay) for chunk, delay in answered] == expected

@@ -1,0 +1,122 @@
+import json
+from dataclasses import replace
+
+from support.pictures import solid
+from support.recordings import coloured, write_bag
+from support.server import jpegs_of
+from vlm_genai_ros.core.frames import CompressedImage
+from vlm_genai_ros.imaging.pictures import from_rgb, to_jpeg
+
+
+def test_the_subscription_follows_publishers_and_silence_is_explained(robot, server):
+    _, records = robot.vlm({**server.parameters, 'prompt': 'P'}, '-r', 'image:=/cam')
+    assert robot.diagnosis('No publisher on /cam')['level'] == 2
+    camera = robot.camera('/cam', reliable=False).stream()
+    robot.next(records)
+    robot.set('image_reliability', 'reliable')
+    robot.diagnosis('Incompatible QoS')
+    robot.set('image_reliability', 'auto')
+    camera.stop()
+    robot.diagnosis('fastdds_large_images.xml')
+    camera.unplug()
+    camera = robot.camera('/cam').stream(solid('blue', 1920, 1080), 30)
+    robot.next(records, lambda record: record['result'] == 'blue')
+    robot.wait(
+        lambda: (
+            [
+                i.qos_profile.reliability.name
+                for i in robot.node.get_subscriptions_info_by_topic('/cam')
+            ]
+            == ['RELIABLE']
+        )
+    )
+    assert float(robot.diagnosis('Answering')['frame_rate_hz']) > 0
+
+
+def test_a_wrong_type_is_named(robot, server):
+    robot.vlm({**server.parameters, 'prompt': 'P'})
+    robot.camera(transport='compressed')
+    robot.diagnosis('Wrong message type on /image: it has sensor_msgs/msg/CompressedImage')
+
+
+def test_compressed_frames_on_a_remapped_topic_in_a_namespace(robot, server):
+    values = {**server.parameters, 'prompt': 'P', 'image_transport': 'compressed'}
+    _, records = robot.vlm(values, '-r', '__ns:=/r1', '-r', 'image:=eye', node='/r1/vlm')
+    camera = robot.camera('/r1/eye/compressed', transport='compressed').matched()
+    jpeg = to_jpeg(solid('green'), 60)
+    camera.send(CompressedImage('jpeg', jpeg))
+    assert robot.wait(lambda: records)[0]['result'] == 'green'
+    assert jpegs_of(server.requests[0]) == [jpeg]
+
+
+def test_bad_frames_failures_and_drops_are_all_counted(robot, server, valid):
+    node, records = robot.vlm({**server.parameters, 'prompt': 'P', 'chunk_size': 2})
+    camera = robot.camera().matched()
+    for _ in range(5):
+        camera.send(replace(from_rgb(solid('red')), step=7))
+    robot.diagnosis('Frames are refused')
+    server.script = [(400, 'Too big')]
+    server.gate.clear()
+    camera.send('red'), camera.send('red')
+    robot.wait(lambda: server.count)
+    stamps = [camera.send(solid('blue', 20 + i)) for i in range(6)]
+    robot.wait(lambda: robot.health['vlm: camera']['chunks'] == '4')
+    server.gate.set()
+    counts = robot.diagnosis('Answering')
+    assert [counts[f'chunks_{k}'] for k in ('answered', 'failed', 'dropped', 'pending')] == list(
+        '1120'
+    )
+    assert (counts['frames_refused'], node.output.count('refused a frame')) == ('5', 1)
+    assert [valid(record)['status'] for record in records] == ['error', 'ok']
+    assert records[1]['frame_timestamps'] == stamps[-2:]
+
+
+def test_cameras_come_and_go_while_it_runs(robot, server):
+    values = {'camera_names': ['a'], 'cameras.a.topic': '/a', 'frame_rate': 5}
+    _, records = robot.vlm({**server.parameters, 'prompt': 'P', **values})
+    first = robot.camera('/a').stream('red')
+    robot.camera('/b').stream('blue')
+    robot.next(records)
+    for name, value in (
+        ('camera_names', ['a', 'b']),
+        ('cameras.b.prompt', 'Own'),
+        ('cameras.b.topic', '/b'),
+    ):
+        assert robot.set(name, value).successful
+    results = robot.texts('/vlm/b/result')
+    assert robot.wait(lambda: results)[0] == 'blue'
+    robot.set('camera_names', ['b'])
+    robot.wait(lambda: not first.publisher.get_subscription_count())
+    assert {(r['camera'], r['prompt'], r['result']) for r in records} == {
+        ('a', 'P', 'red'),
+        ('b', 'Own', 'blue'),
+    }
+
+
+def test_a_bag_played_slowly_gives_the_records_of_replay(robot, server, cli, tmp_path):
+    bag = write_bag(tmp_path / 'bag', coloured('rrrrggggbbbbrrrr', rate=2))
+    values = {
+        **server.parameters,
+        'prompt': 'P',
+        'frame_rate': 1,
+        'chunk_size': 2,
+        'checks.c.question': 'Is it red?',
+    }
+    replayed = [
+        json.loads(line)
+        for line in cli('replay', bag, **values, check_names='[c]').stdout.splitlines()
+    ]
+    _, records = robot.vlm({**values, 'check_names': ['c'], 'use_sim_time': True})
+    source = robot.start('source_node', {'source': str(bag), 'rate': 2.0, 'publish_clock': True})
+    robot.wait(lambda: len(records) == len(replayed) == 4)
+    assert [r | {'latency_ms': 0} for r in records] == [r | {'latency_ms': 0} for r in replayed]
+    assert source.popen.wait(30) == 0
+
+
+def test_frames_decode_even_where_cv_bridge_is_broken(robot, server, tmp_path):
+    (tmp_path / 'cv_bridge.py').write_text("raise AttributeError('_ARRAY_API not found')")
+    path = f'{tmp_path}:{robot.env.get("PYTHONPATH", "")}'
+    node, records = robot.vlm({**server.parameters, 'prompt': 'P'}, env={'PYTHONPATH': path})
+    robot.camera().stream('green')
+    assert robot.next(records)['result'] == 'green'
+    assert '_ARRAY_API' in node.output
