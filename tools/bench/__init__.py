@@ -1,0 +1,1 @@
+"""`make bench`: ours and a baseline, in turn, in one run."""

@@ -1,0 +1,32 @@
+"""Runs the named benchmarks, or all of them."""
+
+import os
+import platform
+import re
+import sys
+from pathlib import Path
+
+from tools.bench import accuracy, intake, latency, model, recordings
+
+BENCHMARKS = {
+    'caption': latency.caption,
+    'overhead': latency.overhead,
+    'vision': model.vision,
+    'checks': model.checks,
+    'sliding': model.sliding,
+    'attention': model.attention,
+    'intake': intake.intake_cpu,
+    'fleet': intake.fleet,
+    'replay': recordings.replay,
+    'gate': accuracy.gate,
+    'variants': accuracy.variants,
+    'live': accuracy.live,
+}
+
+if unknown := set(sys.argv[1:]) - set(BENCHMARKS):
+    sys.exit(f'There is no benchmark {unknown.pop()}. Choose from: {", ".join(BENCHMARKS)}.')
+cpu = re.search(r'model name\s*: (.*)', Path('/proc/cpuinfo').read_text())
+print(f'{cpu[1] if cpu else platform.machine()}, {os.cpu_count()} cores. Median (least to most).')
+for name in sys.argv[1:] or BENCHMARKS:
+    print(f'\n{name}: {BENCHMARKS[name].__doc__}', flush=True)
+    BENCHMARKS[name]()

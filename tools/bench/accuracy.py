@@ -1,0 +1,138 @@
+"""What the speed-ups cost in right answers, on real videos."""
+
+import json
+import tempfile
+import time
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+from std_msgs.msg import String
+
+from support.pictures import DATA, settings_of
+from support.robot import Robot
+from tools.bench.measure import FAST_SIZE
+from vlm_genai_ros.core.frames import SECOND
+from vlm_genai_ros.core.settings import DEFAULT_MODEL
+from vlm_genai_ros.evaluation.evaluate import carry_out
+from vlm_genai_ros.evaluation.feed import Feed
+from vlm_genai_ros.evaluation.labels import read_labels
+from vlm_genai_ros.evaluation.runs import Run
+from vlm_genai_ros.evaluation.scoring import Observation, Track, score
+from vlm_genai_ros.models.prepare import prepare
+
+_VIDEOS = {
+    'visitors': (DATA / 'videos/visitors.labels.csv', {'person': 'Is there a person?'}),
+    'bottles': (
+        Path(__file__).with_name('bottles.labels.csv'),
+        {'hand': 'Is there a hand?', 'three': 'Are there three bottles?'},
+    ),
+}
+_VARIANTS = (
+    (DEFAULT_MODEL, 'int8', None),
+    (DEFAULT_MODEL, 'int4', None),
+    (DEFAULT_MODEL, 'int8', (384, 384)),
+    (DEFAULT_MODEL, 'int8', FAST_SIZE),
+    (DEFAULT_MODEL, 'int4', FAST_SIZE),
+    ('HuggingFaceTB/SmolVLM-256M-Instruct', 'int8', None),
+)
+_THRESHOLDS = (0, 0.001, 0.01, 0.03, 0.05)
+
+
+def _with_videos(benchmark: Callable[[Path], None]) -> Callable[[], None]:
+    @wraps(benchmark)
+    def run() -> None:
+        if not DATA.is_dir():
+            print(f'  skipped: the videos are not in {DATA}')
+            return
+        with tempfile.TemporaryDirectory() as scratch:
+            benchmark(Path(scratch))
+
+    return run
+
+
+@_with_videos
+def variants(scratch: Path) -> None:
+    """Score each model variant at one frame a second."""
+    for model, weights, size in _VARIANTS:
+        folder = str(prepare(model, weights=weights, size=size))
+        runs = [_evaluate(scratch, video, model_path=folder, frame_rate=1) for video in _VIDEOS]
+        pace = runs[0].seconds / runs[0].chunks
+        print(f'  {Path(folder).name}: {pace:.2f} s a check;', *map(_right, runs), flush=True)
+
+
+@_with_videos
+def gate(scratch: Path) -> None:
+    """Count inferences at 2 frames a second with the change gate. Target: 4 times fewer."""
+    for video, rate in (('visitors', 2), ('bottles', 1)):
+        for threshold in _THRESHOLDS:
+            run = _evaluate(scratch, video, frame_rate=rate, change_threshold=threshold)
+            lines = (scratch / f'{video}.jsonl').read_text().splitlines()
+            looks = sum(not json.loads(line)['reused'] for line in lines)
+            tracks = [track for check in run.settings.check_names for track in run.tracks(check)]
+            lost = sum(_ranges_lost(track, track.replayed) for track in tracks)
+            print(
+                f'  {video} at {rate}/s, change_threshold {threshold}: {looks} of {run.chunks} '
+                f'({run.chunks / looks:.1f}x fewer), {lost} ranges lost; {_right(run)}',
+                flush=True,
+            )
+
+
+@_with_videos
+def live(scratch: Path) -> None:
+    """Play visitors.mp4 into the real node, against the live estimate of `evaluate`."""
+    values = {'frame_rate': 4, 'checks.person.timeout': 5}
+    (estimated,) = _evaluate(scratch, 'visitors', **values).tracks('person')
+    measured = Track('live', estimated.labels, estimated.duration)
+
+    def observe(message: String) -> None:
+        record = json.loads(message.data)
+        seen, entry = record['timestamp'] / SECOND, record['checks']['person']
+        known = seen + record['latency_ms'] / 1000
+        measured.live.append(Observation([seen], entry['answer'], entry['state'], known))
+
+    with Robot() as robot:
+        robot.listen('/vlm/metadata', String, observe)
+        robot.vlm(_check_values('visitors') | values)
+        states = robot.texts('/vlm/checks/person')
+        robot.start('source_node', {'source': str(DATA / 'videos/visitors.mp4')}).popen.wait()
+        time.sleep(6)
+    for name, track in (('estimate', estimated), ('live node', measured)):
+        figures = score([track])['live']
+        print(
+            f'  {name}: {len(track.live)} answers, event recall {figures["event_recall"]:.2f}, '
+            f'time to detect {figures["time_to_detect_s"]:.2f} s, '
+            f'{_ranges_lost(track, track.live)} ranges lost'
+        )
+    print('  published states:', *states)
+
+
+def _check_values(video: str) -> dict[str, Any]:
+    questions = _VIDEOS[video][1]
+    return {'check_names': list(questions)} | {
+        f'checks.{k}.question': q for k, q in questions.items()
+    }
+
+
+def _evaluate(scratch: Path, video: str, **values: Any) -> Run:
+    settings = settings_of(**_check_values(video), **values)
+    feed = Feed(str(DATA / f'videos/{video}.mp4'), settings)
+    run = Run(video, settings, [feed], read_labels(_VIDEOS[video][0]))
+    carry_out(run, scratch, scratch / 'cache.sqlite', lambda: None)
+    return run
+
+
+def _right(run: Run) -> str:
+    checks = run.scores()['checks'].items()
+    return ' '.join(
+        f'{name} {f["accuracy"] * f["chunks"]:.0f}/{f["chunks"]}' for name, f in checks
+    )
+
+
+def _ranges_lost(track: Track, observations: list[Observation]) -> int:
+    """Count the visits and gaps in which the state was never right."""
+    return sum(
+        not any(o.state == label.answer and label.covers(o.times[-1]) for o in observations)
+        for label in track.labels
+    )

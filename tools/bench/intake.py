@@ -1,0 +1,75 @@
+"""What the node costs and manages with no model in it."""
+
+import time
+from collections.abc import Callable
+from contextlib import closing
+
+import psutil
+
+from support.robot import Robot
+from support.server import Server
+from tools.bench.latency import PEERS
+from tools.bench.measure import in_turn, ratio
+from tools.harness import Process
+
+
+def intake_cpu() -> None:
+    """Take in 1080p at 30 Hz, against a plain node that converts every frame."""
+    with Robot() as robot, closing(Server(remember=False)) as server:
+        robot.run(*PEERS, 'camera', 1920, 1080, '/image')
+
+        def cost(process: Process, frames: Callable[[], int]) -> float:
+            def snapshot() -> tuple[int, float]:
+                before = frames()
+                robot.wait(lambda: frames() > before)
+                return frames(), sum(psutil.Process(process.popen.pid).cpu_times()[:2])
+
+            robot.wait(lambda: frames() > 30)
+            first = snapshot()
+            time.sleep(4)
+            last = snapshot()
+            robot.vital.clear()
+            process.stop()
+            return 1000 * (last[1] - first[1]) / (last[0] - first[0])
+
+        def plain() -> float:
+            process = robot.run(*PEERS, 'plain')
+            return cost(process, lambda: process.output.count('\n'))
+
+        def node() -> float:
+            # No frame is sampled while it is measured, so this is the intake alone.
+            robot.health.clear()
+            process = robot.start(
+                'vlm_node', {**server.parameters, 'prompt': 'P', 'frame_rate': 0.01}
+            )
+            return cost(
+                process, lambda: int(robot.health.get('vlm: camera', {}).get('frames_received', 0))
+            )
+
+        samples = in_turn({'plain': plain, 'node': node}, 5, 'ms of CPU a frame')
+    ratio(samples, 'node', 'plain', 'at most 0.4')
+
+
+def fleet() -> None:
+    """Serve four 30 Hz cameras from a server that takes 1 s, with http_concurrency 4."""
+    names = list('abcd')
+    with Robot() as robot, closing(Server(remember=False)) as server:
+        server.delay = 1
+        robot.run(*PEERS, 'camera', 640, 480, *names)
+        values = {'prompt': 'P', 'http_concurrency': 4, 'camera_names': names}
+        _, records = robot.vlm(
+            server.parameters | values | {f'cameras.{n}.topic': n for n in names}
+        )
+
+        def rate() -> float:
+            robot.next(records)
+            count, started = len(records), time.perf_counter()
+            robot.wait(lambda: len(records) >= count + 24)
+            return 24 / (time.perf_counter() - started)
+
+        samples = in_turn({'node': rate, 'ideal': lambda: 4.0}, 5, 'answers a second')
+        print(
+            '  by camera:',
+            [sum(r['camera'] == n and 'result' in r for r in records) for n in names],
+        )
+    ratio(samples, 'node', 'ideal', 'at least 0.95')
