@@ -39,6 +39,7 @@ def test_files_as_people_save_them(tmp_path, data):
         (HEADER + '0,"1,234",door,yes', 'line 2: .* ambiguous'),
         (HEADER + '0,1:75,door,yes', 'line 2: end must be'),
         (HEADER + '-1,nan,door,yes', 'line 2: start must be'),
+        (HEADER + '#DIV/0!,1,door,yes', 'line 2: start must be'),
         (HEADER + '0,1,door', 'line 2: answer is empty'),
         (HEADER + '0,1,"door,yes\n2,3,door,no', 'line 2'),
         ('# labels version 2\n' + HEADER, 'Upgrade'),
@@ -48,3 +49,12 @@ def test_faults_name_the_line(tmp_path, text, reason):
     (tmp_path / 'l.csv').write_text(text)
     with pytest.raises(InputError, match=reason):
         read_labels(tmp_path / 'l.csv')
+
+
+@pytest.mark.parametrize(
+    ('text', 'seconds'),
+    [('1,234.5', 1234.5), ('1.234,5', 1234.5), ('1 234', 1234), ('1,234', 1.234)],
+)
+def test_grouped_digits(tmp_path, text, seconds):
+    (tmp_path / 'l.csv').write_text(f'start;end;check;answer\n0;{text};door;yes')
+    assert read_labels(tmp_path / 'l.csv')[0].end == seconds

@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import logging
 import os
 import signal
@@ -16,6 +17,8 @@ _VERBS = ('prepare', 'replay', 'evaluate', 'ask', 'doctor')
 def main(arguments: Sequence[str] | None = None) -> int:
     """Return 0 when done, 1 for failed chunks or a missed threshold, and 2 for bad input."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors='backslashreplace')
     logging.basicConfig(format='%(levelname)s: %(message)s')
     try:
         options = _parser().parse_args(arguments)

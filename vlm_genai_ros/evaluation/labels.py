@@ -17,6 +17,9 @@ from vlm_genai_ros.core.verdicts import NO, YES
 LABELS_VERSION = 1
 _REQUIRED = ('start', 'end', 'check', 'answer')
 _ANSWERS = BOOLEANS | {'y': True, 'n': False, '1.0': True, '0.0': False}
+# A spreadsheet's #N/A, #REF! or #### is a lost value, not a comment.
+_COMMENT = re.compile(r'(?!(#N/A|#[A-Z/0]+[!?]|###+)$)#')
+_GROUPED = re.compile(r"\d{1,3}([,. '])\d{3}(?:(?!\1)[.,]\d+|(?<=[ ']\d{3}))")
 _TIME = re.compile(r'(?:(?:(\d+):)?(\d+):)?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,2})?(?: ?s)?')
 
 
@@ -97,7 +100,7 @@ def _rows(text: str, path: str | Path) -> Iterator[tuple[int, dict[str, str], st
     try:
         for row in reader:
             cells = [_clean(cell) for cell in row]
-            if any(cells) and not cells[0].startswith('#') and list(map(_column, row)) != header:
+            if any(cells) and not _COMMENT.match(cells[0]) and list(map(_column, row)) != header:
                 if any(cells[len(header) :]):
                     raise csv.Error('more cells than the header has; quote a decimal comma')
                 yield line, dict(zip(header, cells, strict=False)), delimiter
@@ -122,7 +125,8 @@ def _label(row: dict[str, str], line: int, delimiter: str) -> Label:
 def _seconds(name: str, text: str, delimiter: str) -> float:
     if delimiter != ';' and re.fullmatch(r'[1-9]\d{0,2},\d{3}', text):
         raise InputError(f'{name} {text!r} is ambiguous. Write it with a decimal point or none.')
-    match = _TIME.fullmatch(text.lower().lstrip("+'").replace(',', '.'))
+    digits = text.replace(grouped[1], '') if (grouped := _GROUPED.fullmatch(text)) else text
+    match = _TIME.fullmatch(digits.lower().lstrip("+'").replace(',', '.'))
     hours, minutes, seconds, exponent = match.groups('') if match else ('',) * 4
     if not match or (minutes and float(seconds) >= 60) or (hours and int(minutes) >= 60):
         raise InputError(f'{name} must be seconds such as 65.5, or 1:05.5, not {text!r}.')
