@@ -114,6 +114,7 @@ def test_a_clip_carries_its_rate_and_falls_back_when_refused(server, connect):
     ('step', 'words'),
     [
         (refusal('At most 1 image(s) may be provided'), 'Lower chunk_size'),
+        (refusal('temperature must be at most 2'), 'at most 2'),
         (refusal('Wrong key', 401), 'HTTP 401 from the server: Wrong key. Check VLM_HTTP'),
         ((400, {'error': 'plain words'}), 'plain words'),
         (

@@ -37,6 +37,10 @@ _OPTIONAL = (
     'repetition_penalty',
     'seed',
 )
+# Tells a field that the server lacks from a value that the user should correct.
+_UNSUPPORTED = re.compile(
+    "unsupported|unknown|unrecogni[sz]ed|unexpected|(not|n't) (support|permit|allow)|instead"
+)
 _ALTERNATIVES = 5
 
 
@@ -87,12 +91,13 @@ class Dialect:
             return self._refuse('video_url', 'so it gets frames with their times')
         if status == 500 and 'logprobs' not in text:
             return False
-        unsupported = re.search('unsupported|not supported|unknown|unrecogni[sz]ed|instead', text)
+        unsupported = _UNSUPPORTED.search(text)
         if 'max_tokens' in body and 'max_tokens' in text and unsupported:
             return self._refuse('max_tokens', 'so the limit is sent as max_completion_tokens')
         text = re.sub(r'log.?prob(?:abilitie)?s', 'logprobs', text)
         for field in _OPTIONAL:
-            if field in body and re.search(rf'\b{field}\b', text):
+            named = field in body and re.search(rf'\b{field}\b', text)
+            if named and (unsupported or 'logprobs' in field):
                 return self._refuse(field, 'so it is left out')
         return False
 

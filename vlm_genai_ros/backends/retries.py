@@ -49,10 +49,12 @@ class Breaker:
         return max(self._until - time.monotonic(), 0.0)
 
     def fail(self, reason: str, asked: float = 0.0) -> None:
-        """Start a pause."""
-        self._length = min(self._length * 2 or _FIRST_PAUSE, _LONGEST_PAUSE)
+        """Start a pause. Requests that were in flight together count as one failure."""
+        if not self.remaining():
+            self._length = min(self._length * 2 or _FIRST_PAUSE, _LONGEST_PAUSE)
         self.reason = reason
-        self._until = time.monotonic() + max(self._length * random.uniform(0.75, 1), asked)
+        pause = max(self._length * random.uniform(0.75, 1), asked)
+        self._until = max(self._until, time.monotonic() + pause)
 
     def succeed(self) -> None:
         """End the pauses."""
