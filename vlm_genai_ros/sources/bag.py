@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
@@ -17,24 +17,16 @@ from rosbags.typesys import Stores, get_typestore
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.frames import SECOND, CompressedImage, Frame, Image, RawImage
 from vlm_genai_ros.sources.salvage import Message, plain_file, salvage, unpacked
-from vlm_genai_ros.sources.source import natural_order
 
-SUFFIXES = ('.mcap', '.db3', '.bag', '.zstd')
 _RAW, _COMPRESSED = 'sensor_msgs/msg/Image', 'sensor_msgs/msg/CompressedImage'
 _log = logging.getLogger(__name__)
-
-
-def bag_files(folder: Path) -> list[Path]:
-    """Return the storage files in a folder. An unpacked file stands for its packed twin."""
-    files = {path for path in folder.iterdir() if path.suffix in SUFFIXES}
-    return sorted((f for f in files if f.with_suffix('') not in files), key=natural_order)
 
 
 class BagSource:
     """A bag folder or file. What is damaged gives its readable messages, and a warning."""
 
-    def __init__(self, path: Path) -> None:
-        self._files = [_File(file) for file in (bag_files(path) if path.is_dir() else [path])]
+    def __init__(self, path: Path, files: Sequence[Path]) -> None:
+        self._files = [_File(file) for file in files]
         counts = sum((file.counts for file in self._files), Counter[str]())
         if not counts:
             raise InputError(f'{path} has no readable Image or CompressedImage message.')

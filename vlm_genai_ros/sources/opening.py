@@ -4,10 +4,12 @@ from collections.abc import Collection
 from pathlib import Path
 
 from vlm_genai_ros.core.errors import InputError
-from vlm_genai_ros.sources import bag, images
+from vlm_genai_ros.sources import images
 from vlm_genai_ros.sources.samples import open_sample
 from vlm_genai_ros.sources.source import Source, natural_order
 from vlm_genai_ros.sources.video import DeviceSource, VideoSource
+
+_BAG_SUFFIXES = ('.mcap', '.db3', '.bag', '.zstd', '.active')
 
 
 def open_source(name: str) -> Source:
@@ -27,9 +29,10 @@ def open_source(name: str) -> Source:
     if path.name == 'metadata.yaml':
         path = path.parent
     if path.is_dir():
-        return bag.BagSource(path) if bag.bag_files(path) else _image_folder(path)
-    if path.suffix in bag.SUFFIXES or path.name.endswith('.bag.active'):
-        return bag.BagSource(path)
+        files = _bag_files(path)
+        return _bag(path, files) if files else _image_folder(path)
+    if path.suffix in _BAG_SUFFIXES:
+        return _bag(path, [path])
     is_image = path.suffix.lower() in images.SUFFIXES
     return images.ImageSource([path]) if is_image else VideoSource(path)
 
@@ -63,6 +66,20 @@ def choose_topic(source: Source, wanted: str | None) -> str:
 def list_topics(source: Source) -> str:
     """Return a line for each topic, for a message."""
     return ''.join(f'\n  {topic} ({count} frames)' for topic, count in source.topics.items())
+
+
+def _bag_files(folder: Path) -> list[Path]:
+    """Return the storage files in a folder. An unpacked file stands for its packed twin."""
+    files = {path for path in folder.iterdir() if path.suffix in _BAG_SUFFIXES}
+    return sorted((f for f in files if f.with_suffix('') not in files), key=natural_order)
+
+
+def _bag(path: Path, files: list[Path]) -> Source:
+    try:
+        from vlm_genai_ros.sources.bag import BagSource
+    except ImportError as error:
+        raise InputError(f'Reading bags needs rosbags ({error}). Run: make setup') from None
+    return BagSource(path, files)
 
 
 def _image_folder(folder: Path) -> Source:
