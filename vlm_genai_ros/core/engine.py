@@ -200,7 +200,7 @@ class Engine:
                 return job, None
         if question is None:
             return None, None
-        self._questions_in_a_row += 1
+        self._questions_in_a_row += bool(self._mailbox)
         self._questions[question] = self._question_job(question, backend)
         return self._questions[question], question
 

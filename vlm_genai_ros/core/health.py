@@ -57,10 +57,14 @@ class Pulse:
     def __init__(self) -> None:
         self._history: deque[tuple[float, int, int]] = deque()
         self._last_frame = 0.0
+        self._pauses = deque([0.0], maxlen=2)
 
     def look(self, tally: Tally, now: float) -> tuple[dict[str, float], bool]:
         """Return the rates, and whether the camera has been silent for longer than is usual."""
-        if not self._history or tally.frames > self._history[-1][1]:
+        if not self._history:
+            self._last_frame = now
+        elif tally.frames > self._history[-1][1]:
+            self._pauses.append(now - self._last_frame)
             self._last_frame = now
         self._history.append((now, tally.frames, tally.answered))
         while now - self._history[0][0] > _WINDOW:
@@ -71,7 +75,7 @@ class Pulse:
             'frame_rate_hz': round((tally.frames - frames) / span, 2),
             'answer_rate_hz': round((tally.answered - answered) / span, 2),
         }
-        return rates, now - self._last_frame >= _SILENCE
+        return rates, now - self._last_frame >= max(_SILENCE, 2 * min(self._pauses))
 
 
 def model_health(loaded: str, loading: bool, problem: str) -> tuple[Level, str]:
@@ -86,14 +90,14 @@ def model_health(loaded: str, loading: bool, problem: str) -> tuple[Level, str]:
     return Level.OK, f'{loaded} is ready.'
 
 
-def camera_health(tally: Tally, link_problem: str, silence: str) -> tuple[Level, str]:
+def camera_health(tally: Tally, no_frames: str, unready: str) -> tuple[Level, str]:
     """Sum up a camera that should be giving answers, by the first thing in their way."""
-    if link_problem:
-        return Level.ERROR, link_problem
-    if silence:
-        return Level.ERROR, silence
+    if no_frames:
+        return Level.ERROR, no_frames
     if tally.refusal:
         return Level.ERROR, f'Frames are refused: {tally.refusal}'
+    if unready:
+        return Level.WARN, unready
     if tally.failure:
         return Level.ERROR, f'Inference fails: {tally.failure}'
     if not tally.answered:

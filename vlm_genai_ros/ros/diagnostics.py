@@ -66,11 +66,10 @@ class Diagnostics:
         if cause and self._logged.get(camera.name) != cause:
             _log.warning('%s', cause)
         self._logged[camera.name] = cause
-        if problems := check_problems(settings):
-            return Level.WARN, ' '.join(problems)
-        if not (link.problem or camera.prompt or camera.checks):
-            return Level.WARN, 'There is nothing to ask: set a prompt or a check.'
-        return camera_health(tally, link.problem, silence)
+        unready = ' '.join(check_problems(settings))
+        if not (camera.prompt or camera.checks):
+            unready = 'There is nothing to ask: set a prompt or a check.'
+        return camera_health(tally, link.problem or silence, unready)
 
     def _status(
         self,
