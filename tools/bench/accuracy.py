@@ -12,9 +12,8 @@ from std_msgs.msg import String
 
 from support.pictures import DATA, settings_of
 from support.robot import Robot
-from tools.bench.measure import FAST_SIZE
+from tools.bench.measure import VARIANTS
 from vlm_genai_ros.core.frames import SECOND
-from vlm_genai_ros.core.settings import DEFAULT_MODEL
 from vlm_genai_ros.evaluation.evaluate import carry_out
 from vlm_genai_ros.evaluation.feed import Feed
 from vlm_genai_ros.evaluation.labels import read_labels
@@ -29,15 +28,7 @@ _VIDEOS = {
         {'hand': 'Is there a hand?', 'three': 'Are there three bottles?'},
     ),
 }
-_VARIANTS = (
-    (DEFAULT_MODEL, 'int8', None),
-    (DEFAULT_MODEL, 'int4', None),
-    (DEFAULT_MODEL, 'int8', (384, 384)),
-    (DEFAULT_MODEL, 'int8', FAST_SIZE),
-    (DEFAULT_MODEL, 'int4', FAST_SIZE),
-    ('HuggingFaceTB/SmolVLM-256M-Instruct', 'int8', None),
-)
-_THRESHOLDS = (0, 0.001, 0.01, 0.03, 0.05)
+_THRESHOLDS = (0, 0.001, 0.01, 0.05, 0.08)
 
 
 def _with_videos(benchmark: Callable[[Path], None]) -> Callable[[], None]:
@@ -55,11 +46,10 @@ def _with_videos(benchmark: Callable[[Path], None]) -> Callable[[], None]:
 @_with_videos
 def variants(scratch: Path) -> None:
     """Score each model variant at one frame a second."""
-    for model, weights, size in _VARIANTS:
-        folder = str(prepare(model, weights=weights, size=size))
+    for name, variant in VARIANTS.items():
+        folder = str(prepare(**variant))
         runs = [_evaluate(scratch, video, model_path=folder, frame_rate=1) for video in _VIDEOS]
-        pace = runs[0].seconds / runs[0].chunks
-        print(f'  {Path(folder).name}: {pace:.2f} s a check;', *map(_right, runs), flush=True)
+        print(f'  {name}:', *map(_right, runs), flush=True)
 
 
 @_with_videos
@@ -82,7 +72,7 @@ def gate(scratch: Path) -> None:
 @_with_videos
 def live(scratch: Path) -> None:
     """Play visitors.mp4 into the real node, against the live estimate of `evaluate`."""
-    values = {'frame_rate': 4, 'checks.person.timeout': 5}
+    values = {'frame_rate': 2.5, 'checks.person.timeout': 5}
     (estimated,) = _evaluate(scratch, 'visitors', **values).tracks('person')
     measured = Track('live', estimated.labels, estimated.duration)
 

@@ -32,8 +32,8 @@ def intake_cpu() -> None:
             process.stop()
             return 1000 * (last[1] - first[1]) / (last[0] - first[0])
 
-        def plain() -> float:
-            process = robot.run(*PEERS, 'plain')
+        def plain(mode: str = 'convert') -> float:
+            process = robot.run(*PEERS, 'plain', mode)
             return cost(process, lambda: process.output.count('\n'))
 
         def node() -> float:
@@ -46,8 +46,10 @@ def intake_cpu() -> None:
                 process, lambda: int(robot.health.get('vlm: camera', {}).get('frames_received', 0))
             )
 
-        samples = in_turn({'plain': plain, 'node': node}, 5, 'ms of CPU a frame')
+        contestants = {'plain': plain, 'node': node, 'empty callback': lambda: plain('idle')}
+        samples = in_turn(contestants, 5, 'ms of CPU a frame')
     ratio(samples, 'node', 'plain', 'at most 0.4')
+    ratio(samples, 'empty callback', 'plain')
 
 
 def fleet() -> None:

@@ -11,7 +11,7 @@ from tools.bench.measure import (
     CAPTION,
     CAPTION_TOKENS,
     EXACT_LENGTH,
-    fast_model,
+    VARIANTS,
     in_turn,
     new_picture,
     peak_megabytes,
@@ -20,13 +20,14 @@ from tools.bench.measure import (
 from tools.reference import Reference
 from vlm_genai_ros.core.model_store import find_model
 from vlm_genai_ros.core.settings import DEFAULT_MODEL
+from vlm_genai_ros.models.prepare import prepare
 
 PEERS = (sys.executable, '-m', 'tools.bench.peers')
 _CAPTIONING = {'prompt': CAPTION, 'generation_config': EXACT_LENGTH}
 
 
 def caption() -> None:
-    """Caption one 512 px tile in 20 tokens."""
+    """Caption one 512 px tile in 20 tokens, in a node with each model variant."""
     with Robot() as robot, closing(Reference(DEFAULT_MODEL, robot.folder)) as reference:
 
         def node(name: str, model: str) -> Callable[[], float]:
@@ -46,13 +47,13 @@ def caption() -> None:
                 'transformers': lambda: reference.generate(
                     new_picture(), CAPTION, CAPTION_TOKENS, exact=True
                 )['seconds'],
-                'node': node('default', ''),
-                'fast node': node('fast', str(fast_model())),
+                **{name: node(name, str(prepare(**how))) for name, how in VARIANTS.items()},
             },
             rounds=9,
         )
-    ratio(samples, 'transformers', 'node', 'at least 2')
-    ratio(samples, 'transformers', 'fast node', 'at least 3')
+    targets = {'default': 'at least 2', 'square384': 'at least 3'}
+    for name in VARIANTS:
+        ratio(samples, 'transformers', name, targets.get(name, ''))
 
 
 def overhead() -> None:
@@ -81,7 +82,7 @@ def _overhead(width: int, height: int, target: str) -> None:
             return elapsed
 
         name = f'node at {width}x{height}'
-        ratio(in_turn({'bare': measure_bare, name: measure_node}, rounds=15), name, 'bare', target)
+        ratio(in_turn({'bare': measure_bare, name: measure_node}, rounds=25), name, 'bare', target)
         ours, theirs = peak_megabytes(node.popen.pid), peak_megabytes(bare.pid)
         print(
             f'  => peak memory {ours:.0f} MB against {theirs:.0f} MB: '

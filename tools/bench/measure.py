@@ -5,26 +5,28 @@ import statistics
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from vlm_genai_ros.core.settings import DEFAULT_MODEL
 from vlm_genai_ros.imaging.pictures import resize
-from vlm_genai_ros.models.prepare import prepare
 from vlm_genai_ros.sources import load_image
 from vlm_genai_ros.sources.samples import sample_path
 
 CAPTION, CAPTION_TOKENS = 'Describe the scene in one sentence.', 20
 EXACT_LENGTH = f'max_new_tokens={CAPTION_TOKENS},min_new_tokens={CAPTION_TOKENS}'
-FAST_SIZE = (448, 256)
+# The models that are compared: what `prepare` is given for each.
+VARIANTS: dict[str, dict[str, Any]] = {
+    'default': {'model': DEFAULT_MODEL},
+    'int4': {'model': DEFAULT_MODEL, 'weights': 'int4'},
+    'square384': {'model': DEFAULT_MODEL, 'size': (384, 384)},
+    'wide448': {'model': DEFAULT_MODEL, 'size': (448, 256)},
+    'small': {'model': 'HuggingFaceTB/SmolVLM-256M-Instruct'},
+}
 _shifts = itertools.count(1)
 
 Samples = dict[str, list[float]]
-
-
-def fast_model() -> Path:
-    """Return the folder of the fast variant that the docs recommend."""
-    return prepare(DEFAULT_MODEL, size=FAST_SIZE)
 
 
 def new_picture(size: tuple[int, int] = (512, 512)) -> np.ndarray:

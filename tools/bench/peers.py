@@ -1,4 +1,4 @@
-"""Processes that stand beside the node: `camera W H TOPIC...`, `plain`, and `bare FOLDER`."""
+"""Processes that stand beside the node: `camera W H TOPIC...`, `plain`, or `bare FOLDER`."""
 
 import itertools
 import sys
@@ -36,8 +36,8 @@ def camera(width: str, height: str, *topics: str) -> None:
             return
 
 
-def plain() -> None:
-    """Convert every frame to BGR, as a node from a tutorial does, and print the count."""
+def plain(mode: str = 'convert') -> None:
+    """Convert every frame to BGR, as a tutorial does, or stay `idle`. Print the count."""
     import cv2
     import rclpy
     from cv_bridge import CvBridge
@@ -51,11 +51,15 @@ def plain() -> None:
         rows = SimpleNamespace(encoding='mono8', is_bigendian=0, data=message.data)
         rows.width, rows.step, rows.height = message.step, message.step, message.height
         cv2.cvtColor(bridge.imgmsg_to_cv2(rows).reshape(message.height, -1, 3), cv2.COLOR_RGB2BGR)
+
+    def on_frame(message: Image) -> None:
+        if mode != 'idle':
+            convert(message)
         print(next(counter), flush=True)
 
     rclpy.init()
     node = rclpy.create_node('plain')
-    node.create_subscription(Image, 'image', convert, 10)
+    node.create_subscription(Image, 'image', on_frame, 10)
     with suppress(ExternalShutdownException):
         rclpy.spin(node)
 

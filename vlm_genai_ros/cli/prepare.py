@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         '--size',
         type=_size,
         metavar='WxH',
-        help="SmolVLM's input size, such as 384 or 448x256; smaller is faster",
+        help="SmolVLM's input size, such as 448x256; 384 is the recommended fast size",
     )
 
 

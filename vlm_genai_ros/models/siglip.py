@@ -43,14 +43,25 @@ def _embed_patches(layers: Layers, pixels: Node, patch: int, rows: int, columns:
     kernel = floats(weights[f'{name}.patch_embedding.weight'])
     x = ops.convolution(pixels, kernel, [patch, patch], [0, 0], [0, 0], [1, 1])
     x = ops.transpose(ops.reshape(x, ints(1, -1, rows * columns), False), ints(0, 2, 1))
-    # As in training, a patch takes the learned position at its share of the width and height.
+    # For another size, the learned positions are interpolated. Taking the nearest one, as the
+    # model does for padded pictures, spaces them unevenly and costs it the ability to count.
     table = weights[f'{name}.position_embedding.weight']
     side = round(len(table) ** 0.5)
-    places = (np.arange(rows) * side // rows)[:, None] * side
-    places = places + np.arange(columns) * side // columns
-    return ops.add(
-        x, floats(table[places.ravel()][None] + weights[f'{name}.patch_embedding.bias'])
+    grid = np.einsum(
+        'ry,cx,yxd->rcd',
+        _interpolation(side, rows),
+        _interpolation(side, columns),
+        table.reshape(side, side, -1),
+        optimize=True,
     )
+    positions = grid.reshape(1, rows * columns, -1)
+    return ops.add(x, floats(positions + weights[f'{name}.patch_embedding.bias']))
+
+
+def _interpolation(old: int, new: int) -> np.ndarray:
+    """Return the matrix that resamples `old` cells linearly to `new` ones."""
+    centres = np.clip((np.arange(new) + 0.5) * old / new - 0.5, 0, old - 1)
+    return np.maximum(1 - np.abs(centres[:, None] - np.arange(old)), 0)
 
 
 def _encoder_layer(layers: Layers, x: Node, name: str, vision: Any) -> Node:
