@@ -19,6 +19,7 @@ VERDICTS = {
         'No',
         'no.',
         'No, it is shut.',
+        "No, I can't see a person in the image.",
         '<think>yes?</think>No',
         'yes?</think>No',
         'The room is empty.\nNo.',
@@ -37,6 +38,9 @@ VERDICTS = {
         "No, I can't tell.",
         'The sign says no',
         'No one can tell.',
+        'No, I cannot see the image.',
+        'No, it is too dark to tell.',
+        'No. It is not possible to determine that.',
     ],
 }
 
@@ -72,8 +76,8 @@ class Board:
         self.board = CheckBoard(lambda name, state: self.said.append(state))
         self.board.configure(self.checks)
 
-    def answer(self, answer, seen=0.0, now=None, status='ok'):
-        record = {'status': status, 'checks': {'c': {'answer': answer}}}
+    def answer(self, answer, seen=0.0, now=None, **more):
+        record = {'checks': {'c': {'answer': answer}}, **more}
         self.board.observe(record, self.checks, seen, seen if now is None else now)
         return record['checks']['c']['state']
 
@@ -86,9 +90,9 @@ def test_confirm_debounces_and_only_changes_are_announced():
 
 
 def test_an_error_is_unknown_at_once():
-    board = Board(confirm=1)
-    board.answer('no')
-    assert board.answer('unknown', status='error') == 'unknown'
+    board = Board(confirm=2)
+    assert [board.answer('no') for _ in range(2)] == ['unknown', 'no']
+    assert board.answer('unknown', error='Down.') == 'unknown'
 
 
 def test_the_timeout_runs_from_the_frame_not_from_the_answer():

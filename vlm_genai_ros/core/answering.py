@@ -14,7 +14,7 @@ from vlm_genai_ros.core.option_keys import DEFAULT_MAX_NEW_TOKENS, generation_op
 from vlm_genai_ros.core.prompt import without_reasoning
 from vlm_genai_ros.core.records import Record, chunk_record
 from vlm_genai_ros.core.settings import Camera, Check, Settings
-from vlm_genai_ros.core.verdicts import UNKNOWN, judge, worded
+from vlm_genai_ros.core.verdicts import UNKNOWN, is_settled, judge, worded
 
 _MORE_TOKENS = ' It reached the token limit: raise max_new_tokens in generation_config.'
 
@@ -101,39 +101,49 @@ class Answerer:
             for limit in (most,) if thinks else (backend.verdict_tokens, most):
                 generation = {'max_new_tokens': limit, 'do_sample': False, 'num_beams': 1}
                 reply = ask(replace(request, generation=generation))
-                entry = judge(reply, check.threshold)
                 if reply.reasoned or '<think' in reply.text:
                     self._reasoning_model = backend.identity
-                if entry['answer'] != UNKNOWN or reply.finish_reason == 'stop':
+                if is_settled(reply):
                     break
-            if entry['answer'] == UNKNOWN:
-                entry['text'] = _text_of(reply).strip()
         except BackendError as error:
             return {'answer': UNKNOWN, 'error': str(error)}
-        return entry
+        return _read_check(reply, check)
 
 
 def _text_of(reply: Reply) -> str:
     text = without_reasoning(reply.text)
     if not text.strip():
         thought = reply.reasoned or reply.text.strip()
-        problem = 'The model gave only reasoning.' if thought else 'The model gave no text.'
-        raise BackendError(problem + _MORE_TOKENS * (reply.finish_reason == 'length'))
+        raise BackendError(f'The model gave {"only reasoning" if thought else "no text"}.')
     return text
 
 
+def _with_fix(error: BackendError, reply: Reply) -> str:
+    return f'{error}{_MORE_TOKENS * (reply.finish_reason == "length")}'
+
+
 def _read_answer(reply: Reply, constraint: Constraint | None) -> Record:
-    text = _text_of(reply)
+    """Return the prompt's part of a record. An unusable answer does not stop the checks."""
     try:
+        text = _text_of(reply)
         extra = constraint.verify(text) if constraint else {}
     except BackendError as error:
-        raise BackendError(f'{error}{_MORE_TOKENS * (reply.finish_reason == "length")}') from None
+        return {'error': _with_fix(error, reply)}
     return {
         'result': text.strip(),
         'confidence': None if reply.confidence is None else _rounded(reply.confidence),
         **extra,
         'finish_reason': reply.finish_reason,
     }
+
+
+def _read_check(reply: Reply, check: Check) -> Record:
+    try:
+        text = _text_of(reply).strip()
+    except BackendError as error:
+        return {'answer': UNKNOWN, 'error': _with_fix(error, reply)}
+    entry = judge(reply, check.threshold)
+    return entry | {'text': text} if entry['answer'] == UNKNOWN else entry
 
 
 def _rounded(confidence: float) -> float:

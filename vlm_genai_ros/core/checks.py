@@ -49,7 +49,7 @@ class CheckBoard:
         for name, entry in record.get('checks', {}).items():
             track = self._tracks.get(name)
             if track and track.check.question == asked[name].question:
-                failed = record['status'] != 'ok' or 'error' in entry
+                failed = entry['answer'] == UNKNOWN and ('error' in entry or 'error' in record)
                 if failed or now - seen >= track.check.timeout:
                     self._forget(name)
                 else:

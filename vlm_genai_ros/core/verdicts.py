@@ -16,6 +16,9 @@ _LABEL = re.compile(r'^(?:the |final )*answer(?: is)?\s*:?\s*')
 _EVASION = re.compile(
     r"yes\W*(?:or|and|/)\W*no\b|no\W*(?:or|and|/)\W*yes\b|\bi(?: am|'m) (?:unable|not sure)"
     r"|\bi (?:cannot|can't|can not|don't|do not) (?:tell|know|say|determine|answer|help|be sure)"
+    r"|(?:not|n't|unable to) (?:see|view|access|process|analy[sz]e) (?:\w+ )?(?:image|picture)"
+    r'|\b(?:too \w+|impossible|not possible|unable|hard|no way) to (?:tell|say|know|determine)'
+    r'|\bcannot be determined|\bno (?:image|picture) (?:was |is )?(?:provided|attached)'
 )
 
 
@@ -27,17 +30,28 @@ def worded(question: str) -> str:
     return f'{question}{"?" if question[-1].isalnum() else ""} Answer yes or no.'
 
 
-def read_verdict(text: str) -> str:
-    """Return yes or no if the text opens or closes with one of them alone, or else unknown."""
+def read_verdict(text: str, whole: bool = True) -> str:
+    """Return yes or no if the text opens, or is `whole` and closes, with one of them alone."""
     text = re.sub(r'[*_`"\u201c\u201d#]', '', without_reasoning(text)).strip().lower()
     text = _LABEL.sub('', text.replace('\u2019', "'")).strip("'")
-    found = {match[1] for match in (_OPENING.match(text), _CLOSING.search(text)) if match}
+    matches = (_OPENING.match(text), _CLOSING.search(text) if whole else None)
+    found = {match[1] for match in matches if match}
     return found.pop() if len(found) == 1 and not _EVASION.search(text) else UNKNOWN
+
+
+def is_settled(reply: Reply) -> bool:
+    """Say whether more tokens would add nothing. "No, I" may go on to be a refusal."""
+    if reply.finish_reason == 'stop':
+        return True
+    verdict = _verdict_of(reply)
+    if verdict == NO and reply.finish_reason == 'length':
+        return _word(without_reasoning(reply.text)) == NO
+    return verdict != UNKNOWN
 
 
 def judge(reply: Reply, threshold: float) -> dict[str, Any]:
     """Return a check's `answer`, with the `probability` of yes where the reply shows it."""
-    verdict = read_verdict(reply.text)
+    verdict = _verdict_of(reply)
     if verdict == UNKNOWN:
         return {'answer': UNKNOWN}
     places = [place for place in reply.tokens if _word(next(iter(place))) == verdict]
@@ -47,6 +61,10 @@ def judge(reply: Reply, threshold: float) -> dict[str, Any]:
     if probability is None:
         return {'answer': verdict}
     return {'answer': YES if probability >= threshold else NO, 'probability': probability}
+
+
+def _verdict_of(reply: Reply) -> str:
+    return read_verdict(reply.text, whole=reply.finish_reason != 'length')
 
 
 def _word(token: str) -> str:
