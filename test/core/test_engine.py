@@ -188,6 +188,37 @@ def test_a_check_gets_more_tokens_only_when_the_first_is_no_verdict():
     assert [r.generation['max_new_tokens'] for r in rig.model.requests] == [1, 1, 100, 100]
 
 
+@pytest.mark.parametrize(
+    ('start', 'whole', 'answer'),
+    [
+        ('No, I cannot', 'No, I cannot see the image.', 'unknown'),
+        ('No, there is', 'No, there is nothing red.', 'no'),
+        ('Let me look. No', 'Let me look. No doubt it is red, so yes.', 'yes'),
+    ],
+)
+def test_a_reply_that_was_cut_short_is_not_taken_for_a_no(start, whole, answer):
+    rig = Rig(**CHECK, prompt='')
+    rig.model.replies = [Reply(start, finish_reason='length'), Reply(whole, finish_reason='stop')]
+    assert (rig.look()['checks']['c']['answer'], rig.model.replies) == (answer, [])
+
+
+def test_a_caption_that_breaks_its_constraint_does_not_stop_the_checks(valid):
+    record = valid(Rig(**CHECK, regex='[0-9]+').look())
+    assert (record['status'], record['checks']['c']['state']) == ('error', 'yes')
+
+
+def test_frames_held_for_a_chunk_are_not_kept_through_a_pause():
+    rig = Rig(chunk_size=2)
+    rig.push(1)
+    rig.set(periodic=False)
+    rig.push(2)
+    rig.set(periodic=True)
+    for stamp in (3, 4):
+        rig.push(stamp)
+        rig.engine.work()
+    assert [r['frame_timestamps'] for r in rig.records] == [[3 * SECOND, 4 * SECOND]]
+
+
 def test_a_chunk_size_past_the_memory_bound_is_refused():
     rig = Rig()
     rig.push(pixels=solid('red', 1920, 1080))
@@ -216,6 +247,34 @@ def test_not_before(form):
     for _ in range(9):
         rig.look()
     assert [answer['timestamp_seconds'] for answer in rig.answers] == [100.5]
+
+
+def test_stamps_that_step_back_do_not_make_an_old_frame_fresh():
+    rig = Rig(periodic=False)
+    rig.push()
+    rig.ask('Q')
+    rig.push(rig.now - 20)
+    rig.engine.work()
+    assert not rig.answers
+
+
+def test_a_question_follows_sim_time_when_the_bag_loops():
+    rig = Rig(periodic=False)
+    rig.push()
+    rig.ask('Q')
+    for stamp in (50, 51):
+        rig.engine.push('', frame(stamp, 'red', received=stamp))
+        rig.engine.work()
+    assert [answer['timestamp_seconds'] for answer in rig.answers] == [51]
+
+
+def test_a_questions_frames_span_no_gap():
+    rig = Rig(chunk_size=2, periodic=False)
+    rig.ask('Q')
+    for stamp in (101, 120, 121):
+        rig.push(stamp)
+        rig.engine.work()
+    assert rig.answers[0]['frame_timestamps'] == [120 * SECOND, 121 * SECOND]
 
 
 def test_a_camera_on_another_clock_counts_by_arrival():
@@ -248,6 +307,11 @@ def test_questions_go_first_but_do_not_starve_the_rest():
         ({'id': 'x', 'question': 'Q', 'timout': 1}, 'Did you mean timeout'),
         ({'id': 'x', 'question': 'Q', 'timeout': -1}, 'above 0'),
         ({'id': 'x', 'question': 'Q', 'json_schema': {'type': 5}}, 'JSON Schema'),
+        ({'id': 'x', 'question': 'Q', 'json_schema': {'$schema': 7}}, 'JSON Schema'),
+        (
+            {'id': 'x', 'question': 'Q', 'json_schema': '{"not":' * 900 + '{}' + '}' * 900},
+            'Recursion',
+        ),
         ({'id': 'x', 'question': 'Q' * 20000}, 'limit is 16384'),
     ],
 )
@@ -349,6 +413,15 @@ def test_what_forces_a_real_look(event):
     event(rig)
     rig.look()
     assert len(rig.model.requests) == 2
+
+
+def test_the_gate_does_not_hide_a_dead_server_past_a_checks_timeout():
+    rig = Rig(**CHECK, change_threshold=0.01, refresh_period=60, checks__c__timeout=1)
+    rig.look()
+    rig.model.meanwhile = [lambda: 1 / 0] * 9
+    for _ in range(9):
+        rig.look()
+    assert rig.states == ['unknown', 'yes', 'unknown']
 
 
 def test_the_gate_reuses_neither_a_failure_nor_an_unconfirmed_answer():

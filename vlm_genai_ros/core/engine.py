@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from vlm_genai_ros.core.answering import Job
 from vlm_genai_ros.core.backend import Backend
-from vlm_genai_ros.core.errors import InputError
+from vlm_genai_ros.core.errors import InputError, describe
 from vlm_genai_ros.core.frames import Chunk, Frame, Imaging
 from vlm_genai_ros.core.health import Tally
 from vlm_genai_ros.core.intake import oversized_chunk
@@ -16,6 +16,7 @@ from vlm_genai_ros.core.mailbox import Mailbox
 from vlm_genai_ros.core.questions import MAX_QUESTIONS, Question
 from vlm_genai_ros.core.records import Record, error_record
 from vlm_genai_ros.core.settings import Settings
+from vlm_genai_ros.core.timeline import Break
 
 # How often the owner calls `tick`. States expire this much early, so that they are never late.
 TICK = 0.1
@@ -106,10 +107,12 @@ class Engine:
                 return
             sample = self._settings.periodic and bool(lane.camera.prompt or lane.camera.checks)
             taken = lane.intake.take(replace(frame, arrival=self._clock()), sample)
-            if taken.rewound:
+            if taken.after is Break.REWIND:
                 self._rewind(lane)
             for question in self._questions:
                 if taken.frame and question.camera == camera:
+                    if taken.after:
+                        question.frames.clear()
                     question.offer(taken.frame, self._settings.chunk_size)
             if taken.chunk:
                 lane.intake.tally.dropped += self._mailbox.put(taken.chunk)
@@ -122,8 +125,8 @@ class Engine:
                 if message is not None:
                     question.read(message)
                 self._admit(question)
-            except InputError as error:
-                question.reply(error_record(str(error), id=question.id))
+            except Exception as error:
+                question.reply(error_record(describe(error), id=question.id))
             else:
                 question.arrival = self._clock()
                 self._questions[question] = None
@@ -248,12 +251,10 @@ class Engine:
         lane.intake.tally.dropped += self._mailbox.discard(lane.camera.name)
         for question, job in self._questions.items():
             if question.camera == lane.camera.name:
-                # It starts again on the new timeline, where every frame is newer than it.
+                # It starts again on the new timeline.
                 if job:
                     lane.drop(job)
                 self._questions[question] = None
-                question.frames.clear()
-                question.stamp = 0
 
     def _interrupt(self, lane: Lane, reason: str) -> None:
         for question in [q for q in self._questions if q.camera == lane.camera.name]:

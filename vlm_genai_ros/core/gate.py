@@ -49,10 +49,12 @@ class ChangeGate:
             last = None
         # A reused answer is no second opinion, so `confirm` gets its real looks first.
         needed = max((check.confirm for check in camera.checks.values()), default=1)
+        # Only a real look can find that the server has died, which a check must show in time.
+        period = min([settings.refresh_period, *(c.timeout / 2 for c in camera.checks.values())])
         if (
             last
             and last.streak >= needed
-            and time - last.time < settings.refresh_period * SECOND
+            and time - last.time < period * SECOND
             and all(
                 self._imaging.changed_share(before, after) < settings.change_threshold
                 for before, after in zip(last.signatures, signatures, strict=True)

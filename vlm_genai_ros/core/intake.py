@@ -21,7 +21,7 @@ class Taken:
 
     frame: Frame | None = None
     chunk: Chunk | None = None
-    rewound: bool = False
+    after: Break | None = None
     # The chunk that a break cut short, where those are kept.
     partial: Chunk | None = None
 
@@ -87,10 +87,12 @@ class Intake:
             self.tally.breaks += 1
             self.epoch += found is Break.REWIND
             self._warn('break', f'has a {found.value} in its stamps; a new chunk starts.', frame)
+        if not sample:
+            self._start_chunk()
         kept = sample and self._sampler.keeps(frame.time)
         frames = self._chunker.add(frame) if kept else ()
         chunk = self.number(frames) if frames else None
-        return Taken(frame, chunk, found is Break.REWIND, partial)
+        return Taken(frame, chunk, found, partial)
 
     def flush(self) -> Chunk | None:
         """Return the last partial chunk."""
