@@ -10,7 +10,7 @@ from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
 from vlm_genai_ros.core.configuration import overlaid, typed_value
-from vlm_genai_ros.core.params_file import read_params
+from vlm_genai_ros.core.params_file import read_params, read_sim_time
 from vlm_genai_ros.core.settings import SPECS
 from vlm_genai_ros.core.values import Rule
 
@@ -37,39 +37,41 @@ def generate_launch_description() -> LaunchDescription:
 
 def _nodes(context: LaunchContext) -> list[Node]:
     given = context.launch_configurations
-    typed = {name: typed_value(name, given[name]) for name in SPECS if given[name]}
+    outer = '' if given['namespace'].startswith('/') else given.get('ros_namespace') or ''
+    full_name = '/' + '/'.join(filter(None, f'{outer}/{given["namespace"]}/vlm'.split('/')))
+    # Given both, ROS would let a file's section for the node win over the arguments.
+    file = given['params_file']
+    texts = overlaid(read_params(file, full_name), {n: given[n] for n in SPECS if given[n]})
+    values = {name: typed_value(name, text) for name, text in texts.items()}
     clock = {}
-    if given['use_sim_time']:
-        clock['use_sim_time'] = Rule(bool).read('use_sim_time', given['use_sim_time'])
-    file = Path(given['params_file']).expanduser()
-    if not file.is_file():
-        raise FileNotFoundError(f'params_file: there is no file {file}.')
+    if sim_time := given['use_sim_time'] or read_sim_time(file, full_name):
+        clock['use_sim_time'] = Rule(bool).read('use_sim_time', sim_time)
 
-    def node(executable: str, parameters: list[Any], image: str) -> Node:
+    def node(executable: str, parameters: dict[str, Any], image: str) -> Node:
         return Node(
             package=PACKAGE,
             executable=executable,
             namespace=given['namespace'],
-            parameters=parameters,
+            parameters=[_as_typed(parameters | clock)],
             remappings=[('image', image)],
             output='screen',
         )
 
-    nodes = [node('vlm_node', [file, _as_typed(overlaid({}, typed) | clock)], given['image'])]
+    nodes = [node('vlm_node', values, given['image'])]
     if Rule(bool).read('overlay', given['overlay']):
-        topic, parameters = _first_camera(overlaid(read_params(file), typed))
+        topic, parameters = _first_camera(values)
         image = given['image'] if topic == 'image' else topic
-        nodes.append(node('overlay_node', [_as_typed(parameters | clock)], image))
+        nodes.append(node('overlay_node', parameters, image))
     return nodes
 
 
 def _first_camera(values: dict[str, Any]) -> tuple[str, dict[str, Any]]:
     """Return the topic and the overlay's parameters, so that it shows what the model sees."""
-    camera = next(iter(typed_value('camera_names', values.get('camera_names'))), '')
+    camera = next(iter(values.get('camera_names', ())), '')
     parameters = {'camera': camera}
     for name in ('image_transport', 'image_reliability', 'rotation'):
         own = values.get(f'cameras.{camera}.{name}')
-        parameters[name] = typed_value(name, own or values.get(name))
+        parameters[name] = typed_value(name, values.get(name) if own is None else own)
     return values.get(f'cameras.{camera}.topic') or 'image', parameters
 
 
@@ -78,5 +80,6 @@ def _as_typed(values: dict[str, Any]) -> dict[str, Any]:
     texts = {
         name: f'[{",".join(value)}]' if isinstance(value, tuple) else value
         for name, value in values.items()
+        if value is not None
     }
     return {name: ParameterValue(value, value_type=type(value)) for name, value in texts.items()}

@@ -87,6 +87,7 @@ def test_the_demo_launch_with_a_namespace_an_overlay_and_an_awkward_prompt(robot
 def test_launch_arguments_override_a_parameter_file(robot, server, launch, tmp_path):
     (tmp_path / 'prompt.txt').write_text('From a file')
     (tmp_path / 'p.yaml').write_text(
+        '/**: {ros__parameters: {use_sim_time: true}}\n'
         'vlm: {ros__parameters: {prompt: Old, checks.c.question: "Is it red?"}}'
     )
     records = robot.records()
@@ -98,7 +99,6 @@ def test_launch_arguments_override_a_parameter_file(robot, server, launch, tmp_p
         prompt_path=tmp_path / 'prompt.txt',
         check_names='[c]',
         system_prompt='yes',
-        use_sim_time='true',
     )
     robot.camera('/eye').stream()
     record = robot.next(records)

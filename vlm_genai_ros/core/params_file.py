@@ -1,6 +1,7 @@
 """ROS 2 parameter files, read and written without ROS."""
 
 import logging
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -21,31 +22,20 @@ def belongs_to_ros(name: str) -> bool:
     return name.partition('.')[0] in _OF_ROS
 
 
-def read_params(path: str | Path) -> dict[str, Any]:
-    """Return the flat parameters that the file gives to the node."""
-    try:
-        # Values stay text, and get their types from the settings.
-        document = yaml.load(read_text(path), yaml.BaseLoader)
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InputError(f'{path}, line {line}: not valid YAML: {error.problem}.') from None
-    except yaml.YAMLError:
-        raise InputError(f'{path} holds characters that YAML does not allow.') from None
-    sections = dict(_sections(document, ''))
-    shared = [node for node in sections if node.endswith('*')]
-    own = [node for node in sections if node.endswith('/vlm')] or [
-        node for node in sections if node not in shared and _asks_something(sections[node])
-    ]
-    if len(own) > 1:
-        raise InputError(f'{path} has parameters for {" and ".join(own)}. Keep one of them.')
-    if not own and not shared:
-        raise InputError(f'{path} has no "ros__parameters:" under "/**:" or "vlm:".')
-    values = {}
-    for node in (*shared, *own):
-        for name, value in sections[node].items():
-            if not belongs_to_ros(name) and _is_known(name, path, strict=node in own):
-                values[name] = value
-    return values
+def read_params(path: str | Path, node: str = '') -> dict[str, Any]:
+    """Return the flat parameters that the file gives to the node, whose full name may be known."""
+    return {
+        name: value
+        for values, is_own in _sections_for(path, node)
+        for name, value in values.items()
+        if not belongs_to_ros(name) and _is_known(name, path, strict=is_own)
+    }
+
+
+def read_sim_time(path: str | Path, node: str) -> str:
+    """Return the file's `use_sim_time` for the node, or nothing."""
+    given = [values.get('use_sim_time') for values, _ in _sections_for(path, node)]
+    return next(filter(None, reversed(given)), '')
 
 
 def write_params(path: Path, settings: Settings) -> None:
@@ -72,6 +62,38 @@ class _Quoting(yaml.SafeDumper):
                 if item.tag.endswith(':str'):
                     item.style = '"'
         return node
+
+
+def _sections_for(path: str | Path, node: str) -> list[tuple[dict[str, Any], bool]]:
+    """Return the wildcard sections, then the node's own, each with whether it is that one."""
+    try:
+        # Values stay text, and get their types from the settings.
+        document = yaml.load(read_text(path), yaml.BaseLoader)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise InputError(f'{path}, line {line}: not valid YAML: {error.problem}.') from None
+    except yaml.YAMLError:
+        raise InputError(f'{path} holds characters that YAML does not allow.') from None
+    sections = dict(_sections(document, ''))
+    matching = [key for key in sections if not node or _matches(key, node)]
+    shared = [key for key in matching if key.endswith('*')]
+    named = [key for key in sections if not key.endswith('*')]
+    # A dump of the node under another name or namespace also counts.
+    own = (
+        [key for key in matching if key.endswith('/vlm')]
+        or [key for key in named if key.endswith('/vlm')]
+        or [key for key in named if _asks_something(sections[key])]
+    )
+    if len(own) > 1:
+        raise InputError(f'{path} has parameters for {" and ".join(own)}. Keep one of them.')
+    if not own and not shared:
+        raise InputError(f'{path} has no "ros__parameters:" under "/**:" or "vlm:".')
+    return [(sections[key], key in own) for key in (*shared, *own)]
+
+
+def _matches(key: str, node: str) -> bool:
+    pattern = re.escape(key).replace(r'/\*\*', r'(/\w+)*').replace(r'/\*', r'/\w+')
+    return bool(re.fullmatch(pattern, node))
 
 
 def _sections(tree: Any, node: str) -> Iterator[tuple[str, dict[str, Any]]]:
