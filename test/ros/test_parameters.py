@@ -1,3 +1,4 @@
+import os
 import time
 
 import pytest
@@ -8,6 +9,7 @@ from rosgraph_msgs.msg import Clock
 
 from support.pictures import solid
 from support.server import Server, text_of
+from vlm_genai_ros.core.model_store import LANGUAGE_MODEL
 from vlm_genai_ros.core.settings import SPECS
 from vlm_genai_ros.ros.messages import to_header
 
@@ -122,6 +124,17 @@ def test_the_backend_changes_while_answers_go_on(robot, server):
     robot.wait(lambda: other.headers)
     assert [s.headers[0]['Authorization'] for s in (server, other)] == [f'Bearer {KEY}', None]
     robot.diagnosis('is ready', 'vlm: model')
+
+
+def test_the_node_responds_while_its_first_model_loads(robot, tmp_path):
+    (tmp_path / LANGUAGE_MODEL).touch()
+    # Reading this blocks, as a slow load does.
+    os.mkfifo(tmp_path / 'config.json')
+    node, _ = robot.vlm({'prompt': 'P', 'model_path': str(tmp_path)})
+    robot.diagnosis('still loading', 'vlm: model')
+    assert robot.state() == 'configuring'
+    assert robot.set('prompt', 'Q').successful
+    assert node.stop() == 0
 
 
 @pytest.mark.parametrize(

@@ -29,6 +29,7 @@ class ModelHost:
         self._wanted: Settings | None = None
         self._pending = False
         self._users: Counter[Backend] = Counter()
+        self._retired: set[Backend] = set()
 
     def want(self, settings: Settings) -> None:
         """Note the model to load. Wanting one that failed to load tries it again."""
@@ -51,8 +52,8 @@ class ModelHost:
         with self._lock:
             self._wanted, self._loaded, self.problem = None, None, ''
             self._pending = self.loading = False
-            old, self.backend = self.backend, None
-        self._close_if_unused(old)
+            self._replace(None)
+        self._close_unused()
 
     def borrow(self) -> Backend | None:
         """Return the model, which stays open until it is given back."""
@@ -65,7 +66,7 @@ class ModelHost:
         """End one `borrow`."""
         with self._lock:
             self._users -= Counter([backend])
-        self._close_if_unused(backend)
+        self._close_unused()
 
     def _load(self, settings: Settings) -> None:
         backend, problem = None, ''
@@ -83,13 +84,22 @@ class ModelHost:
                     _log.error('The model did not load. %s%s', problem, kept)
                 elif backend:
                     _log.info('%s is ready.', backend.model)
-                    backend, self.backend, self._loaded = self.backend, backend, _key(settings)
-        self._close_if_unused(backend)
+                    self._replace(backend)
+                    self._loaded = _key(settings)
+            if backend and backend is not self.backend:
+                self._retired.add(backend)
+        self._close_unused()
 
-    def _close_if_unused(self, backend: Backend | None) -> None:
+    def _replace(self, backend: Backend | None) -> None:
+        if self.backend:
+            self._retired.add(self.backend)
+        self.backend = backend
+
+    def _close_unused(self) -> None:
         with self._lock:
-            unused = backend is not self.backend and backend not in self._users
-        if backend and unused:
+            unused = self._retired - self._users.keys()
+            self._retired -= unused
+        for backend in unused:
             backend.close()
 
 

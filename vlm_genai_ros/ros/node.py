@@ -1,9 +1,11 @@
 """The `vlm` lifecycle node. It only wires the core to ROS."""
 
+import threading
 import time
 from collections.abc import Collection, Sequence
 from functools import partial
 
+from lifecycle_msgs.srv import GetState
 from rcl_interfaces.msg import SetParametersResult
 from rclpy.callback_groups import MutuallyExclusiveCallbackGroup, ReentrantCallbackGroup
 from rclpy.clock import Clock, ClockType
@@ -36,6 +38,13 @@ class VlmNode(Runnable, LifecycleNodeMixin, Node):
         backend_group, lifecycle_group = ReentrantCallbackGroup(), MutuallyExclusiveCallbackGroup()
         self.slow_groups = (backend_group, lifecycle_group)
         LifecycleNodeMixin.__init__(self, callback_group=lifecycle_group)
+        for service in self.services:
+            # The state must be readable while a transition loads the model.
+            if service.srv_type is GetState:
+                service.callback_group = self.default_callback_group
+                self.default_callback_group.add_entity(service)
+        # Keeps a parameter change from slipping past a configure transition on another thread.
+        self._changing = threading.Lock()
         self._params = Parameters(self, self._apply)
         settings = self._params.settings
         self._configured = False
@@ -65,16 +74,18 @@ class VlmNode(Runnable, LifecycleNodeMixin, Node):
         self, parameter_list: Sequence[Parameter]
     ) -> SetParametersResult:
         """Take changes from the parameter services."""
-        return self._params.set(parameter_list)
+        with self._changing:
+            return self._params.set(parameter_list)
 
     def set_parameters(self, parameter_list: Sequence[Parameter]) -> list[SetParametersResult]:
         """Take changes one by one."""
-        return [self._params.set([parameter]) for parameter in parameter_list]
+        return [self.set_parameters_atomically([parameter]) for parameter in parameter_list]
 
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
         """Load the model."""
-        self._configured = True
-        self._host.want(self._params.settings)
+        with self._changing:
+            self._configured = True
+            self._host.want(self._params.settings)
         while self._host.loading:
             self._host.load()
         self._configured = self._host.backend is not None
