@@ -110,6 +110,18 @@ def test_a_clip_carries_its_rate_and_falls_back_when_refused(server, connect):
     assert parts_of(server.requests[-1])[6]['text'] == 'Frame at 1.50 s:'
 
 
+@pytest.mark.parametrize(('status', 'then'), [(500, 'video'), (400, 'timed_images')])
+def test_clips_are_tried_again_after_a_fault_that_may_pass(
+    server, connect, monkeypatch, status, then
+):
+    monkeypatch.setattr('vlm_genai_ros.backends.openai_request._SECONDS_WITHOUT_CLIPS', 0.5)
+    backend, values = connect(), {'vision_mode': 'video', 'http_video': True}
+    server.script = [refusal('Cannot decode the video', status)]
+    assert ask(backend, RED * 2, **values).presented_as == 'timed_images'
+    time.sleep(0.5)
+    assert ask(backend, RED * 2, **values).presented_as == then
+
+
 @pytest.mark.parametrize(
     ('step', 'words'),
     [

@@ -61,6 +61,13 @@ def test_a_rerun_is_free_and_a_new_question_costs_only_itself(evaluate, server):
     assert server.count == 9
 
 
+def test_an_empty_reply_is_asked_for_again_in_the_next_run(evaluate, server):
+    server.respond, working = lambda body: completion(None), server.respond
+    assert evaluate().returncode == 1
+    server.respond = working
+    assert evaluate().returncode == 0
+
+
 def test_a_killed_run_resumes(evaluate, server):
     server.script = [None, None, lambda handler: time.sleep(5)]
     with subprocess.Popen([sys.executable, '-m', 'vlm_genai_ros', *evaluate.arguments]) as process:

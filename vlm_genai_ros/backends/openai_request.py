@@ -2,7 +2,9 @@
 
 import base64
 import json
+import math
 import re
+import time
 from typing import Any
 
 from vlm_genai_ros.core.backend import Request
@@ -42,6 +44,7 @@ _UNSUPPORTED = re.compile(
     "unsupported|unknown|unrecogni[sz]ed|unexpected|(not|n't) (support|permit|allow)|instead"
 )
 _ALTERNATIVES = 5
+_SECONDS_WITHOUT_CLIPS = 60
 
 
 class Dialect:
@@ -50,11 +53,12 @@ class Dialect:
     def __init__(self, model: str, notices: Notices) -> None:
         self._model, self._notices = model, notices
         self._refused: set[str] = set()
+        self._no_clips_until = -math.inf
 
     def body(self, request: Request) -> tuple[dict[str, Any], str]:
         """Return the request's JSON, and the record's `presented_as`."""
         settings = request.settings
-        clips = settings.http_video and 'video_url' not in self._refused
+        clips = settings.http_video and time.monotonic() >= self._no_clips_until
         video = settings.vision_mode == 'video'
         presented_as, parts = present(request.prompt, request.times, video, clips)
         if presented_as == 'timed_images' and not settings.http_video:
@@ -88,7 +92,11 @@ class Dialect:
         if 'media_io_kwargs' in body and re.search(
             'video|content.{0,12}type|message format', text
         ):
-            return self._refuse('video_url', 'so it gets frames with their times')
+            self._notices.once('The server refuses video_url, so it gets frames with their times.')
+            # A 500 may be a passing fault, or a server's only way to say that it takes no clips.
+            pause = _SECONDS_WITHOUT_CLIPS if status == 500 else math.inf
+            self._no_clips_until = time.monotonic() + pause
+            return True
         if status == 500 and 'logprobs' not in text:
             return False
         unsupported = _UNSUPPORTED.search(text)

@@ -44,10 +44,11 @@ class Cached(Wrapper):
         if row:
             return Reply(**json.loads(row[0]))
         reply = self.inner.generate(request, cancel)
-        with self._lock:
-            self._database.execute(
-                'REPLACE INTO replies VALUES (?, ?)', (key, json.dumps(asdict(reply)))
-            )
+        if reply.text.strip() or reply.finish_reason == 'length':
+            with self._lock:
+                self._database.execute(
+                    'REPLACE INTO replies VALUES (?, ?)', (key, json.dumps(asdict(reply)))
+                )
         return reply
 
     def close(self) -> None:
