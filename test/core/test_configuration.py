@@ -3,7 +3,7 @@ import pytest
 from support.pictures import settings_of
 from vlm_genai_ros.core.configuration import at_startup, changed, flatten, overlaid
 from vlm_genai_ros.core.errors import InputError
-from vlm_genai_ros.core.params_file import read_params, write_params
+from vlm_genai_ros.core.params_file import read_params, read_sim_time, write_params
 
 
 def test_gvagenai_defaults():
@@ -129,6 +129,30 @@ def test_saved_settings_load_again_without_the_key(tmp_path):
     write_params(tmp_path / 'p.yaml', settings)
     loaded = at_startup(read_params(tmp_path / 'p.yaml'))
     assert flatten(loaded) == flatten(settings) | {'http_api_key': ''}
+
+
+def test_a_key_in_the_servers_address_is_not_shown():
+    settings = settings_of(http_server_url='http://host/v1?api-version=1&api-key=secret')
+    assert flatten(settings)['http_server_url'] == 'http://host/v1?api-version=1&api-key=<hidden>'
+
+
+@pytest.mark.parametrize(
+    ('name', 'value', 'reason'),
+    [('prompt_path', '~prompts/a', 'Cannot read'), ('regex', 'a{99999999999}', 'not a valid')],
+)
+def test_values_that_trip_the_standard_library_are_refused_in_words(name, value, reason):
+    with pytest.raises(InputError, match=reason):
+        changed(settings_of(), {name: value})
+
+
+def test_a_fleets_file_gives_the_parameters_of_the_named_node(tmp_path):
+    (tmp_path / 'p.yaml').write_text(
+        '/a/vlm: {ros__parameters: {prompt: A}}\n/b/vlm: {ros__parameters: {prompt: B}}\n'
+        '/a/*: {ros__parameters: {rotation: 90, use_sim_time: true}}\n'
+        '/**: {ros__parameters: {frame_rate: 1}}\n'
+    )
+    assert read_params(tmp_path / 'p.yaml', '/b/vlm') == {'prompt': 'B', 'frame_rate': '1'}
+    assert [read_sim_time(tmp_path / 'p.yaml', n) for n in ('/a/vlm', '/b/vlm')] == ['true', '']
 
 
 def test_a_robots_file_gives_only_this_nodes_parameters(tmp_path):

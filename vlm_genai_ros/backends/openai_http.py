@@ -22,8 +22,7 @@ from vlm_genai_ros.backends.retries import (
     retry_delay,
 )
 from vlm_genai_ros.core.backend import Reply, Request
-from vlm_genai_ros.core.configuration import HIDDEN_KEY
-from vlm_genai_ros.core.endpoint import chat_url, check_key, origin
+from vlm_genai_ros.core.endpoint import HIDDEN_KEY, chat_url, check_key, origin
 from vlm_genai_ros.core.errors import BackendError, CancelledError
 from vlm_genai_ros.core.notices import Notices
 from vlm_genai_ros.core.settings import HTTP, MAX_CONCURRENCY, Settings

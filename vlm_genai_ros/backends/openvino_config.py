@@ -1,13 +1,13 @@
 """Puts our options onto OpenVINO GenAI's configuration objects."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from vlm_genai_ros.backends.openvino_runtime import import_quietly
 from vlm_genai_ros.core.constraints import Constraint
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.option_keys import EVICTION_SIZES, pipeline_options, scheduler_options
+from vlm_genai_ros.core.paths import typed_path
 from vlm_genai_ros.core.settings import Settings
 
 _UNLIMITED = 2**64 - 1
@@ -78,7 +78,7 @@ def pipeline_properties(settings: Settings) -> dict[str, Any]:
     if (family := device.partition('.')[0]) != device and family in blocks:
         blocks[device] = blocks[family] | blocks.get(device, {})
     if settings.model_cache_path and ('GPU' in device or 'NPU' in device):
-        properties.setdefault('CACHE_DIR', str(Path(settings.model_cache_path).expanduser()))
+        properties.setdefault('CACHE_DIR', str(typed_path(settings.model_cache_path)))
     if settings.cpu_threads and device == 'CPU':
         properties.setdefault('INFERENCE_NUM_THREADS', settings.cpu_threads)
     if options := scheduler_options(settings.scheduler_config):

@@ -6,15 +6,13 @@ from dataclasses import replace
 from typing import Any
 
 from vlm_genai_ros.core import constraints
-from vlm_genai_ros.core.endpoint import origin
+from vlm_genai_ros.core.endpoint import HIDDEN_KEY, origin, without_keys
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.prompt import place_frames
 from vlm_genai_ros.core.settings import GROUPS, HTTP, SPECS, Settings, Spec, check_name, specs_of
 from vlm_genai_ros.core.text_files import read_text
 from vlm_genai_ros.core.values import did_you_mean
 
-# What the parameter shows in place of a key, so that neither a dump nor a bag holds one.
-HIDDEN_KEY = '<hidden>'
 _log = logging.getLogger(__name__)
 
 
@@ -66,6 +64,8 @@ def at_startup(values: Mapping[str, Any], needs_work: bool = True) -> Settings:
     if values.get('http_api_key') == HIDDEN_KEY:
         _log.warning('A parameter dump holds no API key. Give it in VLM_HTTP_API_KEY.')
     settings = _applied(Settings(), values)
+    if HIDDEN_KEY in settings.http_server_url:
+        _log.warning('A parameter dump holds no API key. Put it back into http_server_url.')
     if problems := [*missing_for_backend(settings), *check_problems(settings)]:
         raise InputError(' '.join(problems))
     if needs_work and _has_nothing_to_ask(settings):
@@ -89,6 +89,7 @@ def flatten(settings: Settings) -> dict[str, Any]:
     """Return every parameter by its flat name, in a form that is safe to show and store."""
     values = {name: getattr(settings, name) for name in SPECS}
     values['http_api_key'] = HIDDEN_KEY if settings.http_api_key else ''
+    values['http_server_url'] = without_keys(settings.http_server_url)
     for group, listed in (('cameras', settings.camera_names), ('checks', settings.check_names)):
         members = {name: GROUPS[group]() for name in listed} | dict(getattr(settings, group))
         for name, member in members.items():

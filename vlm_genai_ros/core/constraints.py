@@ -72,6 +72,8 @@ def check_json_schema(text: str) -> None:
     schema = json_object('json_schema', text)
     if re.search(r'"\$(ref|dynamicRef|recursiveRef)": "(?!#)', json.dumps(schema)):
         raise InputError('json_schema may only refer to its own parts, with "$ref": "#/...".')
+    if not isinstance(schema.get('$schema', ''), str):
+        raise InputError('json_schema is not a valid JSON Schema: $schema must be text.')
     try:
         jsonschema.validators.validator_for(schema).check_schema(schema)
     except jsonschema.SchemaError as error:
@@ -82,7 +84,7 @@ def check_regex(text: str) -> None:
     """Refuse a malformed regular expression."""
     try:
         re.compile(text)
-    except re.error as error:
+    except (re.error, OverflowError) as error:
         raise InputError(f'regex is not a valid regular expression: {error}.') from None
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from vlm_genai_ros.core.errors import InputError
+from vlm_genai_ros.core.paths import typed_path
 from vlm_genai_ros.core.settings import DEFAULT_MODEL
 
 MANIFEST = 'vlm_genai_ros.json'
@@ -44,7 +45,7 @@ def read_manifest(folder: Path) -> dict[str, Any]:
 def find_model(model_path: str) -> Path:
     """Return the folder of a local model. This never downloads."""
     name = model_path or DEFAULT_MODEL
-    path = Path(name).expanduser()
+    path = typed_path(name)
     for folder in (path, *([folder_for(name)] if is_hub_id(name) else [])):
         if (folder / LANGUAGE_MODEL).is_file():
             read_manifest(folder)

@@ -5,6 +5,7 @@ import logging
 from pathlib import Path
 
 from vlm_genai_ros.core.errors import InputError
+from vlm_genai_ros.core.paths import typed_path
 
 _log = logging.getLogger(__name__)
 _MAX_BYTES = 16 << 20
@@ -12,7 +13,7 @@ _MAX_BYTES = 16 << 20
 
 def read_text(path: str | Path) -> str:
     """Return the file's text with plain newlines, from UTF-8, UTF-16 or Windows-1252."""
-    path = Path(path).expanduser()
+    path = typed_path(path)
     try:
         with path.open('rb') as file:
             data = file.read(_MAX_BYTES + 1)

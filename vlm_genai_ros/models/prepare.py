@@ -15,6 +15,7 @@ from vlm_genai_ros.backends.openvino_runtime import INSTALL_HINT, TELEMETRY_OFF,
 from vlm_genai_ros.core import model_store
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.model_store import LANGUAGE_MODEL, MANIFEST, MANIFEST_SCHEMA
+from vlm_genai_ros.core.paths import typed_path
 
 WEIGHTS = ('int8', 'int4', 'fp32')
 _SMOLVLM_TYPES = ('idefics3', 'smolvlm')
@@ -31,7 +32,7 @@ def prepare(
     report: Report = lambda step: None,
 ) -> Path:
     """Return the folder of the prepared model, making it first unless it is there."""
-    source = Path(model).expanduser()
+    source = typed_path(model)
     if source.is_dir():
         if (source / LANGUAGE_MODEL).is_file() and not (output or size or weights != 'int8'):
             return source.resolve()
@@ -40,7 +41,7 @@ def prepare(
         raise InputError(f'{model!r} is neither a folder nor a hub id such as owner/model.')
     variant = [f'{size[0]}x{size[1]}' if size else '', '' if weights == 'int8' else weights]
     default = model_store.folder_for(model.lstrip('/'), '-'.join(filter(None, variant)))
-    target = (output or default).expanduser().resolve()
+    target = typed_path(output or default).resolve()
     manifest = {
         'schema': MANIFEST_SCHEMA,
         'source': model,

@@ -9,7 +9,7 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 
 from vlm_genai_ros.core.configuration import at_startup, changed, flatten, spec_for
-from vlm_genai_ros.core.errors import InputError
+from vlm_genai_ros.core.errors import InputError, describe
 from vlm_genai_ros.core.params_file import belongs_to_ros
 from vlm_genai_ros.core.settings import Settings, Spec
 
@@ -38,8 +38,8 @@ class Parameters:
             if others and not (result := self._store(others)).successful:
                 return result
             self._apply(settings, updates)
-        except InputError as error:
-            return SetParametersResult(successful=False, reason=str(error))
+        except Exception as error:
+            return SetParametersResult(successful=False, reason=describe(error))
         self.settings = settings
         self._show(updates)
         return SetParametersResult(successful=True)

@@ -9,6 +9,7 @@ from PIL import Image, ImageOps
 
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.frames import SECOND, CompressedImage, Frame
+from vlm_genai_ros.core.paths import typed_path
 from vlm_genai_ros.imaging.pictures import from_rgb
 from vlm_genai_ros.imaging.raw import check_size
 
@@ -19,7 +20,7 @@ _log = logging.getLogger(__name__)
 def load_image(path: str | Path) -> np.ndarray:
     """Return an image as height x width x 3 RGB bytes: upright, with transparency on white."""
     try:
-        with Image.open(Path(path).expanduser()) as file:
+        with Image.open(typed_path(path)) as file:
             check_size(*file.size, 0)
             image = ImageOps.exif_transpose(file)
             if image.mode.startswith('I'):

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from vlm_genai_ros.core.errors import InputError
+from vlm_genai_ros.core.paths import typed_path
 from vlm_genai_ros.sources import images
 from vlm_genai_ros.sources.samples import open_sample
 from vlm_genai_ros.sources.source import Source, natural_order
@@ -16,7 +17,7 @@ def open_source(name: str) -> Source:
     """Open a bag, video, image, folder of images, camera device or `sample:<name>`."""
     if name.startswith('sample:'):
         return open_sample(name.removeprefix('sample:'))
-    path = Path(name).expanduser()
+    path = typed_path(name)
     if name.isdecimal() and not path.exists():
         path = Path(f'/dev/video{name}')
     if not name or not path.exists():

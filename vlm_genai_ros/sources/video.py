@@ -12,6 +12,7 @@ import numpy as np
 
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.frames import SECOND, Frame, RawImage
+from vlm_genai_ros.core.paths import typed_path
 from vlm_genai_ros.sources.source import uniform_indices
 
 _log = logging.getLogger(__name__)
@@ -90,7 +91,7 @@ class DeviceSource:
 
 @contextmanager
 def _opened(path: str | Path) -> Iterator[cv2.VideoCapture]:
-    file = Path(path).expanduser().resolve()
+    file = typed_path(path).resolve()
     if not file.exists():
         raise InputError(f'There is no video {path}.')
     capture = cv2.VideoCapture(str(file))
