@@ -182,7 +182,7 @@ class Settings:
         check=endpoint.check_key,
     )
     http_timeout: float = _setting(
-        30000, 'Milliseconds for a whole request, retries included.', Rule(float, above=0)
+        30000.0, 'Milliseconds for a whole request, retries included.', Rule(float, above=0)
     )
     http_concurrency: int = _setting(
         1, 'Requests in flight at once.', Rule(int, low=1, high=MAX_CONCURRENCY)
