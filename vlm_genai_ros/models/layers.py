@@ -79,15 +79,18 @@ def _unsigned(levels: np.ndarray, kind: ov.Type) -> Node:
 
 
 class Layers:
-    """Layers whose weights come from one checkpoint, by name."""
+    """Layers whose weights come from one checkpoint. With `unpack`, they load as floats."""
 
-    def __init__(self, checkpoint: Checkpoint, precision: str) -> None:
+    def __init__(self, checkpoint: Checkpoint, precision: str, unpack: bool = False) -> None:
         self.checkpoint = checkpoint
-        self._precision = precision
+        self._precision, self._unpack = precision, unpack
 
     def linear(self, x: Node, name: str) -> Node:
         """Multiply by `name.weight`, and add `name.bias` if there is one."""
         weight = matrix(self.checkpoint[f'{name}.weight'], self._precision)
+        if self._unpack:
+            # This changes no value. It breaks the pattern, so the plugin folds it all at load.
+            weight = ops.maximum(weight, floats(np.finfo(np.float16).min))
         y = ops.matmul(x, weight, False, True)
         return ops.add(y, self._row(f'{name}.bias')) if f'{name}.bias' in self.checkpoint else y
 

@@ -74,5 +74,12 @@ def _encoder_layer(layers: Layers, x: Node, name: str, vision: Any) -> Node:
     y = join_heads(ops.scaled_dot_product_attention(query, key, value), width)
     x = ops.add(x, layers.linear(y, f'{name}.self_attn.out_proj'))
     y = layers.layer_norm(x, f'{name}.layer_norm2', vision.layer_norm_eps)
-    y = ops.gelu(layers.linear(y, f'{name}.mlp.fc1'), 'tanh')
+    y = _gelu(layers.linear(y, f'{name}.mlp.fc1'))
     return ops.add(x, layers.linear(y, f'{name}.mlp.fc2'))
+
+
+def _gelu(x: Node) -> Node:
+    """The tanh form of GELU, as the sigmoid that it equals. The built-in one is slow on AVX2."""
+    scale = 2 * (2 / np.pi) ** 0.5
+    slope = ops.add(ops.multiply(ops.multiply(x, x), floats(scale * 0.044715)), floats(scale))
+    return ops.multiply(x, ops.sigmoid(ops.multiply(x, slope)))
