@@ -9,6 +9,7 @@ import signal
 import sys
 from collections.abc import Sequence
 
+from vlm_genai_ros.core.allocator import keep_frame_buffers
 from vlm_genai_ros.core.errors import BackendError, InputError
 
 _VERBS = ('prepare', 'replay', 'evaluate', 'ask', 'doctor')
@@ -20,6 +21,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors='backslashreplace')
     logging.basicConfig(format='%(levelname)s: %(message)s')
+    keep_frame_buffers()
     try:
         options = _parser().parse_args(arguments)
         return int(options.run(options))

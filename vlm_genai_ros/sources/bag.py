@@ -16,6 +16,7 @@ from rosbags.typesys import Stores, get_typestore
 
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.frames import SECOND, CompressedImage, Frame, Image, RawImage
+from vlm_genai_ros.sources.mcap import plain_chunks, read_chunks
 from vlm_genai_ros.sources.salvage import Message, plain_file, salvage, unpacked
 
 _RAW, _COMPRESSED = 'sensor_msgs/msg/Image', 'sensor_msgs/msg/CompressedImage'
@@ -68,7 +69,10 @@ class _File:
             return
         try:
             with self._reader() as reader:
-                if wanted := [c for c in reader.connections if c.topic in topics]:
+                wanted = [c for c in reader.connections if c.topic in topics]
+                if plain_chunks(reader):
+                    yield from read_chunks(reader, wanted)
+                elif wanted:
                     for connection, received, data in reader.messages(wanted):
                         yield Message(connection.topic, connection.msgtype, received, data)
         except Exception as error:
@@ -112,7 +116,7 @@ def _deserializer(ros1: bool) -> Any:
 
 def _frame(message: Message, ros1: bool) -> Frame:
     try:
-        read = _deserializer(ros1)(unpacked(message.data), message.type)
+        read = _deserializer(ros1)(memoryview(unpacked(message.data)), message.type)
     except Exception:
         # It goes on as a frame that is refused, and so is counted.
         return Frame(CompressedImage('a damaged message', b''), 0, received=message.received)

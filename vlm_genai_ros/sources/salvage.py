@@ -34,10 +34,10 @@ class Message(NamedTuple):
     topic: str
     type: str
     received: int
-    data: bytes
+    data: bytes | memoryview
 
 
-def unpacked(data: bytes) -> bytes:
+def unpacked(data: bytes | memoryview) -> bytes | memoryview:
     """Undo rosbag2's compression of single messages, if it was applied."""
     return bytes(zstd.decompress(data)) if data[:4] == b'\x28\xb5\x2f\xfd' else data
 
