@@ -27,6 +27,8 @@ from vlm_genai_ros.imaging.pictures import LazyPicture, from_rgb
 _log = logging.getLogger(__name__)
 _ALTERNATIVES = 4
 _CALLS_BETWEEN_RESETS = 100
+# With a shorter prompt, the AVX2 kernels lay the weights out a second time, which may go unused.
+_WARM_UP = 'Describe the scene in one short sentence.'
 
 
 class OpenVinoBackend:
@@ -68,7 +70,7 @@ class OpenVinoBackend:
         grey = from_rgb(np.full((224, 224, 3), 128, np.uint8))
         picture = LazyPicture(grey, 0, 0, self.input_size(Settings()))
         generation = {'max_new_tokens': 2, 'min_new_tokens': 2}
-        request = Request([picture], [0.0], 'What is this?', generation, Settings())
+        request = Request([picture], [0.0], _WARM_UP, generation, Settings())
         self.generate(request, threading.Event())
         release_free_memory()
 
