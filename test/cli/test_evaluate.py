@@ -110,7 +110,10 @@ def test_labels_that_fit_nothing_or_disagree_are_reported(evaluate, tmp_path):
 
 
 @needs_data
-def test_the_real_model_finds_the_visitors(cli, tmp_path):
+@pytest.mark.parametrize(
+    ('rate', 'chunks'), [(0.2, 24), pytest.param(1, 133, marks=pytest.mark.slow)]
+)
+def test_the_real_model_finds_the_visitors(cli, tmp_path, rate, chunks):
     video = DATA / 'videos/visitors.mp4'
     done = cli(
         'evaluate',
@@ -123,9 +126,9 @@ def test_the_real_model_finds_the_visitors(cli, tmp_path):
         'accuracy=0.97',
         '--min',
         'event_recall=1',
-        frame_rate=1,
+        frame_rate=rate,
         check_names='[person]',
         checks__person__question='Is there a person?',
     )
     assert done.returncode == 0, done.stderr[-500:]
-    assert 'person: chunks 133,' in done.stdout
+    assert f'person: chunks {chunks},' in done.stdout
