@@ -72,7 +72,7 @@ def gate(scratch: Path) -> None:
 @_with_videos
 def live(scratch: Path) -> None:
     """Play visitors.mp4 into the real node, against the live estimate of `evaluate`."""
-    values = {'frame_rate': 2.5, 'checks.person.timeout': 5}
+    values = {'frame_rate': 1, 'checks.person.timeout': 12}
     (estimated,) = _evaluate(scratch, 'visitors', **values).tracks('person')
     measured = Track('live', estimated.labels, estimated.duration)
 
@@ -87,7 +87,7 @@ def live(scratch: Path) -> None:
         robot.vlm(_check_values('visitors') | values)
         states = robot.texts('/vlm/checks/person')
         robot.start('source_node', {'source': str(DATA / 'videos/visitors.mp4')}).popen.wait()
-        time.sleep(6)
+        time.sleep(values['checks.person.timeout'] + 1)
     for name, track in (('estimate', estimated), ('live node', measured)):
         figures = score([track])['live']
         print(

@@ -1,10 +1,14 @@
 """From a frame's publication to its answer's arrival, through the real node."""
 
+import json
+import queue
 import subprocess
 import sys
 import time
 from collections.abc import Callable
 from contextlib import closing
+
+from std_msgs.msg import String
 
 from support.robot import Robot
 from tools.bench.measure import (
@@ -17,6 +21,7 @@ from tools.bench.measure import (
     peak_megabytes,
     ratio,
 )
+from tools.harness import PATIENCE
 from tools.reference import Reference
 from vlm_genai_ros.core.model_store import find_model
 from vlm_genai_ros.core.settings import DEFAULT_MODEL
@@ -28,16 +33,25 @@ _CAPTIONING = {'prompt': CAPTION, 'generation_config': EXACT_LENGTH}
 
 def caption() -> None:
     """Caption one 512 px tile in 20 tokens, in a node with each model variant."""
+    # Even idle nodes take time from the one that is measured, so few of them run at once.
+    _caption({'default': 'at least 2', 'square384': 'at least 3'}, rounds=9)
+    _caption({'wide448': '', 'int4': '', 'small': ''}, rounds=5)
+
+
+def _caption(targets: dict[str, str], rounds: int) -> None:
     with Robot() as robot, closing(Reference(DEFAULT_MODEL, robot.folder)) as reference:
 
         def node(name: str, model: str) -> Callable[[], float]:
             values = _CAPTIONING | {'model_path': model}
-            _, records = robot.vlm(values, '-r', f'__ns:=/{name}', node=f'/{name}/vlm')
+            records: queue.SimpleQueue[String] = queue.SimpleQueue()
+            robot.listen(f'/{name}/vlm/metadata', String, records.put)
+            robot.vlm(values, '-r', f'__ns:=/{name}', node=f'/{name}/vlm')
             camera = robot.camera(f'/{name}/image').matched()
 
             def measure() -> float:
                 stamp = camera.send(new_picture())
-                robot.next(records, lambda record: record['result'])
+                if error := json.loads(records.get(timeout=PATIENCE).data).get('error'):
+                    raise RuntimeError(error)
                 return (time.time_ns() - stamp) / 1e9
 
             return measure
@@ -47,13 +61,12 @@ def caption() -> None:
                 'transformers': lambda: reference.generate(
                     new_picture(), CAPTION, CAPTION_TOKENS, exact=True
                 )['seconds'],
-                **{name: node(name, str(prepare(**how))) for name, how in VARIANTS.items()},
+                **{name: node(name, str(prepare(**VARIANTS[name]))) for name in targets},
             },
-            rounds=9,
+            rounds,
         )
-    targets = {'default': 'at least 2', 'square384': 'at least 3'}
-    for name in VARIANTS:
-        ratio(samples, 'transformers', name, targets.get(name, ''))
+    for name, target in targets.items():
+        ratio(samples, 'transformers', name, target)
 
 
 def overhead() -> None:

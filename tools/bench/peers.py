@@ -7,6 +7,7 @@ from contextlib import suppress
 from types import SimpleNamespace
 
 from tools.bench.measure import CAPTION, CAPTION_TOKENS, new_picture, seconds
+from vlm_genai_ros.core.allocator import keep_frame_buffers
 
 
 def camera(width: str, height: str, *topics: str) -> None:
@@ -14,7 +15,6 @@ def camera(width: str, height: str, *topics: str) -> None:
     import rclpy
     from sensor_msgs.msg import Image
 
-    from vlm_genai_ros.core.allocator import keep_frame_buffers
     from vlm_genai_ros.imaging.pictures import from_rgb
     from vlm_genai_ros.ros.messages import to_message
 
@@ -37,13 +37,15 @@ def camera(width: str, height: str, *topics: str) -> None:
 
 
 def plain(mode: str = 'convert') -> None:
-    """Convert every frame to BGR, as a tutorial does, or stay `idle`. Print the count."""
+    """Count frames. Convert each to BGR as a tutorial does, or stay `idle` with malloc tuned."""
     import cv2
     import rclpy
     from cv_bridge import CvBridge
     from rclpy.executors import ExternalShutdownException
     from sensor_msgs.msg import Image
 
+    if mode == 'idle':
+        keep_frame_buffers()
     bridge, counter = CvBridge(), itertools.count(1)
 
     def convert(message: Image) -> None:
