@@ -114,6 +114,7 @@ def test_the_backend_changes_while_answers_go_on(robot, server):
         {**server.parameters, 'prompt': 'P', 'frame_rate': 5}, env={'VLM_HTTP_API_KEY': KEY}
     )
     robot.camera().stream()
+    robot.next(records)
     assert robot.set('backend', 'openvino-genai').successful
     assert robot.diagnosis('scripted goes on answering', 'vlm: model')['level'] == 2
     assert robot.next(records)['backend'] == 'openai-http'
