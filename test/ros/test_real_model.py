@@ -82,14 +82,16 @@ def test_a_check_follows_real_visits_and_turns_unknown_when_the_camera_stops(rob
 
     frames = open_source(str(DATA / 'videos/visitors.mp4')).frames([''])
     seconds = [f.image for _, f in itertools.islice(frames, 0, 900, 10)]
-    robot.vlm({**PERSON, 'checks.person.timeout': 8})
+    robot.vlm({**PERSON, 'checks.person.timeout': 80})
     states = robot.texts('/vlm/checks/person')
     camera = robot.camera().stream(seconds[2], 10)
     for second, state in ((2, 'no'), (12, 'yes'), (48, 'no'), (60, 'yes')):
         camera.image = seconds[second]
         robot.wait(lambda state=state: states[-1:] == [state])
     camera.unplug()
-    robot.wait(lambda: states[-1] == 'unknown')
+    # Any earlier, a short timeout would also lapse between the answers of a busy machine.
+    robot.set('checks.person.timeout', 1)
+    robot.wait(lambda: states[-1] == 'unknown', 30)
     assert states == ['unknown', 'no', 'yes', 'no', 'yes', 'unknown']
 
 
