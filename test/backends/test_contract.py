@@ -2,10 +2,13 @@
 
 import threading
 from contextlib import closing
+from functools import partial
 
 import pytest
 
-from support.pictures import ask, frame, settings_of, solid
+from support import pictures
+from support.pictures import frame, settings_of, solid
+from support.real_server import SLOW_SERVER_MS
 from vlm_genai_ros.backends import make_backend
 from vlm_genai_ros.core.answering import Answerer, Job
 from vlm_genai_ros.core.errors import CancelledError, InputError
@@ -13,6 +16,7 @@ from vlm_genai_ros.core.frames import Chunk
 from vlm_genai_ros.imaging.pictures import OpenCvImaging
 
 COLOUR = 'What colour is the picture? Answer in one word.'
+ask = partial(pictures.ask, http_timeout=SLOW_SERVER_MS)
 
 
 @pytest.fixture(params=['local', 'scripted', pytest.param('real', marks=pytest.mark.server)])
@@ -66,6 +70,7 @@ def test_cancelling_raises_and_does_no_harm(backend):
 
 def test_checks(backend):
     settings = settings_of(
+        http_timeout=SLOW_SERVER_MS,
         check_names=['a', 'b'],
         checks__a__question='Is the picture red?',
         checks__b__question='Is the picture blue?',

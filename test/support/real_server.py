@@ -11,6 +11,8 @@ from tools.reference import TORCH_BIN, torch_environment
 from vlm_genai_ros.core.settings import DEFAULT_MODEL
 from vlm_genai_ros.models.prepare import download_checkpoint
 
+SLOW_SERVER_MS = 120000
+
 
 @contextmanager
 def serving(folder):
@@ -23,7 +25,9 @@ def serving(folder):
         port = probe.getsockname()[1]
     command = [TORCH_BIN / 'transformers', 'serve', folder, '--host', '127.0.0.1', '--port', port]
     environment = torch_environment() | {'HF_HUB_OFFLINE': '1'}
-    process = Process([*command, '--device', 'cpu'], environment, folder.with_name('log'))
+    # The checkpoint's bfloat16 is many times slower on a CPU that has to emulate it.
+    command += ['--device', 'cpu', '--dtype', 'float32']
+    process = Process(command, environment, folder.with_name('log'))
     try:
         deadline = time.monotonic() + 300
         while not _listens(port):
@@ -33,7 +37,7 @@ def serving(folder):
             'backend': 'openai-http',
             'http_server_url': f'http://127.0.0.1:{port}/v1',
             'model_path': str(folder),
-            'http_timeout': 120000,
+            'http_timeout': SLOW_SERVER_MS,
         }
     finally:
         process.stop()
