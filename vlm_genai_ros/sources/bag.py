@@ -70,8 +70,8 @@ class _File:
         try:
             with self._reader() as reader:
                 wanted = [c for c in reader.connections if c.topic in topics]
-                if plain_chunks(reader):
-                    yield from read_chunks(reader, wanted)
+                if chunks := plain_chunks(reader):
+                    yield from read_chunks(reader, chunks, wanted)
                 elif wanted:
                     for connection, received, data in reader.messages(wanted):
                         yield Message(connection.topic, connection.msgtype, received, data)

@@ -23,10 +23,10 @@ def plain_chunks(reader: Any) -> list[Any]:
     return chunks if in_order and not any(chunk.compression for chunk in chunks) else []
 
 
-def read_chunks(reader: Any, connections: Collection[Any]) -> Iterator[Message]:
+def read_chunks(reader: Any, chunks: list[Any], connections: Collection[Any]) -> Iterator[Message]:
     """Yield the connections' messages from `plain_chunks`, each as a view of its chunk."""
     channels, file = {c.id: c for c in connections}, reader.storage.bio
-    for chunk in plain_chunks(reader):
+    for chunk in chunks:
         if any(map(chunk.channel_count.get, channels)):
             file.seek(chunk.chunk_start_offset)
             (checksum,) = _CHUNK.unpack(file.read(_CHUNK.size))
