@@ -9,10 +9,10 @@ from launch.actions import DeclareLaunchArgument, OpaqueFunction
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
-from vlm_genai_ros.core.configuration import overlaid, typed_value
-from vlm_genai_ros.core.params_file import read_params, read_sim_time
-from vlm_genai_ros.core.settings import SPECS
-from vlm_genai_ros.core.values import Rule
+from vlm_genai_ros.settings.configuration import overlaid, typed_value
+from vlm_genai_ros.settings.fields import SPECS
+from vlm_genai_ros.settings.params_file import read_params, read_sim_time
+from vlm_genai_ros.settings.values import Rule
 
 PACKAGE = 'vlm_genai_ros'
 

@@ -6,9 +6,9 @@ import re
 import pytest
 
 from support.pictures import ROOT
-from vlm_genai_ros.core.configuration import at_startup
-from vlm_genai_ros.core.params_file import read_params
-from vlm_genai_ros.core.settings import GROUPS, SPECS, specs_of
+from vlm_genai_ros.settings.configuration import at_startup
+from vlm_genai_ros.settings.fields import GROUPS, SPECS, specs_of
+from vlm_genai_ros.settings.params_file import read_params
 
 PAGES = [ROOT / 'README.md', *sorted(ROOT.glob('docs/*.md'))]
 

@@ -8,13 +8,13 @@ import pytest
 import yaml
 
 from support.pictures import ROOT, ask, solid
-from vlm_genai_ros.core.configuration import at_startup, flatten
 from vlm_genai_ros.core.errors import InputError
-from vlm_genai_ros.core.model_store import LANGUAGE_MODEL, MANIFEST, find_model
-from vlm_genai_ros.core.params_file import read_params
 from vlm_genai_ros.evaluation.cache import Cached
 from vlm_genai_ros.evaluation.labels import Label, read_labels
 from vlm_genai_ros.models.prepare import prepare
+from vlm_genai_ros.models.store import LANGUAGE_MODEL, MANIFEST, find_model
+from vlm_genai_ros.settings.configuration import at_startup, flatten
+from vlm_genai_ros.settings.params_file import read_params
 
 STORED = ROOT / 'test/stored'
 

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from tools.reference import Reference
-from vlm_genai_ros.backends.openvino_runtime import import_quietly
-from vlm_genai_ros.core.settings import DEFAULT_MODEL
 from vlm_genai_ros.imaging.pictures import resize
 from vlm_genai_ros.models.prepare import prepare
+from vlm_genai_ros.models.runtime import import_quietly
+from vlm_genai_ros.settings.fields import DEFAULT_MODEL
 from vlm_genai_ros.sources import load_image
 from vlm_genai_ros.sources.samples import PHOTOS, sample_path
 

@@ -9,8 +9,8 @@ import pytest
 from support import pictures
 from support.pictures import frame, settings_of, solid
 from support.real_server import SLOW_SERVER_MS
+from vlm_genai_ros.answering.answerer import Answerer, Job
 from vlm_genai_ros.backends import make_backend
-from vlm_genai_ros.core.answering import Answerer, Job
 from vlm_genai_ros.core.errors import CancelledError, InputError
 from vlm_genai_ros.core.frames import Chunk
 from vlm_genai_ros.imaging.pictures import OpenCvImaging

@@ -8,7 +8,7 @@ import pytest
 from support.pictures import DATA, needs_data
 from support.recordings import coloured, write_bag
 from support.server import completion
-from vlm_genai_ros.core.params_file import read_params
+from vlm_genai_ros.settings.params_file import read_params
 
 
 @pytest.fixture

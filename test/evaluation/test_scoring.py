@@ -3,8 +3,8 @@
 import pytest
 
 from support.pictures import settings_of
+from vlm_genai_ros.evaluation.estimate import Timed, simulate
 from vlm_genai_ros.evaluation.labels import Label
-from vlm_genai_ros.evaluation.live import Timed, simulate
 from vlm_genai_ros.evaluation.scoring import Observation, Track, score
 
 WORDS = {'y': 'yes', 'n': 'no', '?': 'unknown'}

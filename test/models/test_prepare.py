@@ -6,11 +6,11 @@ import time
 import pytest
 
 from support.pictures import photo
-from vlm_genai_ros.backends.openvino_runtime import import_quietly
 from vlm_genai_ros.core.errors import InputError
-from vlm_genai_ros.core.model_store import LANGUAGE_MODEL, MANIFEST, find_model
-from vlm_genai_ros.core.settings import DEFAULT_MODEL
 from vlm_genai_ros.models import prepare as preparing
+from vlm_genai_ros.models.runtime import import_quietly
+from vlm_genai_ros.models.store import LANGUAGE_MODEL, MANIFEST, find_model
+from vlm_genai_ros.settings.fields import DEFAULT_MODEL
 
 SMALL = 'HuggingFaceTB/SmolVLM-256M-Instruct'
 

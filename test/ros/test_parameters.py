@@ -9,9 +9,9 @@ from rosgraph_msgs.msg import Clock
 
 from support.pictures import solid
 from support.server import Server, text_of
-from vlm_genai_ros.core.model_store import LANGUAGE_MODEL
-from vlm_genai_ros.core.settings import SPECS
+from vlm_genai_ros.models.store import LANGUAGE_MODEL
 from vlm_genai_ros.ros.messages import to_header
+from vlm_genai_ros.settings.fields import SPECS
 
 KEY = 'sk-test-0123456789abcdef'
 

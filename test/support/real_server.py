@@ -8,8 +8,8 @@ from contextlib import contextmanager
 
 from tools.harness import Process
 from tools.reference import TORCH_BIN, torch_environment
-from vlm_genai_ros.core.settings import DEFAULT_MODEL
 from vlm_genai_ros.models.prepare import download_checkpoint
+from vlm_genai_ros.settings.fields import DEFAULT_MODEL
 
 SLOW_SERVER_MS = 120000
 

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from vlm_genai_ros.backends.openvino_runtime import import_quietly
+from vlm_genai_ros.models.runtime import import_quietly
 
 WIDTH, SIDE, PATCH = 32, 32, 8
 TOKENS_A_FRAME = (SIDE // PATCH) ** 2 // 4

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from vlm_genai_ros.core.settings import DEFAULT_MODEL
 from vlm_genai_ros.imaging.pictures import resize
+from vlm_genai_ros.settings.fields import DEFAULT_MODEL
 from vlm_genai_ros.sources import load_image
 from vlm_genai_ros.sources.samples import sample_path
 

@@ -18,14 +18,14 @@ from tools.bench.measure import (
     ratio,
     seconds,
 )
+from vlm_genai_ros.answering.answerer import Answerer, Job
+from vlm_genai_ros.answering.backend import Backend
 from vlm_genai_ros.backends import make_backend
-from vlm_genai_ros.backends.openvino_runtime import import_quietly
-from vlm_genai_ros.core.answering import Answerer, Job
-from vlm_genai_ros.core.backend import Backend
 from vlm_genai_ros.core.frames import Chunk
-from vlm_genai_ros.core.model_store import find_model
-from vlm_genai_ros.core.records import failure_of
+from vlm_genai_ros.core.record import failure_of
 from vlm_genai_ros.imaging.pictures import OpenCvImaging
+from vlm_genai_ros.models.runtime import import_quietly
+from vlm_genai_ros.models.store import find_model
 
 # Twelve layers over 1024 patches of width 768: the linear layers, then attention.
 _VISION_FLOPS = 12 * (2 * 1024 * 12 * 768**2 + 4 * 1024**2 * 768)

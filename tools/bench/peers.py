@@ -7,7 +7,7 @@ from contextlib import suppress
 from types import SimpleNamespace
 
 from tools.bench.measure import CAPTION, CAPTION_TOKENS, new_picture, seconds
-from vlm_genai_ros.core.allocator import keep_frame_buffers
+from vlm_genai_ros.imaging.allocator import keep_frame_buffers
 
 
 def camera(width: str, height: str, *topics: str) -> None:
@@ -68,7 +68,7 @@ def plain(mode: str = 'convert') -> None:
 
 def bare(folder: str) -> None:
     """Caption a ready-made tile for each line of input, and print the seconds."""
-    from vlm_genai_ros.backends.openvino_runtime import import_quietly
+    from vlm_genai_ros.models.runtime import import_quietly
 
     pipeline = import_quietly('openvino_genai').VLMPipeline(folder, 'CPU')
     length = {'max_new_tokens': CAPTION_TOKENS, 'min_new_tokens': CAPTION_TOKENS}

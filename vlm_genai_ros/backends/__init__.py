@@ -2,18 +2,18 @@
 
 from collections.abc import Callable
 
-from vlm_genai_ros.core.backend import Backend
-from vlm_genai_ros.core.settings import HTTP, LOCAL, Settings
+from vlm_genai_ros.answering.backend import Backend
+from vlm_genai_ros.settings.fields import HTTP, LOCAL, Settings
 
 
 def _local(settings: Settings) -> Backend:
-    from vlm_genai_ros.backends.openvino_genai import OpenVinoBackend
+    from vlm_genai_ros.backends.openvino_genai.backend import OpenVinoBackend
 
     return OpenVinoBackend(settings)
 
 
 def _http(settings: Settings) -> Backend:
-    from vlm_genai_ros.backends.openai_http import HttpBackend
+    from vlm_genai_ros.backends.openai_http.backend import HttpBackend
 
     return HttpBackend(settings)
 

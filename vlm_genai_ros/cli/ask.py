@@ -4,8 +4,8 @@ import argparse
 import sys
 
 from vlm_genai_ros.core.errors import InputError
-from vlm_genai_ros.core.questions import DEFAULT_TIMEOUT
-from vlm_genai_ros.core.records import to_json
+from vlm_genai_ros.core.record import to_json
+from vlm_genai_ros.live.questions import DEFAULT_TIMEOUT
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

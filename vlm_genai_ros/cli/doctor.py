@@ -11,15 +11,15 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
+from vlm_genai_ros.answering.answerer import Answerer, Job
 from vlm_genai_ros.backends import make_backend
-from vlm_genai_ros.backends.openvino_runtime import check_device, import_quietly
 from vlm_genai_ros.cli.shared import add_parameter_options, parameter_values
-from vlm_genai_ros.core.answering import Answerer, Job
-from vlm_genai_ros.core.configuration import at_startup
 from vlm_genai_ros.core.errors import BackendError, InputError, describe
 from vlm_genai_ros.core.frames import SECOND, Chunk, Frame
-from vlm_genai_ros.core.settings import LOCAL, Settings
 from vlm_genai_ros.imaging.pictures import OpenCvImaging, from_rgb
+from vlm_genai_ros.models.runtime import check_device, import_quietly
+from vlm_genai_ros.settings.configuration import at_startup
+from vlm_genai_ros.settings.fields import LOCAL, Settings
 
 _QUESTION = 'What colour is the picture? Answer in one word.'
 

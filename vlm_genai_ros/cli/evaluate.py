@@ -7,13 +7,13 @@ from typing import Any
 
 from vlm_genai_ros.backends import make_backend
 from vlm_genai_ros.cli.shared import add_parameter_options, parameter_values, progress_bar
-from vlm_genai_ros.core.configuration import at_startup
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.evaluation.evaluate import carry_out, write_results
 from vlm_genai_ros.evaluation.feed import Feed
 from vlm_genai_ros.evaluation.labels import read_labels
 from vlm_genai_ros.evaluation.runs import Run
 from vlm_genai_ros.evaluation.thresholds import read_threshold
+from vlm_genai_ros.settings.configuration import at_startup
 
 _SHOWN = ('chunks', 'accuracy', 'precision', 'recall', 'unknown_rate', 'event_recall')
 

@@ -9,8 +9,8 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from vlm_genai_ros.core.allocator import keep_frame_buffers
 from vlm_genai_ros.core.errors import BackendError, InputError
+from vlm_genai_ros.imaging.allocator import keep_frame_buffers
 
 _VERBS = ('prepare', 'replay', 'evaluate', 'ask', 'doctor')
 

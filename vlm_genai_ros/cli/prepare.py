@@ -5,8 +5,8 @@ import re
 import sys
 from pathlib import Path
 
-from vlm_genai_ros.core.settings import DEFAULT_MODEL
 from vlm_genai_ros.models.prepare import WEIGHTS, prepare
+from vlm_genai_ros.settings.fields import DEFAULT_MODEL
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -9,13 +9,13 @@ from typing import IO
 
 from vlm_genai_ros.backends import make_backend
 from vlm_genai_ros.cli.shared import add_parameter_options, parameter_values, progress_bar
-from vlm_genai_ros.core.configuration import at_startup
 from vlm_genai_ros.core.errors import InputError
-from vlm_genai_ros.core.records import failure_of, to_json
+from vlm_genai_ros.core.record import failure_of, to_json
 from vlm_genai_ros.evaluation.dump import dump_inputs
 from vlm_genai_ros.evaluation.feed import Feed
 from vlm_genai_ros.evaluation.replay import replay
 from vlm_genai_ros.evaluation.wrappers import Patient
+from vlm_genai_ros.settings.configuration import at_startup
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -6,9 +6,9 @@ from typing import Any
 
 from tqdm import tqdm
 
-from vlm_genai_ros.core.configuration import overlaid
 from vlm_genai_ros.core.errors import InputError
-from vlm_genai_ros.core.params_file import belongs_to_ros, read_params
+from vlm_genai_ros.settings.configuration import overlaid
+from vlm_genai_ros.settings.params_file import belongs_to_ros, read_params
 
 
 def add_parameter_options(parser: argparse.ArgumentParser, file_help: str) -> None:

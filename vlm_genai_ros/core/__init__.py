@@ -1,1 +1,1 @@
-"""Logic without ROS, pixels or a model, and with no clock but an injected one."""
+"""The nouns that every part shares: frames, chunks, records and errors."""

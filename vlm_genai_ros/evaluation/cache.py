@@ -7,7 +7,7 @@ import threading
 from dataclasses import asdict
 from pathlib import Path
 
-from vlm_genai_ros.core.backend import Backend, Reply, Request
+from vlm_genai_ros.answering.backend import Backend, Reply, Request
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.evaluation.wrappers import Wrapper
 

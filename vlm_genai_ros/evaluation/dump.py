@@ -5,10 +5,10 @@ from pathlib import Path
 
 from PIL import Image
 
+from vlm_genai_ros.answering.prompt import present
 from vlm_genai_ros.core.errors import FrameError, InputError
-from vlm_genai_ros.core.prompt import present
-from vlm_genai_ros.core.settings import HTTP
 from vlm_genai_ros.evaluation.replay import Answered
+from vlm_genai_ros.settings.fields import HTTP
 
 
 def dump_inputs(folder: Path, answered: Answered) -> None:

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from vlm_genai_ros.backends import make_backend
 from vlm_genai_ros.core.errors import InputError
-from vlm_genai_ros.core.params_file import write_params
-from vlm_genai_ros.core.records import to_json
+from vlm_genai_ros.core.record import to_json
 from vlm_genai_ros.evaluation.cache import Cached
 from vlm_genai_ros.evaluation.replay import replay
 from vlm_genai_ros.evaluation.report import render_report
 from vlm_genai_ros.evaluation.runs import Run
 from vlm_genai_ros.evaluation.wrappers import Patient
+from vlm_genai_ros.settings.params_file import write_params
 
 SCORES_SCHEMA = 1
 

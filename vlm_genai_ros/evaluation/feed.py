@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.frames import Chunk, Frame
-from vlm_genai_ros.core.intake import Intake
-from vlm_genai_ros.core.settings import Settings
 from vlm_genai_ros.imaging.pictures import OpenCvImaging
+from vlm_genai_ros.intake.intake import Intake
+from vlm_genai_ros.settings.fields import Settings
 from vlm_genai_ros.sources.opening import choose_topic, list_topics, matching_topics, open_source
 from vlm_genai_ros.sources.source import uniform_indices
 from vlm_genai_ros.sources.video import DeviceSource

@@ -6,14 +6,14 @@ from collections.abc import Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 
-from vlm_genai_ros.core.answering import Answerer, Job
-from vlm_genai_ros.core.backend import Backend, Request
-from vlm_genai_ros.core.checks import CheckBoard
+from vlm_genai_ros.answering.answerer import Answerer, Job
+from vlm_genai_ros.answering.backend import Backend, Request
+from vlm_genai_ros.answering.states import CheckBoard
 from vlm_genai_ros.core.frames import SECOND, Chunk
-from vlm_genai_ros.core.records import Record
-from vlm_genai_ros.core.settings import Settings
+from vlm_genai_ros.core.record import Record
 from vlm_genai_ros.evaluation.wrappers import Witness
 from vlm_genai_ros.imaging.pictures import OpenCvImaging
+from vlm_genai_ros.settings.fields import Settings
 
 
 @dataclass(frozen=True)

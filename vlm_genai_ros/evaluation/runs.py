@@ -7,15 +7,15 @@ from typing import Any
 
 from vlm_genai_ros.core.errors import FrameError, InputError
 from vlm_genai_ros.core.frames import SECOND
-from vlm_genai_ros.core.records import Record, failure_of
-from vlm_genai_ros.core.settings import Settings
-from vlm_genai_ros.core.values import did_you_mean
+from vlm_genai_ros.core.record import Record, failure_of
+from vlm_genai_ros.evaluation.estimate import Timed, simulate
 from vlm_genai_ros.evaluation.feed import Feed
 from vlm_genai_ros.evaluation.labels import Label, contradictions
-from vlm_genai_ros.evaluation.live import Timed, simulate
 from vlm_genai_ros.evaluation.replay import Answered
 from vlm_genai_ros.evaluation.scoring import Observation, Track, score
 from vlm_genai_ros.imaging.pictures import LazyPicture, to_jpeg
+from vlm_genai_ros.settings.fields import Settings
+from vlm_genai_ros.settings.values import did_you_mean
 from vlm_genai_ros.sources.opening import matching_topics
 from vlm_genai_ros.sources.source import uniform_indices
 

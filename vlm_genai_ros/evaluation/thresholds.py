@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from vlm_genai_ros.core.errors import InputError
-from vlm_genai_ros.core.values import Rule, did_you_mean
+from vlm_genai_ros.settings.values import Rule, did_you_mean
 
 _SHARES = ('accuracy', 'precision', 'recall', 'unknown_rate', 'event_recall', 'live.event_recall')
 _OTHERS = ('false_alarms_per_hour', 'time_to_detect_s', 'live.time_to_detect_s')

@@ -2,9 +2,9 @@
 
 import threading
 
-from vlm_genai_ros.core.backend import Backend, Reply, Request
+from vlm_genai_ros.answering.backend import Backend, Reply, Request
 from vlm_genai_ros.core.errors import BackendError, InputError, describe
-from vlm_genai_ros.core.settings import Settings
+from vlm_genai_ros.settings.fields import Settings
 
 _FAILURES_WORTH_WAITING = 6
 

@@ -12,7 +12,7 @@ from PIL import JpegImagePlugin
 
 from vlm_genai_ros.core.errors import FrameError
 from vlm_genai_ros.core.frames import CompressedImage
-from vlm_genai_ros.core.notices import Notices
+from vlm_genai_ros.core.log import Notices
 from vlm_genai_ros.imaging.raw import BAYER, check_size, colour_to_rgb, depth_to_rgb
 
 _PNG = b'\x89PNG\r\n\x1a\n'

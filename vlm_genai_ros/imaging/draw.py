@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from vlm_genai_ros.core.records import Record
+from vlm_genai_ros.core.record import Record
 from vlm_genai_ros.imaging.pictures import resize
 
 _Line = tuple[str, tuple[int, int, int]]

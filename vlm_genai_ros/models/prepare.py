@@ -11,11 +11,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from vlm_genai_ros.backends.openvino_runtime import INSTALL_HINT, TELEMETRY_OFF, import_quietly
-from vlm_genai_ros.core import model_store
 from vlm_genai_ros.core.errors import InputError
-from vlm_genai_ros.core.model_store import LANGUAGE_MODEL, MANIFEST, MANIFEST_SCHEMA
-from vlm_genai_ros.core.paths import typed_path
+from vlm_genai_ros.models import store
+from vlm_genai_ros.models.runtime import INSTALL_HINT, TELEMETRY_OFF, import_quietly
+from vlm_genai_ros.models.store import LANGUAGE_MODEL, MANIFEST, MANIFEST_SCHEMA
+from vlm_genai_ros.settings.paths import typed_path
 
 WEIGHTS = ('int8', 'int4', 'fp32')
 _SMOLVLM_TYPES = ('idefics3', 'smolvlm')
@@ -37,10 +37,10 @@ def prepare(
         if (source / LANGUAGE_MODEL).is_file() and not (output or size or weights != 'int8'):
             return source.resolve()
         model = str(source.resolve())
-    elif not model_store.is_hub_id(model):
+    elif not store.is_hub_id(model):
         raise InputError(f'{model!r} is neither a folder nor a hub id such as owner/model.')
     variant = [f'{size[0]}x{size[1]}' if size else '', '' if weights == 'int8' else weights]
-    default = model_store.folder_for(model.lstrip('/'), '-'.join(filter(None, variant)))
+    default = store.folder_for(model.lstrip('/'), '-'.join(filter(None, variant)))
     target = typed_path(output or default).resolve()
     manifest = {
         'schema': MANIFEST_SCHEMA,
@@ -93,7 +93,7 @@ def download_checkpoint(hub_id: str) -> Path:
 
 
 def _is_done(target: Path, manifest: dict[str, Any]) -> bool:
-    if model_store.read_manifest(target) == manifest and (target / LANGUAGE_MODEL).is_file():
+    if store.read_manifest(target) == manifest and (target / LANGUAGE_MODEL).is_file():
         return True
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise InputError(f'{target} holds something else. Remove it, or choose another --output.')

@@ -11,8 +11,8 @@ from rclpy.signals import SignalHandlerOptions
 from std_msgs.msg import String
 
 from vlm_genai_ros.core.errors import InputError
-from vlm_genai_ros.core.questions import Question
-from vlm_genai_ros.core.records import Record, error_record
+from vlm_genai_ros.core.record import Record, error_record
+from vlm_genai_ros.live.questions import Question
 
 _DISCOVERY = 10.0
 

@@ -12,8 +12,8 @@ except ImportError:  # Humble
     from rclpy.qos_event import SubscriptionEventCallbacks  # type: ignore[no-redef]
 
 from vlm_genai_ros.core.frames import Frame
-from vlm_genai_ros.core.settings import with_transport
 from vlm_genai_ros.ros.messages import IMAGE_TYPES, to_frame
+from vlm_genai_ros.settings.fields import with_transport
 
 _DEPTH = 10
 

@@ -7,14 +7,14 @@ from collections.abc import Mapping
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
-from vlm_genai_ros.core.configuration import check_problems
-from vlm_genai_ros.core.endpoint import origin
-from vlm_genai_ros.core.engine import Engine
-from vlm_genai_ros.core.health import Level, Pulse, Tally, camera_health, model_health
-from vlm_genai_ros.core.loading import ModelHost
-from vlm_genai_ros.core.settings import LOCAL, Camera, Settings
+from vlm_genai_ros.live.health import Level, Pulse, Tally, camera_health, model_health
+from vlm_genai_ros.live.loading import ModelHost
+from vlm_genai_ros.live.schedule import Engine
 from vlm_genai_ros.ros.camera import CameraLink
 from vlm_genai_ros.ros.messages import sendable
+from vlm_genai_ros.settings.configuration import check_problems
+from vlm_genai_ros.settings.endpoint import origin
+from vlm_genai_ros.settings.fields import LOCAL, Camera, Settings
 
 _log = logging.getLogger(__name__)
 

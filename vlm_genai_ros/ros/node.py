@@ -14,18 +14,18 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 
 from vlm_genai_ros.backends import make_backend
-from vlm_genai_ros.core.configuration import spec_for
-from vlm_genai_ros.core.engine import TICK, Engine
 from vlm_genai_ros.core.frames import Frame
-from vlm_genai_ros.core.loading import ModelHost
-from vlm_genai_ros.core.settings import Cost, Settings
 from vlm_genai_ros.imaging.pictures import OpenCvImaging
+from vlm_genai_ros.live.loading import ModelHost
+from vlm_genai_ros.live.schedule import TICK, Engine
 from vlm_genai_ros.ros.camera import CameraLink
 from vlm_genai_ros.ros.diagnostics import Diagnostics
 from vlm_genai_ros.ros.outputs import Outputs
 from vlm_genai_ros.ros.parameters import Parameters
 from vlm_genai_ros.ros.questions import QuestionDesk
 from vlm_genai_ros.ros.spin import Runnable
+from vlm_genai_ros.settings.configuration import spec_for
+from vlm_genai_ros.settings.fields import Cost, Settings
 
 _SUCCESS = TransitionCallbackReturn.SUCCESS
 

@@ -10,9 +10,9 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from std_msgs.msg import String
 
-from vlm_genai_ros.core.records import Record, to_json
-from vlm_genai_ros.core.settings import Camera
+from vlm_genai_ros.core.record import Record, to_json
 from vlm_genai_ros.ros.messages import sendable, to_header
+from vlm_genai_ros.settings.fields import Camera
 
 try:
     from vision_msgs.msg import Classification, ObjectHypothesis

@@ -12,10 +12,8 @@ from std_msgs.msg import String
 
 from vlm_genai_ros.core.errors import FrameError
 from vlm_genai_ros.core.frames import SECOND, Frame
-from vlm_genai_ros.core.notices import Notices
-from vlm_genai_ros.core.records import Record
-from vlm_genai_ros.core.settings import SPECS, Spec
-from vlm_genai_ros.core.values import Rule
+from vlm_genai_ros.core.log import Notices
+from vlm_genai_ros.core.record import Record
 from vlm_genai_ros.imaging.draw import draw_record
 from vlm_genai_ros.imaging.pictures import LazyPicture, from_rgb
 from vlm_genai_ros.ros.camera import CameraLink
@@ -23,6 +21,8 @@ from vlm_genai_ros.ros.messages import to_message
 from vlm_genai_ros.ros.outputs import LATCHED
 from vlm_genai_ros.ros.parameters import SimpleParameters
 from vlm_genai_ros.ros.spin import Runnable
+from vlm_genai_ros.settings.fields import SPECS, Spec
+from vlm_genai_ros.settings.values import Rule
 
 _SPECS = {
     'camera': Spec('', 'The named camera whose answers are drawn.', Rule(str)),

@@ -8,10 +8,10 @@ from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 
-from vlm_genai_ros.core.configuration import at_startup, changed, flatten, spec_for
 from vlm_genai_ros.core.errors import InputError, describe
-from vlm_genai_ros.core.params_file import belongs_to_ros
-from vlm_genai_ros.core.settings import Settings, Spec
+from vlm_genai_ros.settings.configuration import at_startup, changed, flatten, spec_for
+from vlm_genai_ros.settings.fields import Settings, Spec
+from vlm_genai_ros.settings.params_file import belongs_to_ros
 
 _log = logging.getLogger(__name__)
 

@@ -10,9 +10,9 @@ from rclpy.node import Node
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
-from vlm_genai_ros.core.engine import Engine
-from vlm_genai_ros.core.questions import Question
-from vlm_genai_ros.core.records import Record, to_json
+from vlm_genai_ros.core.record import Record, to_json
+from vlm_genai_ros.live.questions import Question
+from vlm_genai_ros.live.schedule import Engine
 from vlm_genai_ros.ros.outputs import camera_topic
 
 

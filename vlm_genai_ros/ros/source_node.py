@@ -12,13 +12,13 @@ from rosgraph_msgs.msg import Clock
 
 from vlm_genai_ros.core.errors import FrameError, InputError
 from vlm_genai_ros.core.frames import CompressedImage, Frame, Image
-from vlm_genai_ros.core.notices import Notices
-from vlm_genai_ros.core.settings import SPECS, Spec, with_transport
-from vlm_genai_ros.core.values import Rule
+from vlm_genai_ros.core.log import Notices
 from vlm_genai_ros.imaging.pictures import decode, from_rgb, to_jpeg
 from vlm_genai_ros.ros.messages import IMAGE_TYPES, to_header, to_message
 from vlm_genai_ros.ros.parameters import SimpleParameters
 from vlm_genai_ros.ros.spin import Runnable
+from vlm_genai_ros.settings.fields import SPECS, Spec, with_transport
+from vlm_genai_ros.settings.values import Rule
 from vlm_genai_ros.sources.opening import choose_topic, open_source
 
 _log = logging.getLogger(__name__)

@@ -18,12 +18,12 @@ from rclpy.callback_groups import CallbackGroup
 from rclpy.executors import SingleThreadedExecutor, TimeoutException
 from rclpy.signals import SignalHandlerOptions
 
-from vlm_genai_ros.core.allocator import keep_frame_buffers
 from vlm_genai_ros.core.errors import InputError, describe
-from vlm_genai_ros.core.notices import Notices
-from vlm_genai_ros.core.questions import MAX_QUESTIONS
-from vlm_genai_ros.core.settings import MAX_CONCURRENCY
+from vlm_genai_ros.core.log import Notices
+from vlm_genai_ros.imaging.allocator import keep_frame_buffers
+from vlm_genai_ros.live.questions import MAX_QUESTIONS
 from vlm_genai_ros.ros.messages import sendable
+from vlm_genai_ros.settings.fields import MAX_CONCURRENCY
 
 _log = logging.getLogger(__name__)
 # Threads start only when needed. There can be one for each request, trigger and transition.

@@ -9,9 +9,9 @@ from PIL import Image, ImageOps
 
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.frames import SECOND, CompressedImage, Frame
-from vlm_genai_ros.core.paths import typed_path
 from vlm_genai_ros.imaging.pictures import from_rgb
 from vlm_genai_ros.imaging.raw import check_size
+from vlm_genai_ros.settings.paths import typed_path
 
 SUFFIXES = ('.jpg', '.jpeg', '.png', '.bmp', '.tif', '.tiff', '.webp', '.ppm', '.pgm')
 _log = logging.getLogger(__name__)

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from vlm_genai_ros.core.errors import InputError
-from vlm_genai_ros.core.paths import typed_path
+from vlm_genai_ros.settings.paths import typed_path
 from vlm_genai_ros.sources import images
 from vlm_genai_ros.sources.samples import open_sample
 from vlm_genai_ros.sources.source import Source, natural_order

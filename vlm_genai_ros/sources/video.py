@@ -12,7 +12,7 @@ import numpy as np
 
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.frames import SECOND, Frame, RawImage
-from vlm_genai_ros.core.paths import typed_path
+from vlm_genai_ros.settings.paths import typed_path
 from vlm_genai_ros.sources.source import uniform_indices
 
 _log = logging.getLogger(__name__)

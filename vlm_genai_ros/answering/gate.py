@@ -1,0 +1,74 @@
+"""Decides when a scene has changed too little to ask the model again."""
+
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from vlm_genai_ros.core.frames import SECOND, Chunk, Imaging
+from vlm_genai_ros.core.record import Record, failure_of
+from vlm_genai_ros.settings.fields import Camera, Settings
+
+
+@dataclass(frozen=True)
+class _Look:
+    time: int
+    stamps: list[int]
+    signatures: list[Any]
+    context: tuple[Any, ...]
+    outcome: Record
+    # Real looks in a row that gave these answers to the checks.
+    streak: int
+
+
+class ChangeGate:
+    """Compares with the last frames that the model saw, so that slow drift adds up."""
+
+    def __init__(self, imaging: Imaging) -> None:
+        self._imaging = imaging
+        self._last: _Look | None = None
+
+    def forget(self) -> None:
+        """Make the next chunk a real look."""
+        self._last = None
+
+    def outcome(
+        self,
+        chunk: Chunk,
+        camera: Camera,
+        settings: Settings,
+        model: str,
+        look: Callable[[], Record],
+    ) -> Record:
+        """Return the last outcome again if it still holds, or else that of a real `look`."""
+        stamps = [frame.stamp for frame in chunk.frames]
+        signatures = [self._imaging.signature(frame.image) for frame in chunk.frames]
+        context = (settings, model, chunk.epoch, len(stamps))
+        time, last = chunk.frames[-1].time, self._last
+        if last and last.context != context:
+            last = None
+        # A reused answer is no second opinion, so `confirm` gets its real looks first.
+        needed = max((check.confirm for check in camera.checks.values()), default=1)
+        # Only a real look can find that the server has died, which a check must show in time.
+        period = min([settings.refresh_period, *(c.timeout / 2 for c in camera.checks.values())])
+        if (
+            last
+            and last.streak >= needed
+            and time - last.time < period * SECOND
+            and all(
+                self._imaging.changed_share(before, after) < settings.change_threshold
+                for before, after in zip(last.signatures, signatures, strict=True)
+            )
+        ):
+            reuse = {'reused': True, 'frame_timestamps': last.stamps, 'skipped_timestamps': stamps}
+            return copy.deepcopy(last.outcome) | reuse | {'metrics': None}
+        self._last = None
+        outcome = look()
+        if not failure_of(outcome):
+            streak = last.streak + 1 if last and _answers(last.outcome) == _answers(outcome) else 1
+            self._last = _Look(time, stamps, signatures, context, copy.deepcopy(outcome), streak)
+        return outcome
+
+
+def _answers(outcome: Record) -> list[str]:
+    return [entry['answer'] for entry in outcome.get('checks', {}).values()]

@@ -1,0 +1,86 @@
+"""The debounced state of each standing check on one camera."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from vlm_genai_ros.answering.verdicts import UNKNOWN
+from vlm_genai_ros.core.record import Record
+from vlm_genai_ros.settings.fields import Check
+
+
+@dataclass
+class _Track:
+    check: Check
+    state: str = UNKNOWN
+    supported_at: float = 0.0
+    last_answer: str = UNKNOWN
+    answered_at: float = 0.0
+    streak: int = 0
+
+
+class CheckBoard:
+    """Calls `announce` with a check's name and state when it is added, and on each change."""
+
+    def __init__(self, announce: Callable[[str, str], None] = lambda name, state: None) -> None:
+        self._announce = announce
+        self._tracks: dict[str, _Track] = {}
+
+    @property
+    def states(self) -> dict[str, str]:
+        """Each check's state."""
+        return {name: track.state for name, track in self._tracks.items()}
+
+    def configure(self, checks: Mapping[str, Check]) -> None:
+        """Add, reword and remove checks. The state of a reworded or removed one is void."""
+        for name, track in list(self._tracks.items()):
+            if name not in checks or checks[name].question != track.check.question:
+                self._forget(name)
+            if name not in checks:
+                del self._tracks[name]
+        for name, check in checks.items():
+            if name not in self._tracks:
+                self._tracks[name] = _Track(check)
+                self._announce(name, UNKNOWN)
+            self._tracks[name].check = check
+
+    def observe(self, record: Record, asked: Mapping[str, Check], seen: float, now: float) -> None:
+        """Take the answers about frames that arrived at `seen`, and add each `state`."""
+        self.expire(now)
+        for name, entry in record.get('checks', {}).items():
+            track = self._tracks.get(name)
+            if track and track.check.question == asked[name].question:
+                failed = entry['answer'] == UNKNOWN and ('error' in entry or 'error' in record)
+                if failed or now - seen >= track.check.timeout:
+                    self._forget(name)
+                else:
+                    self._count(name, entry['answer'], seen)
+            entry['state'] = track.state if track else UNKNOWN
+
+    def expire(self, now: float) -> None:
+        """Turn unknown each state that no frame has supported within its timeout."""
+        for name, track in self._tracks.items():
+            if now - track.supported_at >= track.check.timeout:
+                self._set(name, UNKNOWN)
+
+    def forget(self) -> None:
+        """Turn every state unknown."""
+        for name in self._tracks:
+            self._forget(name)
+
+    def _count(self, name: str, answer: str, seen: float) -> None:
+        track = self._tracks[name]
+        in_a_row = answer == track.last_answer and seen - track.answered_at < track.check.timeout
+        track.streak = track.streak + 1 if in_a_row else 1
+        track.last_answer, track.answered_at = answer, seen
+        if answer == track.state or track.streak >= track.check.confirm:
+            track.supported_at = seen
+            self._set(name, answer)
+
+    def _forget(self, name: str) -> None:
+        self._tracks[name].streak = 0
+        self._set(name, UNKNOWN)
+
+    def _set(self, name: str, state: str) -> None:
+        if self._tracks[name].state != state:
+            self._tracks[name].state = state
+            self._announce(name, state)

@@ -1,0 +1,1 @@
+"""The remote backend: any server with OpenAI's Chat Completions API."""

@@ -1,0 +1,1 @@
+"""The local backend: OpenVINO GenAI's `VLMPipeline`."""

@@ -1,0 +1,191 @@
+"""The local backend: OpenVINO GenAI's `VLMPipeline`."""
+
+import json
+import logging
+import threading
+import warnings
+from collections import OrderedDict
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vlm_genai_ros.answering.backend import Reply, Request
+from vlm_genai_ros.answering.prompt import present
+from vlm_genai_ros.backends.openvino_genai.config import fill_generation, pipeline_properties
+from vlm_genai_ros.backends.openvino_genai.inputs import tagged_text, vision_inputs
+from vlm_genai_ros.backends.openvino_genai.results import read_results
+from vlm_genai_ros.core.errors import BackendError, CancelledError, InputError
+from vlm_genai_ros.core.log import Notices
+from vlm_genai_ros.imaging.allocator import release_free_memory
+from vlm_genai_ros.imaging.pictures import LazyPicture, from_rgb
+from vlm_genai_ros.models.runtime import check_device, import_quietly, plain_message
+from vlm_genai_ros.models.store import find_model
+from vlm_genai_ros.settings.fields import DEFAULT_MODEL, LOCAL, Settings
+
+_log = logging.getLogger(__name__)
+_ALTERNATIVES = 4
+_CALLS_BETWEEN_RESETS = 100
+# With a shorter prompt, the AVX2 kernels lay the weights out a second time, which may go unused.
+_WARM_UP = 'Describe the scene in one short sentence.'
+
+
+class OpenVinoBackend:
+    """One pipeline, which takes one call at a time."""
+
+    name = LOCAL
+    verdict_tokens = 1
+
+    def __init__(self, settings: Settings) -> None:
+        self.model = settings.model_path or DEFAULT_MODEL
+        self._settings = settings
+        self._folder = find_model(settings.model_path)
+        files = sorted((path.name, path.stat()) for path in self._folder.glob('[!.]*.*'))
+        self.identity = json.dumps(
+            [
+                str(self._folder.resolve()),
+                [(name, s.st_size, s.st_mtime_ns) for name, s in files],
+                [settings.device, settings.scheduler_config, settings.pipeline_config],
+            ]
+        )
+        self._type = _read_json(self._folder / 'config.json').get('model_type')
+        self._crop = _read_json(self._folder / 'preprocessor_config.json').get('crop_size')
+        self._pipeline: Any = None
+        self._takes_clips = True
+        self._calls = 0
+        self._notices = Notices(_log)
+        # The pipeline keeps a picture's embedding for as long as some history holds the picture.
+        self._histories: OrderedDict[tuple[bytes, ...], Any] = OrderedDict()
+
+    def load(self) -> None:
+        """Compile the model and run it once, since the first call is several times slower."""
+        genai, device = import_quietly('openvino_genai'), self._settings.device.upper()
+        check_device(device)
+        try:
+            properties = pipeline_properties(self._settings)
+            self._pipeline = genai.VLMPipeline(str(self._folder), device, **properties)
+        except RuntimeError as error:
+            raise BackendError(f'{self._folder} on {device}: {plain_message(error)}') from None
+        grey = from_rgb(np.full((224, 224, 3), 128, np.uint8))
+        picture = LazyPicture(grey, 0, 0, self.input_size(Settings()))
+        generation = {'max_new_tokens': 2, 'min_new_tokens': 2}
+        request = Request([picture], [0.0], _WARM_UP, generation, Settings())
+        self.generate(request, threading.Event())
+        release_free_memory()
+
+    def input_size(self, settings: Settings) -> tuple[int, int] | None:
+        """Return the crop size of a model that would cut the sides off any other shape."""
+        clip = settings.vision_mode == 'video' and self._type == 'llava_next_video'
+        if isinstance(self._crop, dict) and (self._type == 'llava' or clip):
+            return self._crop['width'], self._crop['height']
+        return None
+
+    def concurrency(self, settings: Settings) -> int:
+        """Return 1: the pipeline is not thread-safe."""
+        return 1
+
+    def pause(self) -> float:
+        """Return 0: a local model needs no rest."""
+        return 0.0
+
+    def generate(self, request: Request, cancel: threading.Event) -> Reply:
+        """Answer. Cancelling acts between tokens, so a vision pass runs to its end."""
+        video = request.settings.vision_mode == 'video'
+        presented_as, parts = present(request.prompt, request.times, video, self._takes_clips)
+        if presented_as == 'timed_images' and not self._takes_clips:
+            self._notices.once(f'{self.model} takes no clips, so it gets frames with their times.')
+        as_clip = presented_as == 'video'
+        try:
+            reply = self._run(request, tagged_text(parts, as_clip), presented_as, cancel)
+        except RuntimeError as error:
+            if as_clip and "Video preprocessing isn't implemented" in str(error):
+                self._takes_clips = False
+                return self.generate(request, cancel)
+            raise BackendError(f'The model failed: {plain_message(error)}') from None
+        if reply is None:
+            raise CancelledError('The inference was cancelled.')
+        return reply
+
+    def close(self) -> None:
+        """Free the model."""
+        self._histories.clear()
+        self._pipeline = None
+        release_free_memory()
+
+    def _run(
+        self, request: Request, text: str, presented_as: str, cancel: threading.Event
+    ) -> Reply | None:
+        if cancel.is_set():
+            return None
+        config = self._pipeline.get_generation_config()
+        config = fill_generation(config, request.generation, request.constraint)
+        one_token = request.alternatives and config.max_new_tokens == 1
+        if one_token:
+            config.repetition_penalty = 1.0
+            # One step of beam search is the only way to see the runners-up. An NPU has none.
+            if 'NPU' not in self._settings.device.upper():
+                config.num_beams = config.num_return_sequences = _ALTERNATIVES
+        inputs = vision_inputs(request, presented_as == 'video')
+        if config.num_beams == 1 and config.num_return_sequences == 1:
+            inputs['streamer'] = _canceller_type()(cancel)
+        message = self._message(request, text, config.apply_chat_template)
+        results = self._pipeline.generate(message, generation_config=config, **inputs)
+        if cancel.is_set():
+            return None
+        if config.apply_chat_template:
+            self._keep_embeddings(request, message)
+        return read_results(
+            results, config, self._pipeline.get_tokenizer(), presented_as, one_token
+        )
+
+    def _message(self, request: Request, text: str, templated: bool) -> Any:
+        """Return a conversation that starts now, so that no earlier chunk is part of it."""
+        self._calls += 1
+        # Once given a history, the pipeline adds plain prompts to a chat. It also lists the token
+        # ids of every prompt. Only this call ends the one and empties the other.
+        if not templated or self._calls % _CALLS_BETWEEN_RESETS == 0:
+            with warnings.catch_warnings():
+                warnings.simplefilter('ignore', DeprecationWarning)
+                self._pipeline.finish_chat()
+        system = request.settings.system_prompt
+        if not templated:
+            return f'{system}\n{text}' if system else text
+        messages = [{'role': 'system', 'content': system}] if system else []
+        messages.append({'role': 'user', 'content': text})
+        return import_quietly('openvino_genai').ChatHistory(messages)
+
+    def _keep_embeddings(self, request: Request, history: Any) -> None:
+        """Hold each camera's latest pictures, for its checks and its next overlapping chunk."""
+        key = tuple(picture.digest for picture in request.pictures)
+        self._histories[key] = history
+        self._histories.move_to_end(key)
+        while len(self._histories) > len(request.settings.camera_names or ['']) + 1:
+            self._histories.popitem(last=False)
+
+
+@cache
+def _canceller_type() -> Any:
+    """Return a streamer class that takes token ids, and so spares detokenizing at every step."""
+    genai = import_quietly('openvino_genai')
+
+    class Canceller(genai.StreamerBase):  # type: ignore[misc, name-defined]
+        def __init__(self, cancel: threading.Event) -> None:
+            super().__init__()
+            self._cancel = cancel
+
+        def write(self, tokens: Any) -> Any:
+            status = genai.StreamingStatus
+            return status.CANCEL if self._cancel.is_set() else status.RUNNING
+
+        def end(self) -> None:
+            pass
+
+    return Canceller
+
+
+def _read_json(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_text())) if path.exists() else {}
+    except (ValueError, TypeError):
+        raise InputError(f'{path} is not a JSON object. Prepare the model again.') from None

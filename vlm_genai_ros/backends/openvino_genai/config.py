@@ -1,0 +1,94 @@
+"""Puts our options onto OpenVINO GenAI's configuration objects."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from vlm_genai_ros.core.errors import InputError
+from vlm_genai_ros.models.runtime import import_quietly
+from vlm_genai_ros.settings.constraints import Constraint
+from vlm_genai_ros.settings.fields import Settings
+from vlm_genai_ros.settings.option_keys import EVICTION_SIZES, pipeline_options, scheduler_options
+from vlm_genai_ros.settings.paths import typed_path
+
+_UNLIMITED = 2**64 - 1
+_ENUMS = {
+    'stop_criteria': 'StopCriteria',
+    'cache_eviction_aggregation_mode': 'AggregationMode',
+    'cache_eviction_kvcrush_anchor_point_mode': 'KVCrushAnchorPointMode',
+    'sparse_attention_mode': 'SparseAttentionMode',
+}
+
+
+def fill_generation(config: Any, options: Mapping[str, Any], constraint: Constraint | None) -> Any:
+    """Change the model's own `GenerationConfig` by the options, and return it."""
+    own_end = config.eos_token_id
+    if options.get('num_beams', 1) > 1:
+        # Beams do not work with the sampling or penalty that many models default to.
+        config.do_sample, config.repetition_penalty = False, 1.0
+    if options.get('temperature') == 0:
+        config.do_sample = False
+    if 'max_new_tokens' not in options:
+        config.max_new_tokens = _UNLIMITED
+    for key, value in options.items():
+        if key != 'eos_token_id':
+            setattr(config, key, _native(key, value))
+    if (end := options.get('eos_token_id', own_end)) >= 0:
+        config.set_eos_token_id(end)
+    # Without this, greedy decoding has no score, and a sampled one is inflated by temperature.
+    config.logprobs = 1
+    if constraint:
+        genai = import_quietly('openvino_genai')
+        kind = {constraint.kind: constraint.text}
+        config.structured_output_config = genai.StructuredOutputConfig(**kind)
+    config.validate()
+    return config
+
+
+def scheduler_config(options: Mapping[str, Any]) -> Any:
+    """Return a `SchedulerConfig` with these options."""
+    genai = import_quietly('openvino_genai')
+    config = genai.SchedulerConfig()
+    # The pipeline has this on when it gets no config, and checks are several times slower without.
+    config.enable_prefix_caching = not options.get('use_cache_eviction')
+    rest = dict(options)
+    sizes = [rest.pop(f'cache_eviction_{name}', size) for name, size in EVICTION_SIZES.items()]
+    config.cache_eviction_config = genai.CacheEvictionConfig(
+        *sizes, genai.AggregationMode.NORM_SUM
+    )
+    eviction = config.cache_eviction_config
+    owners = {
+        'cache_eviction_kvcrush_': eviction.kvcrush_config,
+        'cache_eviction_adaptive_rkv_': eviction.adaptive_rkv_config,
+        'cache_eviction_': eviction,
+        'sparse_attention_': config.sparse_attention_config,
+        '': config,
+    }
+    for key, value in rest.items():
+        prefix = next(prefix for prefix in owners if key.startswith(prefix))
+        setattr(owners[prefix], key.removeprefix(prefix), _native(key, value))
+    return config
+
+
+def pipeline_properties(settings: Settings) -> dict[str, Any]:
+    """Return the keyword arguments of `VLMPipeline`."""
+    properties = pipeline_options(settings.pipeline_config)
+    device = settings.device.upper()
+    # The pipeline looks a block up by the exact device name.
+    blocks = properties.get('DEVICE_PROPERTIES', {})
+    if (family := device.partition('.')[0]) != device and family in blocks:
+        blocks[device] = blocks[family] | blocks.get(device, {})
+    if settings.model_cache_path and ('GPU' in device or 'NPU' in device):
+        properties.setdefault('CACHE_DIR', str(typed_path(settings.model_cache_path)))
+    if settings.cpu_threads and device == 'CPU':
+        properties.setdefault('INFERENCE_NUM_THREADS', settings.cpu_threads)
+    if options := scheduler_options(settings.scheduler_config):
+        if family == 'NPU' or properties.get('ATTENTION_BACKEND') == 'SDPA':
+            raise InputError('scheduler_config does not work on an NPU or with SDPA. Empty it.')
+        properties['scheduler_config'] = scheduler_config(options)
+    return properties
+
+
+def _native(key: str, value: Any) -> Any:
+    if key in _ENUMS:
+        return getattr(getattr(import_quietly('openvino_genai'), _ENUMS[key]), value)
+    return set(value) if isinstance(value, list) else value

@@ -1,0 +1,1 @@
+"""From frames to chunks, by their stamps. Nothing here reads pixels."""

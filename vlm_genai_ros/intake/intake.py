@@ -1,0 +1,121 @@
+"""One camera's way from frames to chunks, shared by the live node and replay."""
+
+import logging
+from dataclasses import dataclass
+
+from vlm_genai_ros.core.errors import FrameError
+from vlm_genai_ros.core.frames import MAX_CHUNK_BYTES, Chunk, Frame, Imaging
+from vlm_genai_ros.core.log import Notices
+from vlm_genai_ros.intake.chunking import Chunker
+from vlm_genai_ros.intake.sampling import Sampler
+from vlm_genai_ros.intake.timeline import Break, Timeline
+from vlm_genai_ros.live.health import Tally
+from vlm_genai_ros.settings.fields import Camera, Settings
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Taken:
+    """What came of one frame. A refused frame gives nothing at all."""
+
+    frame: Frame | None = None
+    chunk: Chunk | None = None
+    after: Break | None = None
+    # The chunk that a break cut short, where those are kept.
+    partial: Chunk | None = None
+
+
+def oversized_chunk(chunk_size: int, frame_bytes: int) -> str:
+    """Say why so many frames cannot be held, or nothing if they can."""
+    if chunk_size * frame_bytes <= MAX_CHUNK_BYTES:
+        return ''
+    return (
+        f'chunk_size {chunk_size} needs {chunk_size * frame_bytes >> 20} MiB with these frames, '
+        f'and the limit is {MAX_CHUNK_BYTES >> 20} MiB. '
+        f'Use at most {MAX_CHUNK_BYTES // frame_bytes}.'
+    )
+
+
+class Intake:
+    """Checks, samples and chunks frames. It decodes none."""
+
+    def __init__(
+        self, camera: Camera, settings: Settings, imaging: Imaging, keep_partial: bool = False
+    ) -> None:
+        self.tally = Tally()
+        self.epoch = 0
+        self.frame_bytes = 0
+        self._imaging, self._keep_partial = imaging, keep_partial
+        self._notices = Notices(_log)
+        self._timeline = Timeline()
+        self._camera, self._settings = camera, settings
+        self._start_chunk()
+
+    def configure(self, camera: Camera, settings: Settings) -> None:
+        """Take new settings. A new rate or chunk shape restarts the chunk."""
+        before = self._shape()
+        self._camera, self._settings = camera, settings
+        if self._shape() != before:
+            self._start_chunk()
+
+    def restart(self) -> None:
+        """Forget the stream, and void its chunks."""
+        self.epoch += 1
+        self._timeline = Timeline()
+        self._start_chunk()
+
+    def take(self, frame: Frame, sample: bool = True) -> Taken:
+        """Follow the stream by one frame, and with `sample` let it count towards a chunk."""
+        self.tally.frames += 1
+        try:
+            self._admit(frame)
+        except FrameError as error:
+            self.tally.refused += 1
+            self.tally.refusal = str(error)
+            self._warn('refused', f'refused a frame: {error}', frame)
+            return Taken()
+        self.tally.refusal = ''
+        frame, found = self._timeline.place(frame, self._sampler.period)
+        if frame.estimated:
+            self.tally.unstamped += 1
+            self._warn('zero', 'sent a frame stamped zero; using the receive time.', frame)
+        partial = None
+        if found:
+            partial = self.flush() if self._keep_partial else None
+            self._start_chunk()
+            self.tally.breaks += 1
+            self.epoch += found is Break.REWIND
+            self._warn('break', f'has a {found.value} in its stamps; a new chunk starts.', frame)
+        if not sample:
+            self._start_chunk()
+        kept = sample and self._sampler.keeps(frame.time)
+        frames = self._chunker.add(frame) if kept else ()
+        chunk = self.number(frames) if frames else None
+        return Taken(frame, chunk, found, partial)
+
+    def flush(self) -> Chunk | None:
+        """Return the last partial chunk."""
+        frames = self._chunker.flush()
+        return self.number(frames) if frames else None
+
+    def number(self, frames: tuple[Frame, ...]) -> Chunk:
+        """Count these frames as the camera's next chunk."""
+        self.tally.chunks += 1
+        return Chunk(self._camera.name, frames, self.tally.chunks, self.epoch)
+
+    def _admit(self, frame: Frame) -> None:
+        self.frame_bytes = self._imaging.measure(frame.image)
+        if reason := oversized_chunk(self._settings.chunk_size, self.frame_bytes):
+            raise FrameError(reason)
+
+    def _shape(self) -> tuple[float, int, int]:
+        return self._camera.frame_rate, self._settings.chunk_size, self._settings.chunk_overlap
+
+    def _start_chunk(self) -> None:
+        rate, size, overlap = self._shape()
+        self._sampler, self._chunker = Sampler(rate), Chunker(size, overlap)
+
+    def _warn(self, kind: str, text: str, frame: Frame) -> None:
+        name = f'Camera {self._camera.name}' if self._camera.name else 'The camera'
+        self._notices.throttled(kind, f'{name} {text}', frame.arrival)

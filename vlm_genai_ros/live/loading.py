@@ -1,0 +1,107 @@
+"""Keeps one model answering while the next one loads."""
+
+import logging
+import threading
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+from vlm_genai_ros.answering.backend import Backend
+from vlm_genai_ros.core.errors import describe
+from vlm_genai_ros.settings.configuration import missing_for_backend
+from vlm_genai_ros.settings.fields import Cost, Settings
+
+_log = logging.getLogger(__name__)
+
+
+class ModelHost:
+    """Owns the backends. A replaced one is closed when its last user lets go."""
+
+    def __init__(self, make_backend: Callable[[Settings], Backend]) -> None:
+        self.backend: Backend | None = None
+        self.loading = False
+        # Why the model that the settings ask for is not the one that answers.
+        self.problem = ''
+        self._make_backend = make_backend
+        self._lock = threading.Lock()
+        self._loader = threading.Lock()
+        self._loaded: tuple[Any, ...] | None = None
+        self._wanted: Settings | None = None
+        self._pending = False
+        self._users: Counter[Backend] = Counter()
+        self._retired: set[Backend] = set()
+
+    def want(self, settings: Settings) -> None:
+        """Note the model to load. Wanting one that failed to load tries it again."""
+        with self._lock:
+            self._wanted = settings
+            self.problem = ' '.join(missing_for_backend(settings))
+            self._pending = not self.problem and _key(settings) != self._loaded
+            self.loading = self._pending
+
+    def load(self) -> None:
+        """Load the wanted model. This blocks, and sets `problem` if it fails."""
+        with self._loader:
+            with self._lock:
+                settings, pending, self._pending = self._wanted, self._pending, False
+            if settings and pending:
+                self._load(settings)
+
+    def unload(self) -> None:
+        """Free the model, and want none."""
+        with self._lock:
+            self._wanted, self._loaded, self.problem = None, None, ''
+            self._pending = self.loading = False
+            self._replace(None)
+        self._close_unused()
+
+    def borrow(self) -> Backend | None:
+        """Return the model, which stays open until it is given back."""
+        with self._lock:
+            if self.backend:
+                self._users[self.backend] += 1
+            return self.backend
+
+    def give_back(self, backend: Backend) -> None:
+        """End one `borrow`."""
+        with self._lock:
+            self._users -= Counter([backend])
+        self._close_unused()
+
+    def _load(self, settings: Settings) -> None:
+        backend, problem = None, ''
+        try:
+            backend = self._make_backend(settings)
+            _log.info('Loading %s on %s.', backend.model, backend.name)
+            backend.load()
+        except Exception as error:
+            problem = describe(error)
+        with self._lock:
+            if self._wanted and _key(self._wanted) == _key(settings):
+                self.problem, self._pending, self.loading = problem, False, False
+                if problem:
+                    kept = f' {self.backend.model} goes on answering.' if self.backend else ''
+                    _log.error('The model did not load. %s%s', problem, kept)
+                elif backend:
+                    _log.info('%s is ready.', backend.model)
+                    self._replace(backend)
+                    self._loaded = _key(settings)
+            if backend and backend is not self.backend:
+                self._retired.add(backend)
+        self._close_unused()
+
+    def _replace(self, backend: Backend | None) -> None:
+        if self.backend:
+            self._retired.add(self.backend)
+        self.backend = backend
+
+    def _close_unused(self) -> None:
+        with self._lock:
+            unused = self._retired - self._users.keys()
+            self._retired -= unused
+        for backend in unused:
+            backend.close()
+
+
+def _key(settings: Settings) -> tuple[Any, ...]:
+    return settings.values_costing(Cost.RELOAD)

@@ -1,0 +1,175 @@
+"""Turns flat parameter values into checked `Settings`, at start-up and on every change."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from vlm_genai_ros.answering.prompt import place_frames
+from vlm_genai_ros.core.errors import InputError
+from vlm_genai_ros.settings import constraints
+from vlm_genai_ros.settings.endpoint import HIDDEN_KEY, origin, without_keys
+from vlm_genai_ros.settings.fields import GROUPS, HTTP, SPECS, Settings, Spec, check_name, specs_of
+from vlm_genai_ros.settings.text_files import read_text
+from vlm_genai_ros.settings.values import did_you_mean
+
+_log = logging.getLogger(__name__)
+
+
+def spec_for(name: str) -> Spec:
+    """Return the spec of a flat name, such as `frame_rate` or `checks.door.timeout`."""
+    known = SPECS
+    group, _, rest = name.partition('.')
+    if group in GROUPS and '.' in rest:
+        member = rest.rpartition('.')[0]
+        check_name(member)
+        known = {f'{group}.{member}.{k}': spec for k, spec in specs_of(GROUPS[group]).items()}
+    if name not in known:
+        raise InputError(f'There is no parameter {name!r}.{did_you_mean(name, known)}')
+    return known[name]
+
+
+def typed_value(name: str, given: Any) -> Any:
+    """Return a value, typed or as text, in the parameter's type. Nothing means the default."""
+    spec = spec_for(name)
+    if given is None or (given == '' and name != 'model_cache_path'):
+        return spec.default
+    if spec.is_list:
+        items = given.strip('[] ').split(',') if isinstance(given, str) else given
+        if not isinstance(items, (list, tuple)) or not all(isinstance(i, str) for i in items):
+            raise InputError(f'{name} must be a list of names, such as [front, rear].')
+        return tuple(dict.fromkeys(filter(None, (item.strip(' \'"') for item in items))))
+    if spec.rule.kind is str and not isinstance(given, str):
+        raise InputError(
+            f'{name} must be text, but YAML read it as {type(given).__name__}. Put it in quotes; '
+            'in a shell, double quotes inside single ones: \'"yes"\'.'
+        )
+    return spec.rule.read(name, given)
+
+
+def changed(settings: Settings, updates: Mapping[str, Any]) -> Settings:
+    """Return the settings after a change while running. A bad change raises `InputError`."""
+    result = _applied(settings, updates)
+    emptied = any(getattr(settings, n) for n in ('prompt', 'prompt_path') if n in updates)
+    if emptied and _has_nothing_to_ask(result):
+        raise InputError(
+            'That would leave nothing to ask. Set another prompt, add a check, or set periodic '
+            'to false first.'
+        )
+    return result
+
+
+def at_startup(values: Mapping[str, Any], needs_work: bool = True) -> Settings:
+    """Return the settings to start with, which must be complete."""
+    if values.get('http_api_key') == HIDDEN_KEY:
+        _log.warning('A parameter dump holds no API key. Give it in VLM_HTTP_API_KEY.')
+    settings = _applied(Settings(), values)
+    if HIDDEN_KEY in settings.http_server_url:
+        _log.warning('A parameter dump holds no API key. Put it back into http_server_url.')
+    if problems := [*missing_for_backend(settings), *check_problems(settings)]:
+        raise InputError(' '.join(problems))
+    if needs_work and _has_nothing_to_ask(settings):
+        raise InputError(
+            'There is nothing to ask. Set prompt, prompt_path or check_names, for example '
+            '-p prompt:="Describe the scene."'
+        )
+    for name in settings.checks.keys() - set(settings.check_names):
+        if settings.checks[name].question:
+            _log.warning('The check %s is not in check_names, so it does not run.', name)
+    return replace(settings, startup_origin=origin(settings.http_server_url))
+
+
+def overlaid(base: Mapping[str, Any], top: Mapping[str, Any]) -> dict[str, Any]:
+    """Merge two layers of start-up values. A prompt on top replaces either kind below."""
+    replaced = top.get('prompt') or top.get('prompt_path')
+    return {**base, **({'prompt': '', 'prompt_path': ''} if replaced else {}), **top}
+
+
+def flatten(settings: Settings) -> dict[str, Any]:
+    """Return every parameter by its flat name, in a form that is safe to show and store."""
+    values = {name: getattr(settings, name) for name in SPECS}
+    values['http_api_key'] = HIDDEN_KEY if settings.http_api_key else ''
+    values['http_server_url'] = without_keys(settings.http_server_url)
+    for group, listed in (('cameras', settings.camera_names), ('checks', settings.check_names)):
+        members = {name: GROUPS[group]() for name in listed} | dict(getattr(settings, group))
+        for name, member in members.items():
+            for key in specs_of(GROUPS[group]):
+                value = getattr(member, key)
+                values[f'{group}.{name}.{key}'] = '' if value is None else value
+    return values
+
+
+def missing_for_backend(settings: Settings) -> list[str]:
+    """Say what the backend still needs. Parameters are set one at a time, so that can happen."""
+    needed = ('http_server_url', 'model_path') if settings.backend == HTTP else ()
+    return [f'The backend {HTTP} needs {name}.' for name in needed if not getattr(settings, name)]
+
+
+def check_problems(settings: Settings) -> list[str]:
+    """Say which of the listed checks cannot run, and why."""
+    problems = []
+    for name in settings.check_names:
+        check = settings.checks.get(name)
+        if check is None or not check.question:
+            problems.append(f'The check {name} needs checks.{name}.question.')
+        elif check.cameras and not set(check.cameras) & set(settings.camera_names):
+            problems.append(f'checks.{name}.cameras names no camera in camera_names.')
+    return problems
+
+
+def _has_nothing_to_ask(settings: Settings) -> bool:
+    cameras = settings.active_cameras().values()
+    return settings.periodic and not any(camera.prompt or camera.checks for camera in cameras)
+
+
+def _applied(settings: Settings, updates: Mapping[str, Any]) -> Settings:
+    top: dict[str, Any] = {}
+    groups = {group: dict(getattr(settings, group)) for group in GROUPS}
+    for name, given in updates.items():
+        value = _checked(name, given)
+        if '.' in name:
+            group, member, key = name.split('.')
+            before = groups[group].get(member) or GROUPS[group]()
+            groups[group][member] = replace(before, **{key: value})
+        elif (name, value) != ('http_api_key', HIDDEN_KEY):
+            top[name] = value
+    result = replace(settings, **{**top, **_prompt_fields(top), **groups})
+    _check_combination(result)
+    return result
+
+
+def _checked(name: str, given: Any) -> Any:
+    spec, value = spec_for(name), typed_value(name, given)
+    if isinstance(value, str):
+        if value.encode(errors='replace').decode() != value or '\0' in value:
+            raise InputError(f'{name} is not valid UTF-8 text.')
+        value = value if value.strip() else typed_value(name, '')
+    if spec.check and value:
+        for item in value if spec.is_list else [value]:
+            spec.check(item)
+    return value
+
+
+def _prompt_fields(top: Mapping[str, Any]) -> dict[str, str]:
+    if top.get('prompt') and top.get('prompt_path'):
+        raise InputError('Set prompt or prompt_path, not both.')
+    if top.get('prompt'):
+        return {'prompt_path': '', 'prompt_from_file': ''}
+    if path := top.get('prompt_path'):
+        if not (text := read_text(path).strip()):
+            raise InputError(f'The prompt file {path} is empty.')
+        return {'prompt': '', 'prompt_from_file': text}
+    return {'prompt_from_file': ''} if 'prompt_path' in top else {}
+
+
+def _check_combination(settings: Settings) -> None:
+    if settings.chunk_overlap >= settings.chunk_size:
+        raise InputError(
+            f'chunk_overlap ({settings.chunk_overlap}) must be below chunk_size '
+            f'({settings.chunk_size}).'
+        )
+    if len(kinds := [kind for kind in constraints.KINDS if getattr(settings, kind)]) > 1:
+        raise InputError(f'Only one of {" and ".join(kinds)} can be set. Empty the other first.')
+    for camera in settings.active_cameras().values():
+        for text in (camera.prompt, *(check.question for check in camera.checks.values())):
+            place_frames(text, settings.chunk_size)
