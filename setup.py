@@ -22,6 +22,7 @@ setup(
     python_requires='>=3.10',
     install_requires=[
         'backports.zstd; python_version < "3.14"',
+        'filelock>=3.6',
         'font-roboto',
         'httpx>=0.22',
         'jinja2>=3',
@@ -36,7 +37,13 @@ setup(
     ],
     extras_require={
         # Local models: running and preparing them. None of this needs torch.
-        'openvino': ['openvino-genai>=2026.4', 'huggingface_hub', 'transformers>=4.50'],
+        'openvino': [
+            'openvino-genai>=2026.4',
+            'huggingface_hub',
+            'ml_dtypes',
+            'safetensors',
+            'transformers>=4.50',
+        ],
         # The photos behind sample:<name>.
         'samples': ['scikit-image'],
         # ROS 2 Kilted from community wheels, only for machines that have no ROS.

@@ -1,41 +1,34 @@
 """Tensors of a safetensors checkpoint, read one at a time as float32."""
 
-import json
 from pathlib import Path
+from typing import Any
 
+import ml_dtypes  # noqa: F401 (it teaches NumPy bfloat16)
 import numpy as np
+from safetensors import SafetensorError, safe_open
 
 from vlm_genai_ros.core.errors import InputError
 
-# The safetensors library cannot give bfloat16 to NumPy, which has no such type.
-_STORED_AS = {'F32': '<f4', 'F16': '<f2', 'BF16': '<u2'}
-
 
 class Checkpoint:
-    """All shards in a folder, mapped from disk."""
+    """All shards in a folder."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._tensors: dict[str, tuple[np.ndarray, str, list[int]]] = {}
+        self._shards: dict[str, Any] = {}
         for path in sorted(folder.glob('*.safetensors')):
-            data = np.memmap(path, np.uint8, 'r')
-            start = 8 + int.from_bytes(data[:8].tobytes(), 'little')
-            for name, entry in json.loads(data[8:start].tobytes()).items():
-                if name != '__metadata__':
-                    first, last = entry['data_offsets']
-                    if start + last > len(data):
-                        raise InputError(f'{path} is cut short. Delete it and prepare again.')
-                    raw = data[start + first : start + last]
-                    self._tensors[name] = (raw, entry['dtype'], entry['shape'])
+            try:
+                shard: Any = safe_open(path, 'numpy')
+            except SafetensorError as error:
+                raise InputError(
+                    f'{path} is damaged or cut short ({error}). Delete it and prepare again.'
+                ) from None
+            self._shards |= dict.fromkeys(shard.keys(), shard)
 
     def __contains__(self, name: str) -> bool:
-        return name in self._tensors
+        return name in self._shards
 
     def __getitem__(self, name: str) -> np.ndarray:
-        if name not in self._tensors:
+        if name not in self._shards:
             raise InputError(f'{self._folder} has no safetensors weight named {name}.')
-        raw, kind, shape = self._tensors[name]
-        values = np.frombuffer(raw, _STORED_AS[kind]).reshape(shape)
-        if kind == 'BF16':
-            return (values.astype(np.uint32) << 16).view(np.float32)
-        return values.astype(np.float32)
+        return np.asarray(self._shards[name].get_tensor(name), np.float32)

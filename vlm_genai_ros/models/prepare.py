@@ -1,6 +1,5 @@
 """Gets a model from the hub or a folder into the form that `VLMPipeline` loads."""
 
-import fcntl
 import json
 import os
 import shlex
@@ -10,6 +9,8 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+
+from filelock import FileLock
 
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.models import store
@@ -54,8 +55,7 @@ def prepare(
     # The work happens beside the target, so that only a finished model ever has its name.
     staging = target.with_name(f'.{target.name}.partial')
     lock_path = target.with_name(f'.{target.name}.lock')
-    with lock_path.open('w') as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with FileLock(lock_path):
         try:
             if not _is_done(target, manifest):
                 shutil.rmtree(staging, ignore_errors=True)
