@@ -1,8 +1,9 @@
 import pytest
 
 from vlm_genai_ros.answering.backend import Reply
-from vlm_genai_ros.answering.states import CheckBoard
+from vlm_genai_ros.answering.states import CheckStates
 from vlm_genai_ros.answering.verdicts import judge, read_verdict, worded
+from vlm_genai_ros.core.record import CheckAnswer, Outcome
 from vlm_genai_ros.settings.fields import Check
 
 VERDICTS = {
@@ -67,50 +68,50 @@ def test_wording():
     ],
 )
 def test_the_probability_of_yes(tokens, threshold, entry):
-    assert judge(Reply(next(iter(tokens)), tokens=[tokens]), threshold) == entry
+    assert judge(Reply(next(iter(tokens)), tokens=[tokens]), threshold) == CheckAnswer(**entry)
 
 
-class Board:
+class Rig:
     def __init__(self, **values):
         self.said, self.checks = [], {'c': Check('Q', **values)}
-        self.board = CheckBoard(lambda name, state: self.said.append(state))
-        self.board.configure(self.checks)
+        self.states = CheckStates(lambda name, state: self.said.append(state))
+        self.states.configure(self.checks)
 
     def answer(self, answer, seen=0.0, now=None, **more):
-        record = {'checks': {'c': {'answer': answer}}, **more}
-        self.board.observe(record, self.checks, seen, seen if now is None else now)
-        return record['checks']['c']['state']
+        outcome = Outcome(checks={'c': CheckAnswer(answer)}, **more)
+        now = seen if now is None else now
+        return self.states.observe(outcome, self.checks, seen, now)['c'].state
 
 
 def test_confirm_debounces_and_only_changes_are_announced():
-    board = Board(confirm=2)
-    states = [board.answer(a) for a in ('yes', 'yes', 'no', 'yes', 'no', 'no')]
+    rig = Rig(confirm=2)
+    states = [rig.answer(a) for a in ('yes', 'yes', 'no', 'yes', 'no', 'no')]
     assert states == ['unknown', 'yes', 'yes', 'yes', 'yes', 'no']
-    assert board.said == ['unknown', 'yes', 'no']
+    assert rig.said == ['unknown', 'yes', 'no']
 
 
 def test_an_error_is_unknown_at_once():
-    board = Board(confirm=2)
-    assert [board.answer('no') for _ in range(2)] == ['unknown', 'no']
-    assert board.answer('unknown', error='Down.') == 'unknown'
+    rig = Rig(confirm=2)
+    assert [rig.answer('no') for _ in range(2)] == ['unknown', 'no']
+    assert rig.answer('unknown', error='Down.') == 'unknown'
 
 
 def test_the_timeout_runs_from_the_frame_not_from_the_answer():
-    board = Board(timeout=5)
-    assert board.answer('yes', seen=0, now=4) == 'yes'
-    board.board.expire(5)
-    assert board.said[-1] == 'unknown'
-    assert board.answer('yes', seen=10, now=16) == 'unknown'
+    rig = Rig(timeout=5)
+    assert rig.answer('yes', seen=0, now=4) == 'yes'
+    rig.states.expire(5)
+    assert rig.said[-1] == 'unknown'
+    assert rig.answer('yes', seen=10, now=16) == 'unknown'
 
 
 def test_answers_that_never_confirm_do_not_keep_an_old_state_alive():
-    board = Board(confirm=2, timeout=5)
-    states = [board.answer(a, t) for t, a in enumerate(['yes', 'yes', *['no', 'unknown'] * 3])]
+    rig = Rig(confirm=2, timeout=5)
+    states = [rig.answer(a, t) for t, a in enumerate(['yes', 'yes', *['no', 'unknown'] * 3])]
     assert states[-2:] == ['unknown', 'unknown']
 
 
 def test_an_answer_to_the_old_wording_does_not_count():
-    board = Board()
-    board.answer('yes')
-    board.board.configure({'c': Check('Other')})
-    assert board.answer('yes') == 'unknown'
+    rig = Rig()
+    rig.answer('yes')
+    rig.states.configure({'c': Check('Other')})
+    assert rig.answer('yes') == 'unknown'

@@ -1,7 +1,8 @@
 import pytest
 
-from vlm_genai_ros.answering.prompt import place_frames, present
+from vlm_genai_ros.answering.prompt import present
 from vlm_genai_ros.core.errors import InputError
+from vlm_genai_ros.settings.marks import place_frames
 
 
 @pytest.mark.parametrize(

@@ -76,5 +76,5 @@ def test_checks(backend):
         checks__b__question='Is the picture blue?',
     )
     job = Job(Chunk('', (frame(1),)), settings.active_cameras()[''], settings, backend, None)
-    record = Answerer(OpenCvImaging()).answer(job)
-    assert [entry['answer'] for entry in record['checks'].values()] == ['yes', 'no']
+    outcome = Answerer(OpenCvImaging()).answer(job)
+    assert [entry.answer for entry in outcome.checks.values()] == ['yes', 'no']

@@ -3,6 +3,8 @@
 import pytest
 
 from support.pictures import settings_of
+from support.rig import FakeModel
+from vlm_genai_ros.core.record import Record
 from vlm_genai_ros.evaluation.estimate import Timed, simulate
 from vlm_genai_ros.evaluation.labels import Label
 from vlm_genai_ros.evaluation.scoring import Observation, Track, score
@@ -63,6 +65,7 @@ def test_a_chunk_across_a_boundary_is_not_scored():
     ],
 )
 def test_the_live_estimate_drops_as_the_node_does(workers, expected):
-    chunks = [Timed('', time, 2.5, {'status': 'ok'}) for time in range(7)]
-    answered = simulate(chunks, settings_of(), workers)
+    chunks = [Timed('', time, 2.5, Record()) for time in range(7)]
+    settings = settings_of(http_concurrency=workers)
+    answered = simulate(chunks, settings, FakeModel(settings))
     assert [(chunk.arrival, delay) for chunk, delay in answered] == expected

@@ -96,10 +96,10 @@ def test_bad_frames_are_counted_and_take_no_sample():
     good = frame(1)
     assert intake.take(replace(good, image=replace(good.image, step=5))).frame is None
     assert intake.take(frame(1.1)).chunk
-    assert (intake.tally.frames, intake.tally.refused) == (2, 1)
+    assert (intake.counts.frames, intake.counts.refused) == (2, 1)
 
 
 def test_frames_too_large_for_the_chunk_are_not_held():
     intake = intake_of(chunk_size=100)
     assert intake.take(frame(1, solid('red', 1920, 1080))).frame is None
-    assert 'Use at most 86' in intake.tally.refusal
+    assert 'Use at most 86' in intake.counts.refusal

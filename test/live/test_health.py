@@ -1,10 +1,11 @@
-from vlm_genai_ros.live.health import Level, Pulse, Tally, model_health
+from vlm_genai_ros.intake.counts import Counts
+from vlm_genai_ros.live.health import Level, Pulse, model_health
 
 
 def silent_seconds(arrivals, duration):
     pulse = Pulse()
-    tallies = (Tally(frames=sum(t <= now for t in arrivals)) for now in range(duration))
-    return [now for now, tally in enumerate(tallies) if pulse.look(tally, now)[1]]
+    history = (Counts(frames=sum(t <= now for t in arrivals)) for now in range(duration))
+    return [now for now, counts in enumerate(history) if pulse.look(counts, now)[1]]
 
 
 def test_a_quick_camera_is_silent_after_three_seconds_each_time():

@@ -16,6 +16,7 @@ BENCHMARKS = {
     'sliding': model.sliding,
     'attention': model.attention,
     'intake': intake.intake_cpu,
+    'executors': intake.executors,
     'fleet': intake.fleet,
     'replay': recordings.replay,
     'gate': accuracy.gate,

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 
 import psutil
 
@@ -18,23 +19,9 @@ def intake_cpu() -> None:
     with Robot() as robot, closing(Server(remember=False)) as server:
         robot.run(*PEERS, 'camera', 1920, 1080, '/image')
 
-        def cost(process: Process, frames: Callable[[], int]) -> float:
-            def snapshot() -> tuple[int, float]:
-                before = frames()
-                robot.wait(lambda: frames() > before)
-                return frames(), sum(psutil.Process(process.popen.pid).cpu_times()[:2])
-
-            robot.wait(lambda: frames() > 30)
-            first = snapshot()
-            time.sleep(4)
-            last = snapshot()
-            robot.vital.clear()
-            process.stop()
-            return 1000 * (last[1] - first[1]) / (last[0] - first[0])
-
         def plain(mode: str = 'convert') -> float:
             process = robot.run(*PEERS, 'plain', mode)
-            return cost(process, lambda: process.output.count('\n'))
+            return _cpu_a_frame(robot, process, lambda: process.output.count('\n'))
 
         def node() -> float:
             # No frame is sampled while it is measured, so this is the intake alone.
@@ -42,14 +29,31 @@ def intake_cpu() -> None:
             process = robot.start(
                 'vlm_node', {**server.parameters, 'prompt': 'P', 'frame_rate': 0.01}
             )
-            return cost(
-                process, lambda: int(robot.health.get('vlm: camera', {}).get('frames_received', 0))
-            )
+            return _cpu_a_frame(robot, process, partial(_frames_received, robot))
 
         contestants = {'plain': plain, 'node': node, 'empty callback': lambda: plain('idle')}
         samples = in_turn(contestants, 5, 'ms of CPU a frame')
     ratio(samples, 'node', 'plain', 'at most 0.4')
     ratio(samples, 'empty callback', 'plain')
+
+
+def executors() -> None:
+    """Take in 640x480 at 30 Hz while a server takes 1 s, on our loop and on rclpy's threads."""
+    with Robot() as robot, closing(Server(remember=False)) as server:
+        server.delay = 1
+        robot.run(*PEERS, 'camera', 640, 480, '/image')
+        values = {**server.parameters, 'prompt': 'P'}
+        arguments = [word for name, value in values.items() for word in ('-p', f'{name}:={value}')]
+
+        def cost(start: Callable[[], Process]) -> float:
+            robot.health.clear()
+            return _cpu_a_frame(robot, start(), partial(_frames_received, robot))
+
+        ours = partial(robot.start, 'vlm_node', values)
+        theirs = partial(robot.run, *PEERS, 'threaded', '--ros-args', *arguments)
+        contestants = {'ours': partial(cost, ours), 'MultiThreadedExecutor': partial(cost, theirs)}
+        samples = in_turn(contestants, 3, 'ms of CPU a frame')
+    ratio(samples, 'MultiThreadedExecutor', 'ours')
 
 
 def fleet() -> None:
@@ -75,3 +79,22 @@ def fleet() -> None:
             [sum(r['camera'] == n and 'result' in r for r in records) for n in names],
         )
     ratio(samples, 'node', 'ideal', 'at least 0.95')
+
+
+def _cpu_a_frame(robot: Robot, process: Process, frames: Callable[[], int]) -> float:
+    def snapshot() -> tuple[int, float]:
+        before = frames()
+        robot.wait(lambda: frames() > before)
+        return frames(), sum(psutil.Process(process.popen.pid).cpu_times()[:2])
+
+    robot.wait(lambda: frames() > 30)
+    first = snapshot()
+    time.sleep(4)
+    last = snapshot()
+    robot.vital.clear()
+    process.stop()
+    return 1000 * (last[1] - first[1]) / (last[0] - first[0])
+
+
+def _frames_received(robot: Robot) -> int:
+    return int(robot.health.get('vlm: camera', {}).get('frames_received', 0))

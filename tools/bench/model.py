@@ -22,7 +22,6 @@ from vlm_genai_ros.answering.answerer import Answerer, Job
 from vlm_genai_ros.answering.backend import Backend
 from vlm_genai_ros.backends import make_backend
 from vlm_genai_ros.core.frames import Chunk
-from vlm_genai_ros.core.record import failure_of
 from vlm_genai_ros.imaging.pictures import OpenCvImaging
 from vlm_genai_ros.models.runtime import import_quietly
 from vlm_genai_ros.models.store import find_model
@@ -122,7 +121,7 @@ def _answer(backend: Backend, pictures: list[np.ndarray], **values: Any) -> floa
     job = Job(chunk, settings.active_cameras()[''], settings, backend, None)
 
     def answer() -> None:
-        if failure := failure_of(Answerer(OpenCvImaging()).answer(job)):
+        if failure := Answerer(OpenCvImaging()).answer(job).failure:
             raise RuntimeError(failure)
 
     return seconds(answer)

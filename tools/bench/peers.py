@@ -1,4 +1,4 @@
-"""Processes that stand beside the node: `camera W H TOPIC...`, `plain`, or `bare FOLDER`."""
+"""Processes that stand beside the node: `camera W H TOPIC...`, `plain`, `threaded`, `bare DIR`."""
 
 import itertools
 import sys
@@ -66,6 +66,19 @@ def plain(mode: str = 'convert') -> None:
         rclpy.spin(node)
 
 
+def threaded(*arguments: str) -> None:
+    """Run the real node on rclpy's MultiThreadedExecutor."""
+    import rclpy
+    from rclpy.executors import ExternalShutdownException, MultiThreadedExecutor
+
+    from vlm_genai_ros.ros.node import VlmNode
+
+    keep_frame_buffers()
+    rclpy.init()
+    with suppress(ExternalShutdownException):
+        rclpy.spin(VlmNode(), MultiThreadedExecutor(4))
+
+
 def bare(folder: str) -> None:
     """Caption a ready-made tile for each line of input, and print the seconds."""
     from vlm_genai_ros.models.runtime import import_quietly
@@ -79,4 +92,6 @@ def bare(folder: str) -> None:
 
 if __name__ == '__main__':
     with suppress(KeyboardInterrupt):
-        {'camera': camera, 'plain': plain, 'bare': bare}[sys.argv[1]](*sys.argv[2:])
+        {'camera': camera, 'plain': plain, 'threaded': threaded, 'bare': bare}[sys.argv[1]](
+            *sys.argv[2:]
+        )

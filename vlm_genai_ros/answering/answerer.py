@@ -1,4 +1,4 @@
-"""Turns a chunk into a record: decodes it, asks the prompt and the checks, reads the replies."""
+"""Answers a chunk: decodes it, asks the prompt and the checks, reads the replies."""
 
 import threading
 from collections.abc import Callable
@@ -8,10 +8,10 @@ from functools import partial
 from vlm_genai_ros.answering.backend import Backend, Reply, Request
 from vlm_genai_ros.answering.gate import ChangeGate
 from vlm_genai_ros.answering.prompt import without_reasoning
-from vlm_genai_ros.answering.verdicts import UNKNOWN, is_settled, judge, worded
+from vlm_genai_ros.answering.verdicts import is_settled, judge, worded
 from vlm_genai_ros.core.errors import BackendError, describe
 from vlm_genai_ros.core.frames import SECOND, Chunk, Imaging
-from vlm_genai_ros.core.record import Record, chunk_record
+from vlm_genai_ros.core.record import UNKNOWN, CheckAnswer, Outcome
 from vlm_genai_ros.settings.constraints import Constraint
 from vlm_genai_ros.settings.fields import Camera, Check, Settings
 from vlm_genai_ros.settings.option_keys import DEFAULT_MAX_NEW_TOKENS, generation_options
@@ -34,30 +34,27 @@ class Job:
 
 
 class Answerer:
-    """Answers the jobs of one camera. No failure gets out: each becomes an error record."""
+    """Answers the jobs of one camera. No failure gets out: each becomes the outcome's error."""
 
     def __init__(self, imaging: Imaging) -> None:
         self._imaging = imaging
         self._gate = ChangeGate(imaging)
         self._reasoning_model: str | None = None
 
-    def answer(self, job: Job) -> Record:
-        """Return the job's record, without what only the caller knows: latency and states."""
+    def answer(self, job: Job) -> Outcome:
+        """Return what the model makes of the job."""
         look = partial(self._look, job)
         try:
             if job.settings.change_threshold and not job.on_demand:
                 model = job.backend.identity
-                outcome = self._gate.outcome(job.chunk, job.camera, job.settings, model, look)
-            else:
-                self._gate.forget()
-                outcome = look()
+                return self._gate.outcome(job.chunk, job.camera, job.settings, model, look)
+            self._gate.forget()
+            return look()
         except Exception as error:
-            outcome = {'error': describe(error)}
-            if job.camera.checks:
-                outcome['checks'] = {name: {'answer': UNKNOWN} for name in job.camera.checks}
-        return chunk_record(job.chunk, job.camera.prompt, job.backend, outcome)
+            checks = dict.fromkeys(job.camera.checks, CheckAnswer(UNKNOWN))
+            return Outcome(error=describe(error), checks=checks or None)
 
-    def _look(self, job: Job) -> Record:
+    def _look(self, job: Job) -> Outcome:
         frames, settings = job.chunk.frames, job.settings
         size = job.backend.input_size(settings)
         request = Request(
@@ -74,25 +71,29 @@ class Answerer:
             replies.append(job.backend.generate(request, job.cancel))
             return replies[-1]
 
-        outcome = _read_answer(ask(request), job.constraint) if request.prompt else {}
+        outcome = _read_answer(ask(request), job.constraint) if request.prompt else Outcome()
         checks = {
             name: self._check(check, request, job.backend, ask)
             for name, check in job.camera.checks.items()
         }
-        if not request.prompt and all('error' in entry for entry in checks.values()):
-            errors = (entry['error'] for entry in checks.values())
-            outcome['error'] = next(errors, 'This camera has no prompt and no check.')
+        errors = [entry.error for entry in checks.values()]
+        if not request.prompt and None not in errors:
+            outcome = Outcome(error=next(iter(errors), 'This camera has no prompt and no check.'))
         if replies:
-            outcome['presented_as'] = replies[0].presented_as
-            if settings.metrics:
-                outcome['metrics'] = {k: round(v, 2) for k, v in replies[0].metrics.items()}
-        return outcome | {'checks': checks} if checks else outcome
+            metrics = {name: round(value, 2) for name, value in replies[0].metrics.items()}
+            outcome = replace(
+                outcome,
+                presented_as=replies[0].presented_as,
+                metrics=metrics if settings.metrics else None,
+            )
+        stamps = tuple(frame.stamp for frame in frames)
+        return replace(outcome, checks=checks or None, frame_timestamps=stamps)
 
     def _check(
         self, check: Check, base: Request, backend: Backend, ask: Callable[[Request], Reply]
-    ) -> Record:
+    ) -> CheckAnswer:
         if not check.question:
-            return {'answer': UNKNOWN, 'error': 'The check has no question.'}
+            return CheckAnswer(UNKNOWN, error='The check has no question.')
         # A short limit meant for the caption must not cut a check's reasoning short.
         most = max(base.generation.get('max_new_tokens', 0), DEFAULT_MAX_NEW_TOKENS)
         thinks = self._reasoning_model == backend.identity
@@ -106,7 +107,7 @@ class Answerer:
                 if is_settled(reply):
                     break
         except BackendError as error:
-            return {'answer': UNKNOWN, 'error': str(error)}
+            return CheckAnswer(UNKNOWN, error=str(error))
         return _read_check(reply, check)
 
 
@@ -122,28 +123,24 @@ def _with_fix(error: BackendError, reply: Reply) -> str:
     return f'{error}{_MORE_TOKENS * (reply.finish_reason == "length")}'
 
 
-def _read_answer(reply: Reply, constraint: Constraint | None) -> Record:
-    """Return the prompt's part of a record. An unusable answer does not stop the checks."""
+def _read_answer(reply: Reply, constraint: Constraint | None) -> Outcome:
+    """Return the prompt's part of an outcome. An unusable answer does not stop the checks."""
     try:
         text = _text_of(reply)
-        extra = constraint.verify(text) if constraint else {}
+        data = constraint.verify(text) if constraint else None
     except BackendError as error:
-        return {'error': _with_fix(error, reply)}
-    return {
-        'result': text.strip(),
-        'confidence': None if reply.confidence is None else _rounded(reply.confidence),
-        **extra,
-        'finish_reason': reply.finish_reason,
-    }
+        return Outcome(error=_with_fix(error, reply))
+    confidence = None if reply.confidence is None else _rounded(reply.confidence)
+    return Outcome(text.strip(), confidence, data, reply.finish_reason)
 
 
-def _read_check(reply: Reply, check: Check) -> Record:
+def _read_check(reply: Reply, check: Check) -> CheckAnswer:
     try:
         text = _text_of(reply).strip()
     except BackendError as error:
-        return {'answer': UNKNOWN, 'error': _with_fix(error, reply)}
+        return CheckAnswer(UNKNOWN, error=_with_fix(error, reply))
     entry = judge(reply, check.threshold)
-    return entry | {'text': text} if entry['answer'] == UNKNOWN else entry
+    return replace(entry, text=text) if entry.answer == UNKNOWN else entry
 
 
 def _rounded(confidence: float) -> float:

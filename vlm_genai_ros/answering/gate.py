@@ -1,22 +1,20 @@
 """Decides when a scene has changed too little to ask the model again."""
 
-import copy
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from vlm_genai_ros.core.frames import SECOND, Chunk, Imaging
-from vlm_genai_ros.core.record import Record, failure_of
+from vlm_genai_ros.core.record import Outcome
 from vlm_genai_ros.settings.fields import Camera, Settings
 
 
 @dataclass(frozen=True)
 class _Look:
     time: int
-    stamps: list[int]
     signatures: list[Any]
     context: tuple[Any, ...]
-    outcome: Record
+    outcome: Outcome
     # Real looks in a row that gave these answers to the checks.
     streak: int
 
@@ -38,12 +36,11 @@ class ChangeGate:
         camera: Camera,
         settings: Settings,
         model: str,
-        look: Callable[[], Record],
-    ) -> Record:
+        look: Callable[[], Outcome],
+    ) -> Outcome:
         """Return the last outcome again if it still holds, or else that of a real `look`."""
-        stamps = [frame.stamp for frame in chunk.frames]
         signatures = [self._imaging.signature(frame.image) for frame in chunk.frames]
-        context = (settings, model, chunk.epoch, len(stamps))
+        context = (settings, model, chunk.epoch, len(chunk.frames))
         time, last = chunk.frames[-1].time, self._last
         if last and last.context != context:
             last = None
@@ -60,15 +57,14 @@ class ChangeGate:
                 for before, after in zip(last.signatures, signatures, strict=True)
             )
         ):
-            reuse = {'reused': True, 'frame_timestamps': last.stamps, 'skipped_timestamps': stamps}
-            return copy.deepcopy(last.outcome) | reuse | {'metrics': None}
+            return replace(last.outcome, reused=True, metrics=None)
         self._last = None
         outcome = look()
-        if not failure_of(outcome):
+        if not outcome.failure:
             streak = last.streak + 1 if last and _answers(last.outcome) == _answers(outcome) else 1
-            self._last = _Look(time, stamps, signatures, context, copy.deepcopy(outcome), streak)
+            self._last = _Look(time, signatures, context, outcome, streak)
         return outcome
 
 
-def _answers(outcome: Record) -> list[str]:
-    return [entry['answer'] for entry in outcome.get('checks', {}).values()]
+def _answers(outcome: Outcome) -> list[str]:
+    return [entry.answer for entry in outcome.answers.values()]

@@ -1,10 +1,9 @@
 """The debounced state of each standing check on one camera."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from vlm_genai_ros.answering.verdicts import UNKNOWN
-from vlm_genai_ros.core.record import Record
+from vlm_genai_ros.core.record import UNKNOWN, CheckAnswer, Outcome
 from vlm_genai_ros.settings.fields import Check
 
 
@@ -18,7 +17,7 @@ class _Track:
     streak: int = 0
 
 
-class CheckBoard:
+class CheckStates:
     """Calls `announce` with a check's name and state when it is added, and on each change."""
 
     def __init__(self, announce: Callable[[str, str], None] = lambda name, state: None) -> None:
@@ -31,7 +30,7 @@ class CheckBoard:
         return {name: track.state for name, track in self._tracks.items()}
 
     def configure(self, checks: Mapping[str, Check]) -> None:
-        """Add, reword and remove checks. The state of a reworded or removed one is void."""
+        """Add, reword and remove checks. A reworded or removed one turns unknown."""
         for name, track in list(self._tracks.items()):
             if name not in checks or checks[name].question != track.check.question:
                 self._forget(name)
@@ -43,18 +42,22 @@ class CheckBoard:
                 self._announce(name, UNKNOWN)
             self._tracks[name].check = check
 
-    def observe(self, record: Record, asked: Mapping[str, Check], seen: float, now: float) -> None:
-        """Take the answers about frames that arrived at `seen`, and add each `state`."""
+    def observe(
+        self, outcome: Outcome, asked: Mapping[str, Check], seen: float, now: float
+    ) -> dict[str, CheckAnswer]:
+        """Take the answers about frames that arrived at `seen`. Return each with its `state`."""
         self.expire(now)
-        for name, entry in record.get('checks', {}).items():
+        answers = {}
+        for name, entry in outcome.answers.items():
             track = self._tracks.get(name)
             if track and track.check.question == asked[name].question:
-                failed = entry['answer'] == UNKNOWN and ('error' in entry or 'error' in record)
+                failed = entry.answer == UNKNOWN and (entry.error or outcome.error) is not None
                 if failed or now - seen >= track.check.timeout:
                     self._forget(name)
                 else:
-                    self._count(name, entry['answer'], seen)
-            entry['state'] = track.state if track else UNKNOWN
+                    self._count(name, entry.answer, seen)
+            answers[name] = replace(entry, state=track.state if track else UNKNOWN)
+        return answers
 
     def expire(self, now: float) -> None:
         """Turn unknown each state that no frame has supported within its timeout."""

@@ -2,12 +2,10 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any
 
 from vlm_genai_ros.answering.backend import Reply
 from vlm_genai_ros.answering.prompt import without_reasoning
-
-YES, NO, UNKNOWN = 'yes', 'no', 'unknown'
+from vlm_genai_ros.core.record import NO, UNKNOWN, YES, CheckAnswer
 
 # "No." and "No, it is shut" are verdicts. "No idea" and "No one can tell" are not.
 _OPENING = re.compile(r'(yes|no)(?=\s*$|\s*[.,!;:\n\u2013\u2014]| - | (?:there|it|the)\b)')
@@ -49,18 +47,18 @@ def is_settled(reply: Reply) -> bool:
     return verdict != UNKNOWN
 
 
-def judge(reply: Reply, threshold: float) -> dict[str, Any]:
+def judge(reply: Reply, threshold: float) -> CheckAnswer:
     """Return a check's `answer`, with the `probability` of yes where the reply shows it."""
     verdict = _verdict_of(reply)
     if verdict == UNKNOWN:
-        return {'answer': UNKNOWN}
+        return CheckAnswer(UNKNOWN)
     places = [place for place in reply.tokens if _word(next(iter(place))) == verdict]
     # After reasoning, the verdict is the last such token.
     opens = _word(reply.text).startswith(verdict) and not reply.reasoned
     probability = _probability_of_yes(places[0 if opens else -1]) if places else None
     if probability is None:
-        return {'answer': verdict}
-    return {'answer': YES if probability >= threshold else NO, 'probability': probability}
+        return CheckAnswer(verdict)
+    return CheckAnswer(YES if probability >= threshold else NO, probability)
 
 
 def _verdict_of(reply: Reply) -> str:

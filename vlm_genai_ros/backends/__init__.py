@@ -1,26 +1,12 @@
-"""The backends by name. Each is imported only when it is used."""
+"""One folder a backend, named as the `backend` setting names it. Each is imported when used."""
 
-from collections.abc import Callable
+import importlib
 
 from vlm_genai_ros.answering.backend import Backend
-from vlm_genai_ros.settings.fields import HTTP, LOCAL, Settings
-
-
-def _local(settings: Settings) -> Backend:
-    from vlm_genai_ros.backends.openvino_genai.backend import OpenVinoBackend
-
-    return OpenVinoBackend(settings)
-
-
-def _http(settings: Settings) -> Backend:
-    from vlm_genai_ros.backends.openai_http.backend import HttpBackend
-
-    return HttpBackend(settings)
-
-
-BACKENDS: dict[str, Callable[[Settings], Backend]] = {LOCAL: _local, HTTP: _http}
+from vlm_genai_ros.settings.fields import Settings
 
 
 def make_backend(settings: Settings) -> Backend:
     """Return the backend that the settings name, not yet loaded."""
-    return BACKENDS[settings.backend](settings)
+    folder = importlib.import_module(f'{__name__}.{settings.backend.replace("-", "_")}')
+    return folder.make(settings)

@@ -4,7 +4,7 @@ import argparse
 import sys
 
 from vlm_genai_ros.core.errors import InputError
-from vlm_genai_ros.core.record import to_json
+from vlm_genai_ros.core.record import json_line
 from vlm_genai_ros.live.questions import DEFAULT_TIMEOUT
 
 
@@ -27,7 +27,7 @@ def run(options: argparse.Namespace) -> int:
         raise InputError(f'ask needs ROS 2 ({error}). Source your distribution first.') from None
     record = ask(options.node, options.question, options.camera, options.timeout)
     if options.json:
-        print(to_json(record))
+        print(json_line(record))
     elif 'result' in record:
         print(record['result'])
     if 'error' in record:

@@ -78,14 +78,13 @@ def _round_trip(settings: Settings) -> str:
         backend.load()
         started = time.monotonic()
         job = Job(Chunk(camera.name, frames), camera, settings, backend, None)
-        record = Answerer(OpenCvImaging()).answer(job)
+        outcome = Answerer(OpenCvImaging()).answer(job)
         seconds = time.monotonic() - started
-        if 'error' in record:
+        if outcome.error:
             hint = ' Is the server running, and is http_server_url right?' * (
-                record['error'].startswith(('The connection', 'Timeout'))
+                outcome.error.startswith(('The connection', 'Timeout'))
             )
-            raise BackendError(record['error'] + hint)
-    doubt = '' if 'red' in record['result'].lower() else '. Is it a model that can see?'
-    return (
-        f'{backend.model} calls a red picture {record["result"][:80]!r} in {seconds:.1f} s{doubt}'
-    )
+            raise BackendError(outcome.error + hint)
+    colour = outcome.result or ''
+    doubt = '' if 'red' in colour.lower() else '. Is it a model that can see?'
+    return f'{backend.model} calls a red picture {colour[:80]!r} in {seconds:.1f} s{doubt}'

@@ -10,7 +10,6 @@ from typing import IO
 from vlm_genai_ros.backends import make_backend
 from vlm_genai_ros.cli.shared import add_parameter_options, parameter_values, progress_bar
 from vlm_genai_ros.core.errors import InputError
-from vlm_genai_ros.core.record import failure_of, to_json
 from vlm_genai_ros.evaluation.dump import dump_inputs
 from vlm_genai_ros.evaluation.feed import Feed
 from vlm_genai_ros.evaluation.replay import replay
@@ -53,16 +52,16 @@ def run(options: argparse.Namespace) -> int:
             options.dump_inputs.mkdir(parents=True, exist_ok=True)
         output = stack.enter_context(options.output.open('wb')) if options.output else None
         bar = stack.enter_context(progress_bar('Replay', feed.expected_frames))
-        chunks = (feed.whole if options.num_frames else feed.chunks)(bar.update)
-        for answered in stack.enter_context(closing(replay(chunks, settings, backend))):
+        answers = replay(feed, backend, bar.update, whole=bool(options.num_frames))
+        for answered in stack.enter_context(closing(answers)):
             if options.dump_inputs:
                 dump_inputs(options.dump_inputs, answered)
             with ExitStack() as terminal:
                 if output is None and sys.stdout.isatty():
                     terminal.enter_context(bar.external_write_mode())
-                _write_whole_line(output or sys.stdout.buffer, to_json(answered.record))
+                _write_whole_line(output or sys.stdout.buffer, answered.record.to_json())
             done += 1
-            failures += filter(None, [failure_of(answered.record)])
+            failures += filter(None, [answered.record.failure])
     summary = f'{done} chunks, {len(failures)} failed, {feed.refused_frames} frames refused.'
     print(summary, *failures[:1], file=sys.stderr)
     return 1 if failures or feed.refused_frames else 0

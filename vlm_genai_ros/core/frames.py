@@ -52,7 +52,7 @@ class Frame:
 
 @dataclass(frozen=True, eq=False)
 class Chunk:
-    """The frames of one inference. A rewind starts a new `epoch`, and voids older chunks."""
+    """The frames of one inference. A rewind starts a new `epoch`."""
 
     camera: str
     frames: tuple[Frame, ...]

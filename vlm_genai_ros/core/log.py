@@ -5,7 +5,7 @@ import logging
 _PERIOD = 10.0
 
 
-class Notices:
+class ThrottledLog:
     """Lets each kind of warning through once, or once in a while."""
 
     def __init__(self, log: logging.Logger) -> None:

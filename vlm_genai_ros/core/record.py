@@ -1,49 +1,132 @@
-"""The JSON record that the node publishes and replay writes."""
+"""The record that the node publishes and replay writes. `docs/record.schema.json` mirrors it."""
 
 import json
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
-from vlm_genai_ros.answering.backend import Backend
 from vlm_genai_ros.core.frames import SECOND, Chunk
 
 SCHEMA = 1
-Record = dict[str, Any]
+YES, NO, UNKNOWN = 'yes', 'no', 'unknown'
 
 
-def chunk_record(chunk: Chunk, prompt: str, backend: Backend, outcome: Record) -> Record:
-    """Return the record of a chunk. An `outcome` that holds an `error` makes it a failure."""
-    last = chunk.frames[-1]
-    record = {
-        'schema': SCHEMA,
-        'status': 'error' if 'error' in outcome else 'ok',
-        'timestamp': last.stamp,
-        'timestamp_seconds': round(last.stamp / SECOND, 2),
-        'frame_timestamps': [frame.stamp for frame in chunk.frames],
-        'stamps_estimated': any(frame.estimated for frame in chunk.frames) or None,
-        'camera': chunk.camera,
-        'frame_id': last.frame_id,
-        'sequence': chunk.sequence,
-        'prompt': prompt or None,
-        'backend': backend.name,
-        'model': backend.model,
-        'reused': False,
-    }
-    # The answer comes first, for people who read records in a terminal.
-    record = {'schema': SCHEMA, 'status': None, **outcome} | record | outcome
-    return {key: value for key, value in record.items() if value is not None or key == 'data'}
+@dataclass(frozen=True)
+class CheckAnswer:
+    """One check's answer about one chunk. `state` is filled in when the record is published."""
+
+    answer: str
+    probability: float | None = None
+    text: str | None = None
+    error: str | None = None
+    state: str | None = None
 
 
-def error_record(error: str, **known: Any) -> Record:
-    """Return the record of a question that never reached a model."""
-    return {'schema': SCHEMA, 'status': 'error', 'error': error, **known}
+@dataclass(frozen=True)
+class Data:
+    """An answer parsed as JSON. It is boxed because null is an answer too."""
+
+    value: Any
 
 
-def failure_of(record: Record) -> str:
-    """Return what went wrong with the chunk or any of its checks, or nothing."""
-    entries = (record, *record.get('checks', {}).values())
-    return next((str(entry['error']) for entry in entries if 'error' in entry), '')
+@dataclass(frozen=True)
+class Outcome:
+    """What came of looking at a chunk. A field that is None is left out of the JSON."""
+
+    result: str | None = None
+    confidence: float | None = None
+    data: Data | None = None
+    finish_reason: str | None = None
+    error: str | None = None
+    presented_as: str | None = None
+    metrics: Mapping[str, float] | None = None
+    checks: Mapping[str, CheckAnswer] | None = None
+    # The frames that were looked at. For a reused answer, those are an earlier chunk's.
+    frame_timestamps: tuple[int, ...] | None = None
+    reused: bool | None = None
+
+    @property
+    def answers(self) -> Mapping[str, CheckAnswer]:
+        """The checks' answers, which may be none."""
+        return self.checks or {}
+
+    @property
+    def failure(self) -> str:
+        """What went wrong with the chunk or any of its checks, or nothing."""
+        errors = (self.error, *(answer.error for answer in self.answers.values()))
+        return next((error for error in errors if error is not None), '')
 
 
-def to_json(record: Record) -> str:
-    """Return the record as one line of valid UTF-8."""
-    return json.dumps(record, ensure_ascii=False).encode(errors='replace').decode()
+@dataclass(frozen=True)
+class Record(Outcome):
+    """An outcome with its where, when and who. Make one with `chunk_record`, or an `error`."""
+
+    timestamp: int | None = None
+    timestamp_seconds: float | None = None
+    skipped_timestamps: tuple[int, ...] | None = None
+    stamps_estimated: bool | None = None
+    camera: str | None = None
+    frame_id: str | None = None
+    sequence: int | None = None
+    prompt: str | None = None
+    backend: str | None = None
+    model: str | None = None
+    latency_ms: int | None = None
+    id: Any = None
+    source: str | None = None
+
+    @property
+    def status(self) -> str:
+        """`ok` or `error`."""
+        return 'ok' if self.error is None else 'error'
+
+    def as_dict(self) -> dict[str, Any]:
+        """Return the JSON's content. The answer comes first, for people at a terminal."""
+        content = {'schema': SCHEMA, 'status': self.status, **_known_fields(self)}
+        if self.data:
+            content['data'] = self.data.value
+        if self.checks:
+            content['checks'] = {name: _known_fields(each) for name, each in self.checks.items()}
+        return content
+
+    def to_json(self) -> str:
+        """Return the record as one line of valid UTF-8."""
+        return json_line(self.as_dict())
+
+
+def chunk_record(
+    chunk: Chunk, outcome: Outcome, *, prompt: str, backend: str, model: str, latency: float
+) -> Record:
+    """Return the record of a chunk that was answered `latency` seconds after its last frame."""
+    last, stamps = chunk.frames[-1], tuple(frame.stamp for frame in chunk.frames)
+    seen = outcome.frame_timestamps or stamps
+    outcome = replace(outcome, frame_timestamps=seen, reused=bool(outcome.reused))
+    return Record(
+        **{field.name: getattr(outcome, field.name) for field in fields(Outcome)},
+        timestamp=last.stamp,
+        timestamp_seconds=round(last.stamp / SECOND, 2),
+        skipped_timestamps=stamps if outcome.reused else None,
+        stamps_estimated=any(frame.estimated for frame in chunk.frames) or None,
+        camera=chunk.camera,
+        frame_id=last.frame_id,
+        sequence=chunk.sequence,
+        prompt=prompt or None,
+        backend=backend,
+        model=model,
+        latency_ms=milliseconds(latency),
+    )
+
+
+def milliseconds(seconds: float) -> int:
+    """Return a record's `latency_ms`, which is at least 1."""
+    return max(round(seconds * 1000), 1)
+
+
+def json_line(content: Mapping[str, Any]) -> str:
+    """Return JSON as one line of valid UTF-8."""
+    return json.dumps(content, ensure_ascii=False).encode(errors='replace').decode()
+
+
+def _known_fields(item: Any) -> dict[str, Any]:
+    values = ((field.name, getattr(item, field.name)) for field in fields(item))
+    return {name: list(v) if isinstance(v, tuple) else v for name, v in values if v is not None}

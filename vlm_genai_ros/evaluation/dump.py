@@ -16,13 +16,13 @@ def dump_inputs(folder: Path, answered: Answered) -> None:
     if not answered.requests:
         return
     first, record = answered.requests[0], answered.record
-    stem = '-'.join(filter(None, (record['camera'], f'{record["sequence"]:06d}')))
+    stem = '-'.join(filter(None, (record.camera, f'{record.sequence:06d}')))
     texts = [f'System: {first.settings.system_prompt}'] if first.settings.system_prompt else []
-    presented_as = record.get('presented_as', 'images')
+    presented_as = record.presented_as or 'images'
     # The record already says what is wrong with a frame or prompt that cannot be written.
     with suppress(FrameError, InputError):
         for index, picture in enumerate(first.pictures):
-            if record['backend'] == HTTP:
+            if record.backend == HTTP:
                 (folder / f'{stem}-{index:03d}.jpg').write_bytes(picture.jpeg)
             else:
                 Image.fromarray(picture.rgb).save(folder / f'{stem}-{index:03d}.png')

@@ -3,11 +3,11 @@
 import json
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 from vlm_genai_ros.backends import make_backend
 from vlm_genai_ros.core.errors import InputError
-from vlm_genai_ros.core.record import to_json
 from vlm_genai_ros.evaluation.cache import Cached
 from vlm_genai_ros.evaluation.replay import replay
 from vlm_genai_ros.evaluation.report import render_report
@@ -21,20 +21,20 @@ SCORES_SCHEMA = 1
 def carry_out(run: Run, folder: Path, cache: Path, on_frame: Callable[[], object]) -> int:
     """Answer the run's sources, save its records and settings, and count the new inferences."""
     model = Patient(make_backend(run.settings))
-    run.model, workers = model.model, model.concurrency(run.settings)
+    run.model = model.model
     write_params(folder / f'{run.name}.params.yaml', run.settings)
     with (
         closing(Cached(model, cache)) as backend,
         (folder / f'{run.name}.jsonl').open('w', encoding='utf-8') as records,
     ):
         for feed in run.feeds:
-            with closing(replay(feed.chunks(on_frame), run.settings, backend)) as answers:
+            with closing(replay(feed, backend, on_frame)) as answers:
                 for answered in answers:
                     if model.load_error:
                         raise InputError(model.load_error)
                     run.add(feed, answered)
-                    records.write(to_json(answered.record | {'source': feed.name}) + '\n')
-    run.finish(workers)
+                    records.write(replace(answered.record, source=feed.name).to_json() + '\n')
+    run.finish(model)
     return backend.misses
 
 

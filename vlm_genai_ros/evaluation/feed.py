@@ -1,16 +1,12 @@
-"""Cuts a source into the chunks that the live node would make of it."""
+"""Routes a source's frames to the cameras that the settings name."""
 
 import logging
-from collections import Counter
 from collections.abc import Callable, Iterator
 
 from vlm_genai_ros.core.errors import InputError
-from vlm_genai_ros.core.frames import Chunk, Frame
-from vlm_genai_ros.imaging.pictures import OpenCvImaging
-from vlm_genai_ros.intake.intake import Intake
+from vlm_genai_ros.core.frames import Frame
 from vlm_genai_ros.settings.fields import Settings
 from vlm_genai_ros.sources.opening import choose_topic, list_topics, matching_topics, open_source
-from vlm_genai_ros.sources.source import uniform_indices
 from vlm_genai_ros.sources.video import DeviceSource
 
 _log = logging.getLogger(__name__)
@@ -32,10 +28,7 @@ class Feed:
         }
         if not self.topics:
             raise InputError(f'There is nothing to ask about {name}: set a prompt or a check.')
-        self._intakes = {
-            camera: Intake(cameras[camera], settings, OpenCvImaging(), keep_partial=True)
-            for camera in self.topics
-        }
+        self.refused_frames = 0
         # The stamps of each camera's first and latest frames so far.
         self.spans: dict[str, tuple[int, int]] = {}
 
@@ -44,41 +37,16 @@ class Feed:
         """How many frames the source says it has."""
         return sum(self._source.topics[topic] or 0 for topic in set(self.topics.values())) or None
 
-    @property
-    def refused_frames(self) -> int:
-        """How many frames could not be used so far."""
-        return sum(intake.tally.refused for intake in self._intakes.values())
+    def note(self, camera: str, placed: Frame | None) -> None:
+        """Keep track of a frame as the intake placed it, or of its refusal."""
+        if placed:
+            first, last = self.spans.get(camera, (placed.stamp,) * 2)
+            self.spans[camera] = (first, max(last, placed.stamp))
+        else:
+            self.refused_frames += 1
 
-    def chunks(self, on_frame: Callable[[], object] = lambda: None) -> Iterator[Chunk]:
-        """Yield every chunk, those that a break or the end cuts short included."""
-        for camera, frame in self._frames(on_frame):
-            taken = self._intakes[camera].take(frame)
-            if taken.frame:
-                first, last = self.spans.get(camera, (taken.frame.stamp,) * 2)
-                self.spans[camera] = (first, max(last, taken.frame.stamp))
-            yield from filter(None, (taken.partial, taken.chunk))
-        yield from filter(None, (intake.flush() for intake in self._intakes.values()))
-
-    def whole(self, on_frame: Callable[[], object] = lambda: None) -> Iterator[Chunk]:
-        """Yield one chunk a camera, of `chunk_size` frames spread evenly over the source."""
-        if self.is_endless:
-            raise InputError('--num-frames needs a source that ends.')
-        count = self.settings.chunk_size
-        totals = Counter(camera for camera, _ in self._frames(lambda: None))
-        if (fewest := min(totals.values())) < count:
-            _log.warning('%s has only %d frames, so all of them are used.', self.name, fewest)
-        wanted = {camera: set(uniform_indices(total, count)) for camera, total in totals.items()}
-        seen: Counter[str] = Counter()
-        kept: dict[str, list[Frame]] = {}
-        for camera, frame in self._frames(on_frame):
-            placed = self._intakes[camera].take(frame, sample=False).frame
-            if placed and seen[camera] in wanted[camera]:
-                kept.setdefault(camera, []).append(placed)
-            seen[camera] += 1
-        for camera, frames in kept.items():
-            yield self._intakes[camera].number(tuple(frames))
-
-    def _frames(self, on_frame: Callable[[], object]) -> Iterator[tuple[str, Frame]]:
+    def frames(self, on_frame: Callable[[], object] = lambda: None) -> Iterator[tuple[str, Frame]]:
+        """Yield each frame with the name of each camera that gets it."""
         empty = True
         for topic, frame in self._source.frames(set(self.topics.values())):
             empty = False

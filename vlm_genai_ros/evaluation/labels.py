@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from vlm_genai_ros.answering.verdicts import NO, YES
 from vlm_genai_ros.core.errors import InputError
+from vlm_genai_ros.core.record import NO, YES
 from vlm_genai_ros.settings.text_files import read_text
 from vlm_genai_ros.settings.values import BOOLEANS
 

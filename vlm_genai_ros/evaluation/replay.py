@@ -1,19 +1,29 @@
-"""Answers every chunk of a recording, in order. Where the live node would drop one, this waits."""
+"""Drives the schedule with a recording. Where the live node would drop a chunk, this waits."""
 
+import logging
 import time
-from collections import deque
-from collections.abc import Generator, Iterable
+from collections import Counter, deque
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from vlm_genai_ros.answering.answerer import Answerer, Job
 from vlm_genai_ros.answering.backend import Backend, Request
-from vlm_genai_ros.answering.states import CheckBoard
-from vlm_genai_ros.core.frames import SECOND, Chunk
-from vlm_genai_ros.core.record import Record
-from vlm_genai_ros.evaluation.wrappers import Witness
+from vlm_genai_ros.core.errors import InputError
+from vlm_genai_ros.core.frames import SECOND, Chunk, Frame
+from vlm_genai_ros.core.record import Outcome, Record, milliseconds
+from vlm_genai_ros.evaluation.feed import Feed
+from vlm_genai_ros.evaluation.wrappers import Roomy, Witness
 from vlm_genai_ros.imaging.pictures import OpenCvImaging
-from vlm_genai_ros.settings.fields import Settings
+from vlm_genai_ros.intake.intake import Taken
+from vlm_genai_ros.intake.timeline import Break
+from vlm_genai_ros.live.camera import Collector
+from vlm_genai_ros.live.clock import SetClock
+from vlm_genai_ros.live.loading import ModelHost
+from vlm_genai_ros.live.schedule import Schedule
+from vlm_genai_ros.live.task import Task
+from vlm_genai_ros.sources.source import uniform_indices
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -26,50 +36,112 @@ class Answered:
     seconds: float
 
 
+class _StampClock(SetClock):
+    """Runs on the frames' own stamps, so that no state depends on this machine's speed."""
+
+    def time_of(self, frame: Frame) -> float:
+        return frame.time / SECOND
+
+
 def replay(
-    chunks: Iterable[Chunk], settings: Settings, backend: Backend
+    feed: Feed,
+    backend: Backend,
+    on_frame: Callable[[], object] = lambda: None,
+    whole: bool = False,
 ) -> Generator[Answered, None, None]:
-    """Yield each chunk's answer. Closing the iterator cancels what is in flight."""
-    cameras = settings.active_cameras()
-    answerers = {name: Answerer(OpenCvImaging()) for name in cameras}
-    boards: dict[str, tuple[int, CheckBoard]] = {}
+    """Yield each chunk's answer. Closing the iterator cancels what is unfinished.
+
+    With `whole`, each camera gives one chunk, of `chunk_size` frames spread over the source.
+    """
     # The change gate needs each answer before it can judge the next chunk.
-    workers = 1 if settings.change_threshold else backend.concurrency(settings)
-    # Reading ahead keeps a server busy behind one slow request.
-    ahead = 4 * (workers - 1)
-    flight: deque[tuple[Job, Future[Answered]]] = deque()
-
-    def answer(job: Job, witness: Witness) -> Answered:
-        started = time.monotonic()
-        record = answerers[job.camera.name].answer(job)
-        elapsed = time.monotonic() - started
-        record['latency_ms'] = max(round(elapsed * 1000), 1)
-        return Answered(job.chunk, record, witness.requests, witness.model_seconds or elapsed)
-
-    def oldest() -> Answered:
-        job, future = flight[0]
-        answered = future.result()
-        flight.popleft()
-        epoch, board = boards.get(job.camera.name, (-1, CheckBoard()))
-        if epoch != job.chunk.epoch:
-            board.configure(job.camera.checks)
-            board.forget()
-            boards[job.camera.name] = (job.chunk.epoch, board)
-        now = job.chunk.frames[-1].time / SECOND
-        board.observe(answered.record, job.camera.checks, now, now)
-        return answered
-
+    workers = 1 if feed.settings.change_threshold else backend.concurrency(feed.settings)
     with ThreadPoolExecutor(workers) as pool:
+        # Reading ahead keeps a server busy behind one slow request.
+        run = _Replay(feed, backend, pool, ahead=4 * (workers - 1))
         try:
-            for chunk in chunks:
-                witness = Witness(backend)
-                job = Job(chunk, cameras[chunk.camera], settings, witness, settings.constraint)
-                flight.append((job, pool.submit(answer, job, witness)))
-                if len(flight) > ahead:
-                    yield oldest()
-            while flight:
-                yield oldest()
+            yield from run.whole(on_frame) if whole else run.chunks(on_frame)
+            yield from run.finish(leaving=0)
         finally:
-            for job, future in flight:
-                future.cancel()
-                job.cancel.set()
+            run.cancel()
+
+
+class _Replay:
+    def __init__(self, feed: Feed, backend: Backend, pool: ThreadPoolExecutor, ahead: int) -> None:
+        self._feed, self._pool, self._ahead = feed, pool, ahead
+        self._backend = Roomy(backend, ahead + 1)
+        self._clock, self._results = _StampClock(), Collector()
+        host = ModelHost.holding(self._backend)
+        settings = replace(feed.settings, periodic=True)
+        self._schedule = Schedule(settings, host, OpenCvImaging(), self._results, self._clock)
+        self._schedule.activate()
+        self._started: deque[tuple[Task, Witness, Future[tuple[Outcome, float]]]] = deque()
+
+    def chunks(self, on_frame: Callable[[], object]) -> Iterator[Answered]:
+        """Answer every chunk, those that a break or the end cuts short included."""
+        for camera, frame in self._feed.frames(on_frame):
+            taken = self._take(camera, frame)
+            if taken.cut_short:
+                self._schedule.deliver(camera, Taken(chunk=taken.cut_short))
+                yield from self._work()
+            if taken.after is Break.REWIND:
+                yield from self.finish(leaving=0)
+            self._schedule.deliver(camera, taken)
+            yield from self._work()
+        for camera in self._feed.topics:
+            if frames := self._schedule.flush(camera):
+                self._schedule.put(camera, frames)
+                yield from self._work()
+
+    def whole(self, on_frame: Callable[[], object]) -> Iterator[Answered]:
+        """Answer one chunk a camera."""
+        feed, count = self._feed, self._feed.settings.chunk_size
+        if feed.is_endless:
+            raise InputError('--num-frames needs a source that ends.')
+        totals = Counter(camera for camera, _ in feed.frames())
+        if (fewest := min(totals.values())) < count:
+            _log.warning('%s has only %d frames, so all of them are used.', feed.name, fewest)
+        wanted = {camera: set(uniform_indices(total, count)) for camera, total in totals.items()}
+        seen: Counter[str] = Counter()
+        kept: dict[str, list[Frame]] = {}
+        for camera, frame in feed.frames(on_frame):
+            placed = self._take(camera, frame, sample=False).frame
+            if placed and seen[camera] in wanted[camera]:
+                kept.setdefault(camera, []).append(placed)
+            seen[camera] += 1
+        for camera, frames in kept.items():
+            self._schedule.put(camera, tuple(frames))
+            yield from self._work()
+
+    def finish(self, leaving: int) -> Iterator[Answered]:
+        """Wait for the oldest tasks, until only `leaving` are unfinished."""
+        while len(self._started) > leaving:
+            task, witness, future = self._started[0]
+            outcome, elapsed = future.result()
+            self._started.popleft()
+            self._clock.time = self._clock.time_of(task.job.chunk.frames[-1])
+            self._schedule.finish(task, outcome)
+            # On this clock an answer takes no time, so the record gets the inference's own.
+            record = replace(self._results.records.popleft(), latency_ms=milliseconds(elapsed))
+            seconds = witness.model_seconds or elapsed
+            yield Answered(task.job.chunk, record, witness.requests, seconds)
+
+    def cancel(self) -> None:
+        """Stop the unfinished tasks."""
+        for task, _, future in self._started:
+            future.cancel()
+            task.cancel()
+
+    def _take(self, camera: str, frame: Frame, sample: bool = True) -> Taken:
+        taken = self._schedule.take(camera, frame, sample, keep_partial=True)
+        self._feed.note(camera, taken.frame)
+        return taken
+
+    def _work(self) -> Iterator[Answered]:
+        while task := self._schedule.start(witness := Witness(self._backend)):
+            self._started.append((task, witness, self._pool.submit(_timed, task)))
+            yield from self.finish(leaving=self._ahead)
+
+
+def _timed(task: Task) -> tuple[Outcome, float]:
+    started = time.monotonic()
+    return task.run(), time.monotonic() - started

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from vlm_genai_ros.answering.backend import Backend
 from vlm_genai_ros.core.errors import FrameError, InputError
 from vlm_genai_ros.core.frames import SECOND
-from vlm_genai_ros.core.record import Record, failure_of
+from vlm_genai_ros.core.record import UNKNOWN, Record
 from vlm_genai_ros.evaluation.estimate import Timed, simulate
 from vlm_genai_ros.evaluation.feed import Feed
 from vlm_genai_ros.evaluation.labels import Label, contradictions
@@ -59,7 +60,7 @@ class Run:
         record, chunk = answered.record, answered.chunk
         self.chunks += 1
         self.seconds += answered.seconds
-        self.failed_chunks += bool(failure_of(record))
+        self.failed_chunks += bool(record.failure)
         self._timed[feed].append(
             Timed(chunk.camera, chunk.frames[-1].arrival, answered.seconds, record)
         )
@@ -69,13 +70,13 @@ class Run:
                 observation.thumbnails = self._thumbnails(answered)
             track.replayed.append(observation)
 
-    def finish(self, workers: int) -> None:
+    def finish(self, backend: Backend) -> None:
         """Work out what needs the whole run: durations, the live estimate, and idle labels."""
         for (feed, camera, _), track in self._tracks.items():
             first, last = feed.spans.get(camera, (0, 0))
             track.duration = (last - first) / SECOND
         for feed, timed in self._timed.items():
-            for chunk, delay in simulate(timed, self.settings, workers):
+            for chunk, delay in simulate(timed, self.settings, backend):
                 self.live_chunks += 1
                 for track, observation in self._observations(feed, chunk.record, delay):
                     track.live.append(observation)
@@ -154,15 +155,15 @@ class Run:
     def _observations(
         self, feed: Feed, record: Record, delay: float
     ) -> list[tuple[Track, Observation]]:
-        camera, found = record['camera'], []
-        stamps = record.get('skipped_timestamps') or record['frame_timestamps']
+        camera, found = record.camera or '', []
+        stamps = record.skipped_timestamps or record.frame_timestamps or ()
         times = [(stamp - feed.spans[camera][0]) / SECOND for stamp in stamps]
-        for check, entry in record.get('checks', {}).items():
+        for check, entry in record.answers.items():
             track = self._tracks[feed, camera, check]
-            sure = f'P(yes) = {entry["probability"]:.2f}' if 'probability' in entry else ''
-            words = entry.get('error') or record.get('error') or entry.get('text')
-            note = '. '.join(filter(None, (sure, words, record.get('result'))))
-            answer, state = entry['answer'], entry['state']
+            sure = '' if entry.probability is None else f'P(yes) = {entry.probability:.2f}'
+            words = entry.error or record.error or entry.text
+            note = '. '.join(filter(None, (sure, words, record.result)))
+            answer, state = entry.answer, entry.state or UNKNOWN
             found.append(
                 (
                     track,

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from vlm_genai_ros.answering.verdicts import NO, UNKNOWN, YES
+from vlm_genai_ros.core.record import NO, UNKNOWN, YES
 from vlm_genai_ros.evaluation.labels import Label, within
 
 Range = tuple[float, float]

@@ -79,6 +79,22 @@ class Patient(Wrapper):
         return reply
 
 
+class Roomy(Wrapper):
+    """Lets the schedule start so many tasks at once, whatever the server is going through."""
+
+    def __init__(self, inner: Backend, room: int) -> None:
+        super().__init__(inner)
+        self._room = room
+
+    def concurrency(self, settings: Settings) -> int:
+        """See `Backend`."""
+        return self._room
+
+    def pause(self) -> float:
+        """See `Backend`."""
+        return 0.0
+
+
 class Witness(Wrapper):
     """Remembers what one job asked, and what came back."""
 

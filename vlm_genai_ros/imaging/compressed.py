@@ -12,7 +12,7 @@ from PIL import JpegImagePlugin
 
 from vlm_genai_ros.core.errors import FrameError
 from vlm_genai_ros.core.frames import CompressedImage
-from vlm_genai_ros.core.log import Notices
+from vlm_genai_ros.core.log import ThrottledLog
 from vlm_genai_ros.imaging.raw import BAYER, check_size, colour_to_rgb, depth_to_rgb
 
 _PNG = b'\x89PNG\r\n\x1a\n'
@@ -20,7 +20,7 @@ _PNG = b'\x89PNG\r\n\x1a\n'
 _DEPTH_HEADER = struct.Struct('<iff')
 _FROM_PNG = {1: cv2.COLOR_GRAY2RGB, 3: cv2.COLOR_BGR2RGB, 4: cv2.COLOR_BGRA2RGB}
 _DAMAGE = (OSError, SyntaxError, ValueError, struct.error)
-_notices = Notices(logging.getLogger(__name__))
+_warnings = ThrottledLog(logging.getLogger(__name__))
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ def read_header(image: CompressedImage) -> Header:
         header = Header(*jpeg.size, plain and image.data.endswith(b'\xff\xd9'))
     check_size(header.width, header.height, len(image.data))
     if re.match(r'(yuv|uyvy|yuyv).*mono8', image.format.lower()):
-        _notices.once(
+        _warnings.once(
             'A YUV camera is being compressed as mono8, which loses or garbles its colours. '
             'Have the driver publish rgb8, or use image_transport raw.'
         )

@@ -1,7 +1,8 @@
-"""Draws a record onto a frame."""
+"""Draws a record, as its JSON gives it, onto a frame."""
 
 import importlib.util
 import unicodedata
+from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,6 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from vlm_genai_ros.core.record import Record
 from vlm_genai_ros.imaging.pictures import resize
 
 _Line = tuple[str, tuple[int, int, int]]
@@ -19,7 +19,9 @@ _MIN_WIDTH = 320
 _MAX_CHARACTERS = 2000
 
 
-def draw_record(rgb: np.ndarray, record: Record | None, age: float | None) -> np.ndarray:
+def draw_record(
+    rgb: np.ndarray, record: Mapping[str, Any] | None, age: float | None
+) -> np.ndarray:
     """Return the frame with the answer, checks and age along its bottom. Tiny frames grow."""
     if rgb.shape[1] < _MIN_WIDTH:
         rgb = resize(rgb, (_MIN_WIDTH, min(rgb.shape[0] * _MIN_WIDTH // rgb.shape[1], 4096)))
@@ -44,7 +46,7 @@ def draw_record(rgb: np.ndarray, record: Record | None, age: float | None) -> np
     return np.vstack([rgb[:top], np.asarray(band)])
 
 
-def _lines(record: Record | None, age: float | None) -> tuple[_Line, list[_Line]]:
+def _lines(record: Mapping[str, Any] | None, age: float | None) -> tuple[_Line, list[_Line]]:
     if record is None:
         return ('No answer yet', _GREY), []
     failed = record.get('status') != 'ok'

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from vlm_genai_ros.core.errors import FrameError
 from vlm_genai_ros.core.frames import MAX_CHUNK_BYTES, Chunk, Frame, Imaging
-from vlm_genai_ros.core.log import Notices
+from vlm_genai_ros.core.log import ThrottledLog
 from vlm_genai_ros.intake.chunking import Chunker
+from vlm_genai_ros.intake.counts import Counts
 from vlm_genai_ros.intake.sampling import Sampler
 from vlm_genai_ros.intake.timeline import Break, Timeline
-from vlm_genai_ros.live.health import Tally
 from vlm_genai_ros.settings.fields import Camera, Settings
 
 _log = logging.getLogger(__name__)
@@ -22,8 +22,8 @@ class Taken:
     frame: Frame | None = None
     chunk: Chunk | None = None
     after: Break | None = None
-    # The chunk that a break cut short, where those are kept.
-    partial: Chunk | None = None
+    # The partial chunk that the break left, where those are kept.
+    cut_short: Chunk | None = None
 
 
 def oversized_chunk(chunk_size: int, frame_bytes: int) -> str:
@@ -40,14 +40,12 @@ def oversized_chunk(chunk_size: int, frame_bytes: int) -> str:
 class Intake:
     """Checks, samples and chunks frames. It decodes none."""
 
-    def __init__(
-        self, camera: Camera, settings: Settings, imaging: Imaging, keep_partial: bool = False
-    ) -> None:
-        self.tally = Tally()
+    def __init__(self, camera: Camera, settings: Settings, imaging: Imaging) -> None:
+        self.counts = Counts()
         self.epoch = 0
         self.frame_bytes = 0
-        self._imaging, self._keep_partial = imaging, keep_partial
-        self._notices = Notices(_log)
+        self._imaging = imaging
+        self._warnings = ThrottledLog(_log)
         self._timeline = Timeline()
         self._camera, self._settings = camera, settings
         self._start_chunk()
@@ -60,31 +58,31 @@ class Intake:
             self._start_chunk()
 
     def restart(self) -> None:
-        """Forget the stream, and void its chunks."""
+        """Forget the stream, and start a new epoch."""
         self.epoch += 1
         self._timeline = Timeline()
         self._start_chunk()
 
-    def take(self, frame: Frame, sample: bool = True) -> Taken:
+    def take(self, frame: Frame, sample: bool = True, keep_partial: bool = False) -> Taken:
         """Follow the stream by one frame, and with `sample` let it count towards a chunk."""
-        self.tally.frames += 1
+        self.counts.frames += 1
         try:
             self._admit(frame)
         except FrameError as error:
-            self.tally.refused += 1
-            self.tally.refusal = str(error)
+            self.counts.refused += 1
+            self.counts.refusal = str(error)
             self._warn('refused', f'refused a frame: {error}', frame)
             return Taken()
-        self.tally.refusal = ''
+        self.counts.refusal = ''
         frame, found = self._timeline.place(frame, self._sampler.period)
         if frame.estimated:
-            self.tally.unstamped += 1
+            self.counts.unstamped += 1
             self._warn('zero', 'sent a frame stamped zero; using the receive time.', frame)
         partial = None
         if found:
-            partial = self.flush() if self._keep_partial else None
+            partial = self.number(held) if keep_partial and (held := self.flush()) else None
             self._start_chunk()
-            self.tally.breaks += 1
+            self.counts.breaks += 1
             self.epoch += found is Break.REWIND
             self._warn('break', f'has a {found.value} in its stamps; a new chunk starts.', frame)
         if not sample:
@@ -94,15 +92,14 @@ class Intake:
         chunk = self.number(frames) if frames else None
         return Taken(frame, chunk, found, partial)
 
-    def flush(self) -> Chunk | None:
-        """Return the last partial chunk."""
-        frames = self._chunker.flush()
-        return self.number(frames) if frames else None
+    def flush(self) -> tuple[Frame, ...]:
+        """Return the frames of the last partial chunk."""
+        return self._chunker.flush()
 
     def number(self, frames: tuple[Frame, ...]) -> Chunk:
         """Count these frames as the camera's next chunk."""
-        self.tally.chunks += 1
-        return Chunk(self._camera.name, frames, self.tally.chunks, self.epoch)
+        self.counts.chunks += 1
+        return Chunk(self._camera.name, frames, self.counts.chunks, self.epoch)
 
     def _admit(self, frame: Frame) -> None:
         self.frame_bytes = self._imaging.measure(frame.image)
@@ -118,4 +115,4 @@ class Intake:
 
     def _warn(self, kind: str, text: str, frame: Frame) -> None:
         name = f'Camera {self._camera.name}' if self._camera.name else 'The camera'
-        self._notices.throttled(kind, f'{name} {text}', frame.arrival)
+        self._warnings.throttled(kind, f'{name} {text}', frame.arrival)

@@ -1,112 +1,121 @@
-"""What the live engine keeps for one camera, and how its records come out in order."""
+"""What the schedule keeps for one camera, and how its records come out in order."""
 
-import logging
-from collections.abc import Callable
+from collections import deque
+from dataclasses import replace
 from functools import partial
 from typing import Protocol
 
 from vlm_genai_ros.answering.answerer import Answerer, Job
-from vlm_genai_ros.answering.states import CheckBoard
+from vlm_genai_ros.answering.states import CheckStates
 from vlm_genai_ros.core.frames import Imaging
-from vlm_genai_ros.core.log import Notices
-from vlm_genai_ros.core.record import Record, failure_of
+from vlm_genai_ros.core.record import Outcome, Record
 from vlm_genai_ros.intake.intake import Intake
+from vlm_genai_ros.live.clock import Clock
+from vlm_genai_ros.live.task import Task
 from vlm_genai_ros.settings.fields import Camera, Settings
-
-_log = logging.getLogger(__name__)
 
 
 class Listener(Protocol):
-    """Gets the engine's results, under its lock and from any thread."""
+    """Gets the schedule's results, under its lock and from any thread."""
 
     def on_record(self, record: Record) -> None:
         """Take the record of a chunk."""
 
-    def on_void(self, camera: str) -> None:
+    def on_reset(self, camera: str) -> None:
         """Take note that the camera's earlier answers no longer hold."""
 
     def on_check(self, camera: str, name: str, state: str) -> None:
         """Take the new state of a check."""
 
+    def on_warning(self, kind: str, message: str) -> None:
+        """Take a problem that may come again with every record."""
 
-class Lane:
-    """One camera's intake, checks and chunks in flight. The engine's lock guards it."""
+
+class Collector:
+    """A `Listener` that keeps the records until its owner takes them."""
+
+    def __init__(self) -> None:
+        self.records: deque[Record] = deque()
+
+    def on_record(self, record: Record) -> None:
+        """See `Listener`."""
+        self.records.append(record)
+
+    def on_reset(self, camera: str) -> None:
+        """See `Listener`."""
+
+    def on_check(self, camera: str, name: str, state: str) -> None:
+        """See `Listener`."""
+
+    def on_warning(self, kind: str, message: str) -> None:
+        """Say nothing: the records tell."""
+
+
+class CameraStream:
+    """One camera's intake, check states and unfinished tasks. The schedule's lock guards it."""
 
     def __init__(
-        self, camera: Camera, settings: Settings, imaging: Imaging, listener: Listener
+        self,
+        camera: Camera,
+        settings: Settings,
+        imaging: Imaging,
+        listener: Listener,
+        clock: Clock,
     ) -> None:
         self.camera = camera
         self.intake = Intake(camera, settings, imaging)
+        self.counts = self.intake.counts
         self.answerer = Answerer(imaging)
-        self.board = CheckBoard(partial(listener.on_check, camera.name))
-        self._listener = listener
-        self._notices = Notices(_log)
-        # In the order started, each with its record once it has one, and who else wants that.
-        self._flight: dict[Job, tuple[Record, Callable[[Record], None]] | None] = {}
+        self.states = CheckStates(partial(listener.on_check, camera.name))
+        self._listener, self._clock = listener, clock
+        # In the order started, which is the order in which their records must come out.
+        self._unpublished: list[Task] = []
 
     @property
     def busy(self) -> bool:
-        """Whether a chunk is in flight."""
-        return bool(self._flight)
+        """Whether a chunk has been started and is not yet published."""
+        return bool(self._unpublished)
 
     def configure(self, camera: Camera, settings: Settings) -> None:
         """Take new settings."""
         self.camera = camera
         self.intake.configure(camera, settings)
-        self.board.configure(camera.checks)
+        self.states.configure(camera.checks)
 
-    def start(self, job: Job) -> None:
+    def start(self, job: Job) -> Task:
         """Reserve the job's place in the order of records."""
-        self._flight[job] = None
+        self._unpublished.append(Task(job, self.answerer))
+        return self._unpublished[-1]
 
-    def finish(self, job: Job, record: Record, now: float, then: Callable[[Record], None]) -> None:
-        """Publish the record, and call `then`, once all earlier ones are out."""
-        if job in self._flight:
-            self._flight[job] = (record, then)
-        self.release(now)
+    def publish_finished(self) -> list[tuple[Task, Record]]:
+        """Publish the finished tasks that wait for no earlier one, and drop cancelled ones."""
+        wanted = [task for task in self._unpublished if not task.cancelled]
+        self.counts.dropped += len(self._unpublished) - len(wanted)
+        self._unpublished, published = wanted, []
+        while wanted and (outcome := wanted[0].outcome):
+            task = wanted.pop(0)
+            published.append((task, self._publish(task, outcome)))
+        return published
 
-    def release(self, now: float) -> None:
-        """Publish the records that wait for no earlier one."""
-        for first, done in list(self._flight.items()):
-            if done is None:
-                break
-            del self._flight[first]
-            self._publish(first, done[0], now)
-            done[1](done[0])
+    def reset(self) -> None:
+        """Drop the unfinished tasks, and let no check claim to know."""
+        for task in self._unpublished:
+            task.cancel()
+        self.publish_finished()
+        self.states.forget()
+        self._listener.on_reset(self.camera.name)
 
-    def drop(self, job: Job) -> None:
-        """Cancel a job. If it is a chunk in flight, it gives no record."""
-        job.cancel.set()
-        if job in self._flight:
-            del self._flight[job]
-            self.intake.tally.dropped += 1
-
-    def void(self) -> None:
-        """Drop what is in flight, and let no check claim to know."""
-        for job in list(self._flight):
-            self.drop(job)
-        self.board.forget()
-        self._listener.on_void(self.camera.name)
-
-    def _publish(self, job: Job, record: Record, now: float) -> None:
-        tally, seen = self.intake.tally, job.chunk.frames[-1].arrival
-        record['latency_ms'] = tally.latency_ms = latency_ms(job, now)
-        self.board.observe(record, job.camera.checks, seen, now)
-        tally.failure = failure_of(record)
-        if record['status'] == 'ok':
-            tally.answered += 1
-            tally.reused += record['reused']
-        else:
-            tally.failed += 1
-        if tally.failure:
-            self._notices.throttled('failed', f'An inference failed: {tally.failure}', now)
-        for name, check in job.camera.checks.items():
+    def _publish(self, task: Task, outcome: Outcome) -> Record:
+        asked, now = task.job.camera.checks, self._clock.now()
+        seen = self._clock.time_of(task.job.chunk.frames[-1])
+        checks = self.states.observe(outcome, asked, seen, now)
+        record = task.record(replace(outcome, checks=checks or None), self._clock)
+        self.counts.add(record)
+        if record.failure:
+            self._listener.on_warning('failed', f'An inference failed: {record.failure}')
+        for name, check in asked.items():
             if now - seen >= check.timeout:
                 message = f'Answers take longer than checks.{name}.timeout, so it stays unknown.'
-                self._notices.throttled('slow', message, now)
+                self._listener.on_warning('slow', message)
         self._listener.on_record(record)
-
-
-def latency_ms(job: Job, now: float) -> int:
-    """Return the time since the job's last frame arrived."""
-    return max(round((now - job.chunk.frames[-1].arrival) * 1000), 1)
+        return record

@@ -3,7 +3,8 @@
 import logging
 import threading
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from vlm_genai_ros.answering.backend import Backend
@@ -31,6 +32,13 @@ class ModelHost:
         self._users: Counter[Backend] = Counter()
         self._retired: set[Backend] = set()
 
+    @classmethod
+    def holding(cls, backend: Backend) -> 'ModelHost':
+        """Return a host for a model that the caller loads and closes."""
+        host = cls(lambda settings: backend)
+        host.backend = backend
+        return host
+
     def want(self, settings: Settings) -> None:
         """Note the model to load. Wanting one that failed to load tries it again."""
         with self._lock:
@@ -55,18 +63,19 @@ class ModelHost:
             self._replace(None)
         self._close_unused()
 
-    def borrow(self) -> Backend | None:
-        """Return the model, which stays open until it is given back."""
+    @contextmanager
+    def borrowed(self) -> Iterator[Backend | None]:
+        """Lend the model, which stays open meanwhile."""
         with self._lock:
-            if self.backend:
-                self._users[self.backend] += 1
-            return self.backend
-
-    def give_back(self, backend: Backend) -> None:
-        """End one `borrow`."""
-        with self._lock:
-            self._users -= Counter([backend])
-        self._close_unused()
+            backend = self.backend
+            lent = Counter([backend] if backend else [])
+            self._users += lent
+        try:
+            yield backend
+        finally:
+            with self._lock:
+                self._users -= lent
+            self._close_unused()
 
     def _load(self, settings: Settings) -> None:
         backend, problem = None, ''

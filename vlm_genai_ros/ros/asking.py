@@ -4,6 +4,7 @@ import json
 import time
 import uuid
 from collections.abc import Callable
+from typing import Any
 
 import rclpy
 from rclpy.exceptions import InvalidTopicNameException
@@ -11,20 +12,20 @@ from rclpy.signals import SignalHandlerOptions
 from std_msgs.msg import String
 
 from vlm_genai_ros.core.errors import InputError
-from vlm_genai_ros.core.record import Record, error_record
+from vlm_genai_ros.core.record import Record
 from vlm_genai_ros.live.questions import Question
 
 _DISCOVERY = 10.0
 
 
-def ask(target: str, question: str, camera: str, timeout: float) -> Record:
+def ask(target: str, question: str, camera: str, timeout: float) -> dict[str, Any]:
     """Return the record that the node named `target` gives."""
     own_id, target = uuid.uuid4().hex, '/' + target.strip('/')
     text = json.dumps({'id': own_id, 'question': question, 'camera': camera, 'timeout': timeout})
     Question(lambda record: None).read(text)
     rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
     node = rclpy.create_node(f'vlm_ask_{own_id[:8]}', start_parameter_services=False)
-    records: list[Record] = []
+    records: list[dict[str, Any]] = []
 
     def on_answer(message: String) -> None:
         if (record := json.loads(message.data)).get('id') == own_id:
@@ -49,7 +50,7 @@ def ask(target: str, question: str, camera: str, timeout: float) -> Record:
         asker.publish(String(data=text))
         if wait(lambda: records, timeout + 3):
             return records[0]
-        return error_record(f'{target} did not reply. Has it stopped?', id=own_id)
+        return Record(error=f'{target} did not reply. Has it stopped?', id=own_id).as_dict()
     except InvalidTopicNameException:
         raise InputError(f'{target!r} is not a node name, such as /robot/vlm.') from None
     finally:

@@ -1,7 +1,6 @@
-"""The `vlm` lifecycle node. It only wires the core to ROS."""
+"""The `vlm` lifecycle node. It only wires the schedule to ROS."""
 
 import threading
-import time
 from collections.abc import Collection, Sequence
 from functools import partial
 
@@ -10,18 +9,18 @@ from rcl_interfaces.msg import SetParametersResult
 from rclpy.callback_groups import MutuallyExclusiveCallbackGroup, ReentrantCallbackGroup
 from rclpy.clock import Clock, ClockType
 from rclpy.lifecycle import LifecycleNodeMixin, LifecycleState, TransitionCallbackReturn
-from rclpy.node import Node
 from rclpy.parameter import Parameter
 
 from vlm_genai_ros.backends import make_backend
 from vlm_genai_ros.core.frames import Frame
 from vlm_genai_ros.imaging.pictures import OpenCvImaging
+from vlm_genai_ros.live.clock import SteadyClock
 from vlm_genai_ros.live.loading import ModelHost
-from vlm_genai_ros.live.schedule import TICK, Engine
+from vlm_genai_ros.live.schedule import TICK, Schedule
 from vlm_genai_ros.ros.camera import CameraLink
 from vlm_genai_ros.ros.diagnostics import Diagnostics
 from vlm_genai_ros.ros.outputs import Outputs
-from vlm_genai_ros.ros.parameters import Parameters
+from vlm_genai_ros.ros.parameters import OverridesNode, Parameters
 from vlm_genai_ros.ros.questions import QuestionDesk
 from vlm_genai_ros.ros.spin import Runnable
 from vlm_genai_ros.settings.configuration import spec_for
@@ -30,11 +29,11 @@ from vlm_genai_ros.settings.fields import Cost, Settings
 _SUCCESS = TransitionCallbackReturn.SUCCESS
 
 
-class VlmNode(Runnable, LifecycleNodeMixin, Node):
+class VlmNode(Runnable, LifecycleNodeMixin, OverridesNode):
     """Frames, parameters and timers run in the default group, and the backend in its own."""
 
     def __init__(self) -> None:
-        Node.__init__(self, 'vlm')
+        OverridesNode.__init__(self, 'vlm')
         backend_group, lifecycle_group = ReentrantCallbackGroup(), MutuallyExclusiveCallbackGroup()
         self.slow_groups = (backend_group, lifecycle_group)
         LifecycleNodeMixin.__init__(self, callback_group=lifecycle_group)
@@ -54,12 +53,12 @@ class VlmNode(Runnable, LifecycleNodeMixin, Node):
 
         self._host = ModelHost(make_backend)
         self._load = self.create_guard_condition(self._host.load, backend_group)
-        work = self.create_guard_condition(lambda: self._engine.work(), backend_group)
-        self._engine: Engine = Engine(
-            settings, self._host, OpenCvImaging(), self._outputs, time.monotonic, work.trigger
+        work = self.create_guard_condition(lambda: self._schedule.work(), backend_group)
+        self._schedule: Schedule = Schedule(
+            settings, self._host, OpenCvImaging(), self._outputs, SteadyClock(), work.trigger
         )
-        self._desk = QuestionDesk(self, self._engine, self._outputs.on_answer, backend_group)
-        self._diagnostics = Diagnostics(self, self._engine, self._host)
+        self._desk = QuestionDesk(self, self._schedule, self._outputs.on_answer, backend_group)
+        self._diagnostics = Diagnostics(self, self._schedule, self._host)
         # Timeouts and diagnostics must go on while sim time is paused.
         steady = Clock(clock_type=ClockType.STEADY_TIME)
         self._ticks = 0
@@ -67,7 +66,7 @@ class VlmNode(Runnable, LifecycleNodeMixin, Node):
         self.create_timer(TICK, self._tick, clock=steady)
         self._arrange()
         if settings.autostart:
-            self._engine.starting = True
+            self._schedule.starting = True
             self.create_guard_condition(self._start, lifecycle_group).trigger()
 
     def set_parameters_atomically(
@@ -94,12 +93,12 @@ class VlmNode(Runnable, LifecycleNodeMixin, Node):
     def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
         """Start answering."""
         if self.exit_status is None:
-            self._engine.activate()
+            self._schedule.activate()
         return _SUCCESS
 
     def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:
         """Cancel all work, and turn the checks unknown."""
-        self._engine.deactivate('The node was deactivated.')
+        self._schedule.deactivate('The node was deactivated.')
         return _SUCCESS
 
     def on_cleanup(self, state: LifecycleState) -> TransitionCallbackReturn:
@@ -115,7 +114,7 @@ class VlmNode(Runnable, LifecycleNodeMixin, Node):
     def stop(self) -> None:
         """See `Runnable`."""
         self.exit_status = self.exit_status or 0
-        self._engine.deactivate('The node is shutting down.')
+        self._schedule.deactivate('The node is shutting down.')
         self._outputs.flush()
 
     def close(self) -> None:
@@ -130,16 +129,16 @@ class VlmNode(Runnable, LifecycleNodeMixin, Node):
             self.exit_status = 2
 
     def _apply(self, settings: Settings, names: Collection[str]) -> None:
-        self._engine.check_fits(settings)
+        self._schedule.check_fits(settings)
         self._outputs.arrange(settings.active_cameras())
-        self._engine.configure(settings)
+        self._schedule.configure(settings)
         if self._configured and any(spec_for(name).cost is Cost.RELOAD for name in names):
             self._host.want(settings)
             self._load.trigger()
         self._arrange(settings)
 
     def _tick(self) -> None:
-        self._engine.tick()
+        self._schedule.tick()
         self._ticks += 1
         # Asking the ROS graph is the costly part, so it waits unless something has changed.
         if self._ticks % 5 == 0 or self._wanted != self._cameras_wanted():
@@ -148,7 +147,7 @@ class VlmNode(Runnable, LifecycleNodeMixin, Node):
             self._diagnostics.publish(self._params.settings, self._links)
 
     def _cameras_wanted(self) -> dict[str, bool]:
-        return {name: self._engine.wants_frames(name) for name in self._links}
+        return {name: self._schedule.wants_frames(name) for name in self._links}
 
     def _arrange(self, settings: Settings | None = None) -> None:
         """Bring the subscriptions, publishers and services in line with the settings."""
@@ -170,6 +169,6 @@ class VlmNode(Runnable, LifecycleNodeMixin, Node):
             )
 
     def _on_frame(self, camera: str, frame: Frame) -> None:
-        self._engine.push(camera, frame)
+        self._schedule.push(camera, frame)
         if self._params.settings.classification_per_frame:
             self._outputs.classify(camera, frame.stamp, frame.frame_id)

@@ -1,5 +1,6 @@
 """The node's publishers: records, results, check states and classifications."""
 
+import logging
 import threading
 import time
 from collections.abc import Mapping
@@ -10,7 +11,8 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from std_msgs.msg import String
 
-from vlm_genai_ros.core.record import Record, to_json
+from vlm_genai_ros.core.log import ThrottledLog
+from vlm_genai_ros.core.record import Record
 from vlm_genai_ros.ros.messages import sendable, to_header
 from vlm_genai_ros.settings.fields import Camera
 
@@ -30,11 +32,12 @@ def camera_topic(camera: str, name: str) -> str:
 
 
 class Outputs:
-    """The engine's `Listener`. Any thread may publish; only the main one calls `arrange`."""
+    """The schedule's `Listener`. Any thread may publish; only the main one calls `arrange`."""
 
     def __init__(self, node: Node) -> None:
         self._node = node
         self._lock = threading.Lock()
+        self._warnings = ThrottledLog(logging.getLogger(__name__))
         self._metadata = node.create_publisher(String, '~/metadata', 100)
         self._answer = node.create_publisher(String, '~/answer', 100)
         self._publishers: dict[str, Any] = {}
@@ -61,14 +64,14 @@ class Outputs:
 
     def on_record(self, record: Record) -> None:
         """Publish a chunk's record, and its answer if it has one."""
-        camera = record['camera']
-        self._metadata.publish(String(data=to_json(record)))
+        camera = record.camera or ''
+        self._metadata.publish(String(data=record.to_json()))
         self._latest[camera] = record
-        if 'result' in record:
-            self._publish(camera_topic(camera, 'result'), String(data=sendable(record['result'])))
-            self.classify(camera, record['timestamp'], record['frame_id'])
+        if record.result is not None:
+            self._publish(camera_topic(camera, 'result'), String(data=sendable(record.result)))
+            self.classify(camera, record.timestamp or 0, record.frame_id or '')
 
-    def on_void(self, camera: str) -> None:
+    def on_reset(self, camera: str) -> None:
         """Stop repeating the camera's last answer."""
         self._latest.pop(camera, None)
 
@@ -76,15 +79,19 @@ class Outputs:
         """Publish a check's state."""
         self._publish(camera_topic(camera, f'checks/{name}'), String(data=state))
 
+    def on_warning(self, kind: str, message: str) -> None:
+        """Log a problem, now and then."""
+        self._warnings.throttled(kind, message, time.monotonic())
+
     def on_answer(self, record: Record) -> None:
         """Publish the record of a question."""
-        self._answer.publish(String(data=to_json(record)))
+        self._answer.publish(String(data=record.to_json()))
 
     def classify(self, camera: str, stamp: int, frame_id: str) -> None:
         """Publish the camera's latest answer under this header. A failure leaves none."""
-        record = self._latest.get(camera, {})
-        if Classification and 'result' in record:
-            label, score = sendable(record['result']), float(record.get('confidence', 0))
+        record = self._latest.get(camera)
+        if Classification and record and record.result is not None:
+            label, score = sendable(record.result), record.confidence or 0.0
             results = [ObjectHypothesis(class_id=label, score=score)]
             message = Classification(header=to_header(stamp, frame_id), results=results)
             self._publish(camera_topic(camera, 'classification'), message)

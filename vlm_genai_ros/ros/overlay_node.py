@@ -4,6 +4,7 @@ import json
 import logging
 import time
 from functools import partial
+from typing import Any
 
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
@@ -12,8 +13,7 @@ from std_msgs.msg import String
 
 from vlm_genai_ros.core.errors import FrameError
 from vlm_genai_ros.core.frames import SECOND, Frame
-from vlm_genai_ros.core.log import Notices
-from vlm_genai_ros.core.record import Record
+from vlm_genai_ros.core.log import ThrottledLog
 from vlm_genai_ros.imaging.draw import draw_record
 from vlm_genai_ros.imaging.pictures import LazyPicture, from_rgb
 from vlm_genai_ros.ros.camera import CameraLink
@@ -36,11 +36,11 @@ class OverlayNode(Runnable, Node):
     def __init__(self) -> None:
         super().__init__('overlay')
         self._params = SimpleParameters(self, _SPECS)
-        self._record: Record | None = None
+        self._record: dict[str, Any] | None = None
         self._received = 0.0
         self._states: dict[str, str] = {}
         self._watched: set[str] = set()
-        self._notices = Notices(logging.getLogger(__name__))
+        self._warnings = ThrottledLog(logging.getLogger(__name__))
         self._publisher = self.create_publisher(Image, '~/image', 1)
         self._link = CameraLink(self, self._on_frame)
         self._metadata = self.resolve_topic_name('vlm/metadata')
@@ -72,7 +72,7 @@ class OverlayNode(Runnable, Node):
         try:
             rgb = LazyPicture(frame.image, self._params.get('rotation'), 0).rgb
         except FrameError as error:
-            self._notices.throttled('frame', f'Cannot draw on a frame: {error}', time.monotonic())
+            self._warnings.throttled('frame', f'Cannot draw on a frame: {error}', time.monotonic())
             return
         for entry in (self._record or {}).get('checks', {}).values():
             entry['state'] = self._states.get(entry['topic'], entry['state'])

@@ -16,6 +16,25 @@ from vlm_genai_ros.settings.params_file import belongs_to_ros
 _log = logging.getLogger(__name__)
 
 
+class OverridesNode(Node):
+    """A node that knows its start-up values without declaring them, which would publish a key."""
+
+    def __init__(self, name: str) -> None:
+        self.overrides: dict[str, Any] = {}
+        self._constructing = True
+        Node.__init__(self, name, automatically_declare_parameters_from_overrides=True)
+        self._constructing = False
+
+    def declare_parameters(
+        self, namespace: str, parameters: Sequence[Any], ignore_override: bool = False
+    ) -> list[Parameter]:
+        """Declare parameters, but only note those that rclpy's constructor declares for us."""
+        if self._constructing and ignore_override:
+            self.overrides = {name: value for name, value, _ in parameters}
+            return []
+        return Node.declare_parameters(self, namespace, parameters, ignore_override)
+
+
 class Parameters:
     """Stands ahead of rclpy's store, where an on-set callback would come too late.
 
@@ -23,10 +42,12 @@ class Parameters:
     and a key never reaches the store or /parameter_events.
     """
 
-    def __init__(self, node: Node, apply: Callable[[Settings, Collection[str]], None]) -> None:
+    def __init__(
+        self, node: OverridesNode, apply: Callable[[Settings, Collection[str]], None]
+    ) -> None:
         self._node, self._apply = node, apply
         self._shown: dict[str, Any] = {}
-        self.settings = at_startup(self._overrides())
+        self.settings = at_startup(_ours(node.overrides))
         self._show(())
 
     def set(self, parameters: Sequence[Parameter]) -> SetParametersResult:
@@ -44,18 +65,6 @@ class Parameters:
         self._show(updates)
         return SetParametersResult(successful=True)
 
-    def _overrides(self) -> dict[str, Any]:
-        # The public way to read these declares them first, which would publish a key.
-        values = {}
-        for name, parameter in self._node._parameter_overrides.items():
-            if not belongs_to_ros(name):
-                try:
-                    spec_for(name)
-                    values[name] = parameter.value
-                except InputError as error:
-                    _log.warning('%s', error)
-        return values
-
     def _show(self, touched: Collection[str]) -> None:
         values, batch = flatten(self.settings), []
         for name, value in values.items():
@@ -71,6 +80,18 @@ class Parameters:
 
     def _store(self, parameters: list[Parameter]) -> SetParametersResult:
         return Node.set_parameters_atomically(self._node, parameters)
+
+
+def _ours(overrides: Mapping[str, Any]) -> dict[str, Any]:
+    values = {}
+    for name, value in overrides.items():
+        if not belongs_to_ros(name):
+            try:
+                spec_for(name)
+                values[name] = value
+            except InputError as error:
+                _log.warning('%s', error)
+    return values
 
 
 def _descriptor(spec: Spec) -> ParameterDescriptor:

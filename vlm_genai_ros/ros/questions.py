@@ -10,19 +10,23 @@ from rclpy.node import Node
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
-from vlm_genai_ros.core.record import Record, to_json
+from vlm_genai_ros.core.record import Record
 from vlm_genai_ros.live.questions import Question
-from vlm_genai_ros.live.schedule import Engine
+from vlm_genai_ros.live.schedule import Schedule
 from vlm_genai_ros.ros.outputs import camera_topic
 
 
 class QuestionDesk:
-    """Hands questions to the engine. A trigger blocks its thread in `group` for the answer."""
+    """Hands questions to the schedule. A trigger blocks its thread in `group` for the answer."""
 
     def __init__(
-        self, node: Node, engine: Engine, on_answer: Callable[[Record], None], group: CallbackGroup
+        self,
+        node: Node,
+        schedule: Schedule,
+        on_answer: Callable[[Record], None],
+        group: CallbackGroup,
     ) -> None:
-        self._node, self._engine, self._on_answer, self._group = node, engine, on_answer, group
+        self._node, self._schedule, self._on_answer, self._group = node, schedule, on_answer, group
         self._services: dict[str, Any] = {}
         node.create_subscription(String, '~/ask', self._on_ask, 100)
 
@@ -40,13 +44,13 @@ class QuestionDesk:
         return Question(reply, camera=camera, stamp=self._node.get_clock().now().nanoseconds)
 
     def _on_ask(self, message: String) -> None:
-        self._engine.ask(self._question(self._on_answer), message.data)
+        self._schedule.ask(self._question(self._on_answer), message.data)
 
     def _on_trigger(
         self, camera: str, request: Trigger.Request, response: Trigger.Response
     ) -> Trigger.Response:
         replies: queue.SimpleQueue[Record] = queue.SimpleQueue()
-        self._engine.ask(self._question(replies.put, camera))
+        self._schedule.ask(self._question(replies.put, camera))
         record = replies.get()
-        response.success, response.message = record['status'] == 'ok', to_json(record)
+        response.success, response.message = record.status == 'ok', record.to_json()
         return response

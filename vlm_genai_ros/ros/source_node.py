@@ -12,7 +12,7 @@ from rosgraph_msgs.msg import Clock
 
 from vlm_genai_ros.core.errors import FrameError, InputError
 from vlm_genai_ros.core.frames import CompressedImage, Frame, Image
-from vlm_genai_ros.core.log import Notices
+from vlm_genai_ros.core.log import ThrottledLog
 from vlm_genai_ros.imaging.pictures import decode, from_rgb, to_jpeg
 from vlm_genai_ros.ros.messages import IMAGE_TYPES, to_header, to_message
 from vlm_genai_ros.ros.parameters import SimpleParameters
@@ -54,7 +54,7 @@ class SourceNode(Runnable, Node):
         wants_clock = self._get('publish_clock')
         self._clock_out = self.create_publisher(Clock, '/clock', 10) if wants_clock else None
         self._stopping = threading.Event()
-        self._notices = Notices(_log)
+        self._warnings = ThrottledLog(_log)
         group = MutuallyExclusiveCallbackGroup()
         self.slow_groups = (group,)
         self.create_guard_condition(self._play, group).trigger()
@@ -93,7 +93,7 @@ class SourceNode(Runnable, Node):
             try:
                 self._publish(frame)
             except FrameError as error:
-                self._notices.throttled('frame', f'Skipped a frame: {error}', time.monotonic())
+                self._warnings.throttled('frame', f'Skipped a frame: {error}', time.monotonic())
         if offset is None:
             raise InputError(f'{self._get("source")} has no frame that can be read.')
         return True

@@ -1,7 +1,8 @@
 """Runs a node: quick callbacks on the main thread, and its slow callback groups on a pool.
 
-rclpy's MultiThreadedExecutor spins busily and loses frames under camera traffic. This loop uses
-the same wait set and callback groups, and hands over only what blocks.
+rclpy's MultiThreadedExecutor hands every frame to a thread, which costs more CPU: see `executors`
+in docs/performance.md. Its other executors have one thread, which an inference would block. This
+loop uses the same wait set and callback groups, and hands over only what blocks.
 """
 
 import logging
@@ -19,7 +20,7 @@ from rclpy.executors import SingleThreadedExecutor, TimeoutException
 from rclpy.signals import SignalHandlerOptions
 
 from vlm_genai_ros.core.errors import InputError, describe
-from vlm_genai_ros.core.log import Notices
+from vlm_genai_ros.core.log import ThrottledLog
 from vlm_genai_ros.imaging.allocator import keep_frame_buffers
 from vlm_genai_ros.live.questions import MAX_QUESTIONS
 from vlm_genai_ros.ros.messages import sendable
@@ -84,13 +85,13 @@ def run_node(make_node: Callable[[], Any], interrupted: Callable[[], bool]) -> i
 def _spin(node: Any, done: Callable[[], bool]) -> list[Future[None]]:
     executor, pool = SingleThreadedExecutor(), ThreadPoolExecutor(_THREADS)
     executor.add_node(node)
-    notices = Notices(_log)
+    warnings = ThrottledLog(_log)
     running: list[Future[None]] = []
 
     def call(task: Any) -> None:
         task()
         if error := task.exception():
-            notices.throttled(
+            warnings.throttled(
                 'callback', f'A callback failed: {describe(error)}', time.monotonic()
             )
 

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from vlm_genai_ros.answering.prompt import place_frames
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.settings import constraints
 from vlm_genai_ros.settings.endpoint import HIDDEN_KEY, origin, without_keys
 from vlm_genai_ros.settings.fields import GROUPS, HTTP, SPECS, Settings, Spec, check_name, specs_of
+from vlm_genai_ros.settings.marks import place_frames
 from vlm_genai_ros.settings.text_files import read_text
 from vlm_genai_ros.settings.values import did_you_mean
 

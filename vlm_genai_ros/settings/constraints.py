@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 import jsonschema
 
 from vlm_genai_ros.core.errors import BackendError, InputError
+from vlm_genai_ros.core.record import Data
 
 KINDS = ('json_schema', 'regex', 'grammar')
 
@@ -19,15 +20,15 @@ class Constraint:
     kind: str
     text: str
 
-    def verify(self, answer: str) -> dict[str, Any]:
-        """Return the record's extra fields. Servers may ignore a constraint, so look."""
+    def verify(self, answer: str) -> Data | None:
+        """Return the record's `data`. Servers may ignore a constraint, so look."""
         if self.kind == 'json_schema':
-            return {'data': self._data(answer)}
+            return Data(self._data(answer))
         if self.kind == 'regex' and not any(
             re.fullmatch(self.text, form) for form in (answer, answer.strip())
         ):
             raise BackendError(f'The answer does not match regex: {answer[:200]!r}.')
-        return {}
+        return None
 
     def _data(self, answer: str) -> Any:
         fenced = re.fullmatch(r'\s*```(?:json)?(.*)```\s*', answer, re.DOTALL)

@@ -7,13 +7,15 @@ from dataclasses import dataclass, field, fields
 from functools import partial
 from typing import Any
 
-from vlm_genai_ros.answering.prompt import check_no_marks
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.settings import constraints, endpoint, option_keys
+from vlm_genai_ros.settings.marks import check_no_marks
 from vlm_genai_ros.settings.values import Rule
 
 DEFAULT_MODEL = 'HuggingFaceTB/SmolVLM-500M-Instruct'
 LOCAL, HTTP = 'openvino-genai', 'openai-http'
+# Each has a folder of that name in `backends`.
+BACKENDS = (LOCAL, HTTP)
 MAX_CONCURRENCY = 64
 _TOKEN = r'(?!\w*__)[A-Za-z][A-Za-z0-9_]*'
 
@@ -135,7 +137,7 @@ class Settings:
     backend: str = _reloading(
         LOCAL,
         'Runs the model in this process, or asks an OpenAI-compatible server.',
-        Rule(str, choices=(LOCAL, HTTP)),
+        Rule(str, choices=BACKENDS),
     )
     model_path: str = _reloading(
         '',

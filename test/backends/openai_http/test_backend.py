@@ -13,6 +13,8 @@ from vlm_genai_ros.backends.openai_http.retries import asked_delay
 from vlm_genai_ros.core.errors import BackendError, CancelledError
 from vlm_genai_ros.core.frames import Chunk
 from vlm_genai_ros.imaging.pictures import OpenCvImaging
+from vlm_genai_ros.live.clock import SetClock
+from vlm_genai_ros.live.task import Task
 from vlm_genai_ros.settings.endpoint import chat_url
 
 RED = [solid('red')]
@@ -27,7 +29,8 @@ def record_of(backend, **values):
     settings = settings_of(**{'prompt': 'P', **values})
     camera = settings.active_cameras()['']
     job = Job(Chunk('', (frame(1),)), camera, settings, backend, settings.constraint)
-    return Answerer(OpenCvImaging()).answer(job)
+    task = Task(job, Answerer(OpenCvImaging()))
+    return task.record(task.run(), SetClock()).as_dict()
 
 
 @pytest.mark.parametrize(

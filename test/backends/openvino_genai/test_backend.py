@@ -151,6 +151,7 @@ def test_a_video_model_gets_one_clip_with_every_frame_and_its_rate(tmp_path, mon
 def test_loading_uses_no_network_no_torch_and_leaves_the_users_choice_alone(tmp_path):
     program = """
 import sys
+import threading
 def refuse(event, arguments):
     if event in ('socket.connect', 'socket.getaddrinfo', 'os.fork', 'subprocess.Popen'):
         print(event)
@@ -168,3 +169,24 @@ print(sys.modules.get('openvino_telemetry'), 'torch' in sys.modules)
     )
     assert (done.stdout, done.stderr) == ('None False\n', '')
     assert not list(tmp_path.iterdir())
+
+
+def test_cancelling_stops_a_generation_at_the_next_token(model):
+    class SetAtThirdToken(threading.Event):
+        """The backend asks once before it starts, once a token, and once after."""
+
+        asked = 0
+
+        def is_set(self):
+            self.asked += 1
+            return self.asked > 3
+
+    cancel = SetAtThirdToken()
+    with pytest.raises(CancelledError):
+        ask(
+            model,
+            [solid('red')],
+            cancel=cancel,
+            generation_config='min_new_tokens=50,max_new_tokens=50',
+        )
+    assert cancel.asked == 5

@@ -23,7 +23,7 @@ from vlm_genai_ros.backends.openai_http.retries import (
     retry_delay,
 )
 from vlm_genai_ros.core.errors import BackendError, CancelledError
-from vlm_genai_ros.core.log import Notices
+from vlm_genai_ros.core.log import ThrottledLog
 from vlm_genai_ros.settings.endpoint import HIDDEN_KEY, chat_url, check_key, origin
 from vlm_genai_ros.settings.fields import HTTP, MAX_CONCURRENCY, Settings
 
@@ -52,7 +52,7 @@ class HttpBackend:
         self._origin = origin(self._url)
         self.identity = json.dumps([self._origin, urlsplit(self._url).path, self.model])
         self._key = _key_for(settings)
-        self._dialect = Dialect(self.model, Notices(_log))
+        self._dialect = Dialect(self.model, ThrottledLog(_log))
         self._breaker = Breaker()
         self._thread: threading.Thread | None = None
 

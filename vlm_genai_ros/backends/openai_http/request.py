@@ -8,10 +8,11 @@ import time
 from typing import Any
 
 from vlm_genai_ros.answering.backend import Request
-from vlm_genai_ros.answering.prompt import Part, present
-from vlm_genai_ros.core.log import Notices
+from vlm_genai_ros.answering.prompt import present
+from vlm_genai_ros.core.log import ThrottledLog
 from vlm_genai_ros.imaging.pictures import resize, to_jpeg
 from vlm_genai_ros.settings.constraints import Constraint
+from vlm_genai_ros.settings.marks import Part
 
 _FIELDS = {
     'max_new_tokens': 'max_tokens',
@@ -50,8 +51,8 @@ _SECONDS_WITHOUT_CLIPS = 60
 class Dialect:
     """What one server has shown that it takes."""
 
-    def __init__(self, model: str, notices: Notices) -> None:
-        self._model, self._notices = model, notices
+    def __init__(self, model: str, warnings: ThrottledLog) -> None:
+        self._model, self._warnings = model, warnings
         self._refused: set[str] = set()
         self._no_clips_until = -math.inf
 
@@ -62,7 +63,7 @@ class Dialect:
         video = settings.vision_mode == 'video'
         presented_as, parts = present(request.prompt, request.times, video, clips)
         if presented_as == 'timed_images' and not settings.http_video:
-            self._notices.once('http_video is off, so the server gets frames with their times.')
+            self._warnings.once('http_video is off, so the server gets frames with their times.')
         system = settings.system_prompt
         messages: list[Any] = [{'role': 'system', 'content': system}] if system else []
         content = [_content(part, request, presented_as == 'video') for part in parts]
@@ -92,7 +93,9 @@ class Dialect:
         if 'media_io_kwargs' in body and re.search(
             'video|content.{0,12}type|message format', text
         ):
-            self._notices.once('The server refuses video_url, so it gets frames with their times.')
+            self._warnings.once(
+                'The server refuses video_url, so it gets frames with their times.'
+            )
             # A 500 may be a passing fault, or a server's only way to say that it takes no clips.
             pause = _SECONDS_WITHOUT_CLIPS if status == 500 else math.inf
             self._no_clips_until = time.monotonic() + pause
@@ -110,7 +113,7 @@ class Dialect:
         return False
 
     def _refuse(self, field: str, consequence: str) -> bool:
-        self._notices.once(f'The server refuses {field}, {consequence}.')
+        self._warnings.once(f'The server refuses {field}, {consequence}.')
         self._refused.add(field)
         return True
 
@@ -120,7 +123,7 @@ class Dialect:
         # Servers sample unless told not to.
         fields = sampling if options.pop('do_sample', False) else {'temperature': 0}
         if 'max_length' in options and 'max_new_tokens' not in options:
-            self._notices.once(
+            self._warnings.once(
                 'A server cannot count the prompt, so max_length limits the answer.'
             )
             options['max_new_tokens'] = options.pop('max_length')
@@ -128,7 +131,7 @@ class Dialect:
             if key in _FIELDS:
                 fields[_FIELDS[key]] = value
             elif _HARMLESS.get(key) != value:
-                self._notices.once(
+                self._warnings.once(
                     f'generation_config: {key} has no field in the OpenAI API and is not sent. '
                     "Put a server's own fields in http_extra_body."
                 )
@@ -146,7 +149,7 @@ class Dialect:
             f'guided_{constraint.kind}': constraint.text,
         }
         if constraint.kind == 'grammar':
-            self._notices.once('Only vLLM and llama.cpp apply a grammar. Others may ignore it.')
+            self._warnings.once('Only vLLM and llama.cpp apply a grammar. Others may ignore it.')
             fields['grammar'] = constraint.text
         return fields
 

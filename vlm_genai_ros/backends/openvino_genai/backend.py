@@ -17,7 +17,7 @@ from vlm_genai_ros.backends.openvino_genai.config import fill_generation, pipeli
 from vlm_genai_ros.backends.openvino_genai.inputs import tagged_text, vision_inputs
 from vlm_genai_ros.backends.openvino_genai.results import read_results
 from vlm_genai_ros.core.errors import BackendError, CancelledError, InputError
-from vlm_genai_ros.core.log import Notices
+from vlm_genai_ros.core.log import ThrottledLog
 from vlm_genai_ros.imaging.allocator import release_free_memory
 from vlm_genai_ros.imaging.pictures import LazyPicture, from_rgb
 from vlm_genai_ros.models.runtime import check_device, import_quietly, plain_message
@@ -54,7 +54,7 @@ class OpenVinoBackend:
         self._pipeline: Any = None
         self._takes_clips = True
         self._calls = 0
-        self._notices = Notices(_log)
+        self._warnings = ThrottledLog(_log)
         # The pipeline keeps a picture's embedding for as long as some history holds the picture.
         self._histories: OrderedDict[tuple[bytes, ...], Any] = OrderedDict()
 
@@ -94,7 +94,9 @@ class OpenVinoBackend:
         video = request.settings.vision_mode == 'video'
         presented_as, parts = present(request.prompt, request.times, video, self._takes_clips)
         if presented_as == 'timed_images' and not self._takes_clips:
-            self._notices.once(f'{self.model} takes no clips, so it gets frames with their times.')
+            self._warnings.once(
+                f'{self.model} takes no clips, so it gets frames with their times.'
+            )
         as_clip = presented_as == 'video'
         try:
             reply = self._run(request, tagged_text(parts, as_clip), presented_as, cancel)

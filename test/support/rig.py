@@ -1,0 +1,110 @@
+"""A schedule with a hand-driven clock, and a model whose calls can be interleaved with events."""
+
+import json
+
+from support.pictures import frame, settings_of
+from vlm_genai_ros.answering.backend import Reply
+from vlm_genai_ros.core.errors import BackendError
+from vlm_genai_ros.core.frames import SECOND
+from vlm_genai_ros.imaging.pictures import OpenCvImaging
+from vlm_genai_ros.live.clock import SetClock
+from vlm_genai_ros.live.loading import ModelHost
+from vlm_genai_ros.live.questions import Question
+from vlm_genai_ros.live.schedule import Schedule
+from vlm_genai_ros.settings.configuration import changed
+
+CHECK = {'check_names': ['c'], 'checks__c__question': 'Red?'}
+
+
+class FakeModel:
+    name, verdict_tokens = 'openai-http', 1
+
+    def __init__(self, settings):
+        self.model = self.identity = settings.model_path
+        self.requests, self.meanwhile, self.replies, self.closed = [], [], [], False
+
+    def load(self):
+        if self.model == 'broken':
+            raise BackendError('It is broken.')
+
+    def input_size(self, settings):
+        return None
+
+    def concurrency(self, settings):
+        return settings.http_concurrency
+
+    def pause(self):
+        return 0
+
+    def generate(self, request, cancel):
+        self.requests.append(request)
+        self.cancel = cancel
+        if self.meanwhile:
+            self.meanwhile.pop(0)()
+        return self.replies.pop(0) if self.replies else Reply('Yes')
+
+    def close(self):
+        self.closed = True
+
+
+class Rig:
+    def __init__(self, **values):
+        self.settings = settings_of(**{'prompt': 'P', **values})
+        self.clock = SetClock(100.0)
+        self.records, self.states, self.answers = [], [], []
+        self.host = ModelHost(FakeModel)
+        self.load()
+        self.model = self.host.backend
+        self.schedule = Schedule(self.settings, self.host, OpenCvImaging(), self, self.clock)
+        self.schedule.activate()
+
+    @property
+    def now(self):
+        return self.clock.time
+
+    @now.setter
+    def now(self, time):
+        self.clock.time = time
+
+    def on_warning(self, kind, message):
+        pass
+
+    def on_answer(self, record):
+        self.answers.append(record.as_dict())
+
+    def on_record(self, record):
+        self.records.append(record.as_dict())
+
+    def on_reset(self, camera):
+        pass
+
+    def on_check(self, camera, name, state):
+        self.states.append(state)
+
+    def load(self, **updates):
+        self.host.want(changed(self.settings, updates))
+        self.host.load()
+
+    def set(self, **updates):
+        self.settings = changed(self.settings, updates)
+        self.schedule.configure(self.settings)
+
+    def push(self, stamp=None, pixels='red', camera=''):
+        self.now += 0.1
+        self.schedule.push(camera, frame(stamp or self.now, pixels, received=self.now))
+
+    def look(self, pixels='red'):
+        self.push(pixels=pixels)
+        self.schedule.work()
+        return self.records[-1]
+
+    def ask(self, message):
+        message = json.dumps(message) if isinstance(message, dict) else message
+        self.schedule.ask(Question(self.on_answer, stamp=round(self.now * SECOND)), message)
+
+    def wait(self, seconds):
+        self.now += seconds
+        self.schedule.tick()
+
+    def counts(self):
+        return self.schedule.counts()[''].figures()
