@@ -12,7 +12,7 @@ setup(
     description='Asks a vision-language model about camera frames, locally or on a server.',
     license='Apache-2.0',
     packages=find_packages(include=[NAME, f'{NAME}.*']),
-    package_data={NAME: ['evaluation/*.jinja']},
+    package_data={NAME: ['py.typed', '*/*.jinja', 'labelling/static/*']},
     data_files=[
         ('share/ament_index/resource_index/packages', [f'resource/{NAME}']),
         (f'share/{NAME}', ['package.xml']),
@@ -21,18 +21,23 @@ setup(
     ],
     python_requires='>=3.10',
     install_requires=[
+        'av',
         'backports.zstd; python_version < "3.14"',
+        'charset-normalizer',
         'filelock>=3.6',
         'font-roboto',
         'httpx>=0.22',
         'jinja2>=3',
         'jsonschema>=3.2',
         'lz4',
+        'mcap',
         'numpy>=1.21',
         'opencv-python-headless>=4.5',
         'pillow>=9',
         'pyyaml>=5.4',
+        'regex',
         'rosbags>=0.11',
+        'scipy',
         'tqdm',
     ],
     extras_require={
@@ -44,6 +49,8 @@ setup(
             'safetensors',
             'transformers>=4.50',
         ],
+        # The behaviour tree leaves.
+        'trees': ['py_trees'],
         # The photos behind sample:<name>.
         'samples': ['scikit-image'],
         # ROS 2 Kilted from community wheels, only for machines that have no ROS.

@@ -19,7 +19,7 @@ def parameter_rows():
     }
     for name, spec in (SPECS | groups).items():
         default = 'empty' if spec.default in ('', (), None) else f'`{json.dumps(spec.default)}`'
-        kind = 'names' if spec.is_list else spec.rule.describe()
+        kind = spec.list_of if spec.is_list else spec.rule.describe()
         yield f'| `{name}` | {default} | {spec.help} | {kind} | {spec.cost.value} |'
 
 

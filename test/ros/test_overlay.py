@@ -2,7 +2,7 @@ import numpy as np
 from sensor_msgs.msg import Image
 
 from support.pictures import solid
-from vlm_genai_ros.imaging.pictures import decode
+from vlm_genai_ros.imaging.decoding import decode
 from vlm_genai_ros.ros.messages import to_frame
 
 

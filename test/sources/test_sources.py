@@ -11,7 +11,7 @@ from support.pictures import DATA, needs_data, solid
 from support.recordings import START, coloured, write_bag, write_video
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.frames import SECOND
-from vlm_genai_ros.imaging.pictures import decode
+from vlm_genai_ros.imaging.decoding import decode
 from vlm_genai_ros.sources import load_image, video_metadata, video_to_ndarrays
 from vlm_genai_ros.sources.mcap import plain_chunks
 from vlm_genai_ros.sources.opening import choose_topic, open_source

@@ -10,7 +10,8 @@ from vlm_genai_ros.answering.gate import ChangeGate
 from vlm_genai_ros.answering.prompt import without_reasoning
 from vlm_genai_ros.answering.verdicts import is_settled, judge, worded
 from vlm_genai_ros.core.errors import BackendError, describe
-from vlm_genai_ros.core.frames import SECOND, Chunk, Imaging
+from vlm_genai_ros.core.frames import SECOND, Chunk
+from vlm_genai_ros.core.pictures import Imaging
 from vlm_genai_ros.core.record import UNKNOWN, CheckAnswer, Outcome
 from vlm_genai_ros.settings.constraints import Constraint
 from vlm_genai_ros.settings.fields import Camera, Check, Settings
@@ -30,6 +31,9 @@ class Job:
     constraint: Constraint | None
     # A question on demand always gets a real look.
     on_demand: bool = False
+    # A question's own. Each check has them in its settings.
+    choices: tuple[str, ...] = ()
+    region: tuple[float, ...] = ()
     cancel: threading.Event = field(default_factory=threading.Event)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from vlm_genai_ros.core.frames import Picture
+from vlm_genai_ros.core.pictures import Picture
 from vlm_genai_ros.settings.constraints import Constraint
 from vlm_genai_ros.settings.fields import Settings
 

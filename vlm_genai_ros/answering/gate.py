@@ -4,7 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from vlm_genai_ros.core.frames import SECOND, Chunk, Imaging
+from vlm_genai_ros.core.frames import SECOND, Chunk
+from vlm_genai_ros.core.pictures import Imaging
 from vlm_genai_ros.core.record import Outcome
 from vlm_genai_ros.settings.fields import Camera, Settings
 

@@ -1,8 +1,6 @@
-"""Frames as they arrive, chunks of them, and pictures as a model gets them."""
+"""Frames as they arrive, and chunks of them."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
 
 import numpy as np
 
@@ -58,37 +56,3 @@ class Chunk:
     frames: tuple[Frame, ...]
     sequence: int | None = None
     epoch: int = 0
-
-
-class Picture(Protocol):
-    """A frame, turned and sized for the model."""
-
-    @property
-    def rgb(self) -> np.ndarray:
-        """Its pixels, as height x width x 3 bytes."""
-
-    @property
-    def jpeg(self) -> bytes:
-        """It as a JPEG file."""
-
-    @property
-    def digest(self) -> bytes:
-        """A hash of all its pixels."""
-
-
-class Imaging(Protocol):
-    """The work on pixels that the core needs done."""
-
-    def measure(self, image: Image) -> int:
-        """Return the bytes that holding and decoding the image takes, or raise `FrameError`."""
-
-    def pictures(
-        self, frames: Sequence[Frame], rotation: int, longest: int, size: tuple[int, int] | None
-    ) -> list[Picture]:
-        """Return the frames turned, at most `longest` on a side, then stretched to `size`."""
-
-    def signature(self, image: Image) -> Any:
-        """Return a small summary for `changed_share`."""
-
-    def changed_share(self, before: Any, after: Any) -> float:
-        """Return the share of the picture that differs between two signatures."""

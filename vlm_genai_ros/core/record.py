@@ -17,6 +17,9 @@ class CheckAnswer:
 
     answer: str
     probability: float | None = None
+    probabilities: Mapping[str, float] | None = None
+    # Why the scout left the answer to the model.
+    doubt: str | None = None
     text: str | None = None
     error: str | None = None
     state: str | None = None
@@ -30,6 +33,15 @@ class Data:
 
 
 @dataclass(frozen=True)
+class Pose:
+    """Where the robot was in `frame_id`: x, y and z, and a quaternion x, y, z and w."""
+
+    frame_id: str
+    position: tuple[float, ...]
+    orientation: tuple[float, ...]
+
+
+@dataclass(frozen=True)
 class Outcome:
     """What came of looking at a chunk. A field that is None is left out of the JSON."""
 
@@ -37,6 +49,8 @@ class Outcome:
     confidence: float | None = None
     data: Data | None = None
     finish_reason: str | None = None
+    choice: str | None = None
+    probabilities: Mapping[str, float] | None = None
     error: str | None = None
     presented_as: str | None = None
     metrics: Mapping[str, float] | None = None
@@ -71,7 +85,11 @@ class Record(Outcome):
     prompt: str | None = None
     backend: str | None = None
     model: str | None = None
+    by: str | None = None
     latency_ms: int | None = None
+    pose: Pose | None = None
+    evidence: str | None = None
+    cancelled: bool | None = None
     id: Any = None
     source: str | None = None
 
@@ -85,6 +103,8 @@ class Record(Outcome):
         content = {'schema': SCHEMA, 'status': self.status, **_known_fields(self)}
         if self.data:
             content['data'] = self.data.value
+        if self.pose:
+            content['pose'] = _known_fields(self.pose)
         if self.checks:
             content['checks'] = {name: _known_fields(each) for name, each in self.checks.items()}
         return content

@@ -7,6 +7,7 @@ from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.frames import Frame
 from vlm_genai_ros.settings.fields import Settings
 from vlm_genai_ros.sources.opening import choose_topic, list_topics, matching_topics, open_source
+from vlm_genai_ros.sources.source import Loss
 from vlm_genai_ros.sources.video import DeviceSource
 
 _log = logging.getLogger(__name__)
@@ -29,6 +30,8 @@ class Feed:
         if not self.topics:
             raise InputError(f'There is nothing to ask about {name}: set a prompt or a check.')
         self.refused_frames = 0
+        # What the latest reading of the source had to leave out.
+        self.losses: list[Loss] = []
         # The stamps of each camera's first and latest frames so far.
         self.spans: dict[str, tuple[int, int]] = {}
 

@@ -5,7 +5,7 @@ import io
 import itertools
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,12 +15,15 @@ from vlm_genai_ros.settings.text_files import read_text
 from vlm_genai_ros.settings.values import BOOLEANS
 
 LABELS_VERSION = 1
+TEACH, SCORE = 'teach', 'score'
 _REQUIRED = ('start', 'end', 'check', 'answer')
 _ANSWERS = BOOLEANS | {'y': True, 'n': False, '1.0': True, '0.0': False}
 # A spreadsheet's #N/A, #REF! or #### is a lost value, not a comment.
 _COMMENT = re.compile(r'(?!(#N/A|#[A-Z/0]+[!?]|###+)$)#')
 _GROUPED = re.compile(r"\d{1,3}([,. '])\d{3}(?:(?!\1)[.,]\d+|(?<=[ ']\d{3}))")
 _TIME = re.compile(r'(?:(?:(\d+):)?(\d+):)?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,2})?(?: ?s)?')
+# The possible answers of each check that has `choices`.
+Choices = Mapping[str, Sequence[str]]
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,8 @@ class Label:
     source: str = ''
     topic: str = ''
     line: int = 0
+    # `TEACH` for a frame that was chosen to teach, `SCORE` for the random sample; empty for both.
+    use: str = ''
 
     def covers(self, time: float) -> bool:
         """Say whether the time is in the range."""
@@ -45,7 +50,7 @@ def within(time: float, start: float, end: float) -> bool:
     return start - 1e-6 <= time <= end + 1e-6
 
 
-def read_labels(path: str | Path) -> list[Label]:
+def read_labels(path: str | Path, choices: Choices | None = None) -> list[Label]:
     """Return the labels, or raise an error that names the line."""
     text = read_text(path)
     version = re.search(r'^"?# *labels version (\d+)', text, re.MULTILINE)
@@ -54,12 +59,18 @@ def read_labels(path: str | Path) -> list[Label]:
     labels = []
     for line, row, delimiter in _rows(text, path):
         try:
-            labels.append(_label(row, line, delimiter))
+            labels.append(_label(row, line, delimiter, choices or {}))
         except InputError as error:
             raise InputError(f'{path}, line {line}: {error}') from None
     if not labels:
         raise InputError(f'{path} has a header but no labels.')
     return labels
+
+
+def check_named(given: str, names: Collection[str]) -> str:
+    """Return the check that a label means, whatever its case, or nothing."""
+    alike = (name for name in names if name.lower() == given.lower())
+    return given if given in names else next(alike, '')
 
 
 def contradictions(labels: Sequence[Label]) -> Iterator[tuple[Label, Label]]:
@@ -92,7 +103,9 @@ def _rows(text: str, path: str | Path) -> Iterator[tuple[int, dict[str, str], st
             break
     else:
         raise InputError(f'{path}, line 1: no header with the columns {",".join(_REQUIRED)}.')
-    if twice := [name for name in (*_REQUIRED, 'source', 'topic') if header.count(name) > 1]:
+    if twice := [
+        name for name in (*_REQUIRED, 'source', 'topic', 'use') if header.count(name) > 1
+    ]:
         raise InputError(f'{path}, line {skipped + 1}: the column {twice[0]} is there twice.')
     body = io.StringIO('\n'.join(lines[skipped + 1 :]))
     reader = csv.reader(body, delimiter=delimiter, skipinitialspace=True, strict=True)
@@ -109,17 +122,26 @@ def _rows(text: str, path: str | Path) -> Iterator[tuple[int, dict[str, str], st
         raise InputError(f'{path}, line {line}: {error}.') from None
 
 
-def _label(row: dict[str, str], line: int, delimiter: str) -> Label:
+def _label(row: dict[str, str], line: int, delimiter: str, choices: Choices) -> Label:
     if empty := [name for name in _REQUIRED if not row.get(name)]:
         raise InputError(f'{empty[0]} is empty. Fill it in, or start the line with #.')
     start, end = (_seconds(name, row[name], delimiter) for name in ('start', 'end'))
     if end < start:
         raise InputError(f'the end ({row["end"]}) is before the start ({row["start"]}).')
-    answer = _ANSWERS.get(row['answer'].lower())
-    if answer is None:
-        raise InputError(f'the answer must be yes or no, not {row["answer"]!r}.')
+    answer = _answer(row['answer'], choices.get(check_named(row['check'], choices), ()))
+    if (use := row.get('use', '').lower()) not in ('', TEACH, SCORE):
+        raise InputError(f'use must be {TEACH}, {SCORE} or empty, not {row["use"]!r}.')
     where = (row.get('source', ''), row.get('topic', ''))
-    return Label(start, end, row['check'], YES if answer else NO, *where, line)
+    return Label(start, end, row['check'], answer, *where, line, use)
+
+
+def _answer(text: str, choices: Sequence[str]) -> str:
+    known = {_clean(choice).casefold(): choice for choice in choices} or {
+        word: YES if value else NO for word, value in _ANSWERS.items()
+    }
+    if text.casefold() not in known:
+        raise InputError(f'the answer must be {" or ".join(choices or (YES, NO))}, not {text!r}.')
+    return known[text.casefold()]
 
 
 def _seconds(name: str, text: str, delimiter: str) -> float:

@@ -11,13 +11,13 @@ from vlm_genai_ros.core.frames import SECOND
 from vlm_genai_ros.core.record import UNKNOWN, Record
 from vlm_genai_ros.evaluation.estimate import Timed, simulate
 from vlm_genai_ros.evaluation.feed import Feed
-from vlm_genai_ros.evaluation.labels import Label, contradictions
+from vlm_genai_ros.evaluation.labels import Label, check_named, contradictions
+from vlm_genai_ros.evaluation.matching import labels_for
 from vlm_genai_ros.evaluation.replay import Answered
 from vlm_genai_ros.evaluation.scoring import Observation, Track, score
 from vlm_genai_ros.imaging.pictures import LazyPicture, to_jpeg
 from vlm_genai_ros.settings.fields import Settings
 from vlm_genai_ros.settings.values import did_you_mean
-from vlm_genai_ros.sources.opening import matching_topics
 from vlm_genai_ros.sources.source import uniform_indices
 
 MOST_PICTURED = 100
@@ -107,13 +107,7 @@ class Run:
 
     def _track(self, feed: Feed, camera: str, check: str) -> Track:
         topic = feed.topics[camera]
-        labels = [
-            label
-            for label in self.labels
-            if self._check_named(label) == check
-            and (not label.source or _names_source(label.source, feed.name))
-            and (label.topic in ('', camera) or matching_topics(label.topic, [topic]))
-        ]
+        labels = labels_for(self.labels, feed, camera, check)
         for first, second in contradictions(labels):
             if second.start < first.end:
                 raise InputError(
@@ -123,16 +117,11 @@ class Run:
             self._warn([first, second], f'they disagree at {first.end:g} s, which is not scored')
         return Track(' '.join(filter(None, (Path(feed.name).name, camera or topic))), labels)
 
-    def _check_named(self, label: Label) -> str:
-        names = self.settings.check_names
-        alike = (name for name in names if name.lower() == label.check.lower())
-        return label.check if label.check in names else next(alike, '')
-
     def _warn_of_strays(self) -> None:
         used = {label for track in self._tracks.values() for label in track.labels}
         strays: dict[str, list[Label]] = {}
         for label in (label for label in self.labels if label not in used):
-            if self._check_named(label):
+            if check_named(label.check, self.settings.check_names):
                 reason = f'no source and topic matches {f"{label.source} {label.topic}".strip()!r}'
             else:
                 hint = did_you_mean(label.check, self.settings.check_names)
@@ -182,13 +171,3 @@ class Run:
             ]
         except FrameError:
             return []
-
-
-def _names_source(given: str, source: str) -> bool:
-    given, path = given.replace('\\', '/'), Path(source).resolve()
-    parts = Path(given).parts
-    return (
-        given in (source, path.stem)
-        or path.parts[-len(parts) :] == parts
-        or Path(given).resolve() == path
-    )

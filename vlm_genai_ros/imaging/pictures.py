@@ -7,18 +7,14 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from vlm_genai_ros.core.frames import CompressedImage, Frame, Image, Picture, RawImage
+from vlm_genai_ros.core.frames import CompressedImage, Frame, Image, RawImage
+from vlm_genai_ros.core.pictures import Picture
 from vlm_genai_ros.imaging import change
-from vlm_genai_ros.imaging.compressed import decode_compressed, read_header
-from vlm_genai_ros.imaging.raw import check_raw, decode_raw
+from vlm_genai_ros.imaging.compressed import read_header
+from vlm_genai_ros.imaging.decoding import decode, measure
 
 _TURNS = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
 _JPEG_QUALITY = 90
-
-
-def decode(image: Image) -> np.ndarray:
-    """Return the image as RGB, or raise `FrameError`."""
-    return decode_raw(image) if isinstance(image, RawImage) else decode_compressed(image)
 
 
 def from_rgb(rgb: np.ndarray) -> RawImage:
@@ -90,14 +86,11 @@ class LazyPicture:
 
 
 class OpenCvImaging:
-    """The core's `Imaging`."""
+    """The `Imaging` that really touches pixels."""
 
     def measure(self, image: Image) -> int:
         """Return the bytes that holding or decoding the image takes, whichever is more."""
-        if isinstance(image, RawImage):
-            check_raw(image)
-        size = image if isinstance(image, RawImage) else read_header(image)
-        return max(len(image.data), size.width * size.height * 3)
+        return measure(image)
 
     def pictures(
         self, frames: Sequence[Frame], rotation: int, longest: int, size: tuple[int, int] | None

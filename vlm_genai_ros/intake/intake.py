@@ -4,8 +4,9 @@ import logging
 from dataclasses import dataclass
 
 from vlm_genai_ros.core.errors import FrameError
-from vlm_genai_ros.core.frames import MAX_CHUNK_BYTES, Chunk, Frame, Imaging
+from vlm_genai_ros.core.frames import MAX_CHUNK_BYTES, Chunk, Frame
 from vlm_genai_ros.core.log import ThrottledLog
+from vlm_genai_ros.core.pictures import Imaging
 from vlm_genai_ros.intake.chunking import Chunker
 from vlm_genai_ros.intake.counts import Counts
 from vlm_genai_ros.intake.sampling import Sampler

@@ -7,7 +7,7 @@ from typing import Protocol
 
 from vlm_genai_ros.answering.answerer import Answerer, Job
 from vlm_genai_ros.answering.states import CheckStates
-from vlm_genai_ros.core.frames import Imaging
+from vlm_genai_ros.core.pictures import Imaging
 from vlm_genai_ros.core.record import Outcome, Record
 from vlm_genai_ros.intake.intake import Intake
 from vlm_genai_ros.live.clock import Clock

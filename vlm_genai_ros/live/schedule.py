@@ -7,7 +7,8 @@ from dataclasses import replace
 from vlm_genai_ros.answering.answerer import Job
 from vlm_genai_ros.answering.backend import Backend
 from vlm_genai_ros.core.errors import InputError, describe
-from vlm_genai_ros.core.frames import Chunk, Frame, Imaging
+from vlm_genai_ros.core.frames import Chunk, Frame
+from vlm_genai_ros.core.pictures import Imaging
 from vlm_genai_ros.core.record import Outcome, Record
 from vlm_genai_ros.intake.counts import Counts
 from vlm_genai_ros.intake.intake import Taken, oversized_chunk

@@ -14,6 +14,7 @@ from vlm_genai_ros.settings.fields import Settings, Spec
 from vlm_genai_ros.settings.params_file import belongs_to_ros
 
 _log = logging.getLogger(__name__)
+_ARRAYS = {str: Parameter.Type.STRING_ARRAY, float: Parameter.Type.DOUBLE_ARRAY}
 
 
 class OverridesNode(Node):
@@ -72,7 +73,7 @@ class Parameters:
                 descriptor = _descriptor(spec_for(name))
                 self._node.declare_parameter(name, None, descriptor, ignore_override=True)
             if name in touched or self._shown.get(name) != value:
-                kind = Parameter.Type.STRING_ARRAY if isinstance(value, tuple) else None
+                kind = _ARRAYS[spec_for(name).rule.kind] if isinstance(value, tuple) else None
                 batch.append(Parameter(name, kind, list(value) if kind else value))
         self._shown = values
         if batch:
@@ -98,7 +99,9 @@ def _descriptor(spec: Spec) -> ParameterDescriptor:
     # With a fixed type, ROS would refuse `frame_rate 2`, and `prompt yes` without saying why.
     return ParameterDescriptor(
         description=spec.help,
-        additional_constraints='a list of names' if spec.is_list else spec.rule.describe(),
+        additional_constraints=f'a list of {spec.list_of}'
+        if spec.is_list
+        else spec.rule.describe(),
         dynamic_typing=True,
     )
 

@@ -13,7 +13,8 @@ from rosgraph_msgs.msg import Clock
 from vlm_genai_ros.core.errors import FrameError, InputError
 from vlm_genai_ros.core.frames import CompressedImage, Frame, Image
 from vlm_genai_ros.core.log import ThrottledLog
-from vlm_genai_ros.imaging.pictures import decode, from_rgb, to_jpeg
+from vlm_genai_ros.imaging.decoding import decode
+from vlm_genai_ros.imaging.pictures import from_rgb, to_jpeg
 from vlm_genai_ros.ros.messages import IMAGE_TYPES, to_header, to_message
 from vlm_genai_ros.ros.parameters import SimpleParameters
 from vlm_genai_ros.ros.spin import Runnable

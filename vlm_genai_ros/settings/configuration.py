@@ -1,6 +1,7 @@
 """Turns flat parameter values into checked `Settings`, at start-up and on every change."""
 
 import logging
+from array import array
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -35,10 +36,7 @@ def typed_value(name: str, given: Any) -> Any:
     if given is None or (given == '' and name != 'model_cache_path'):
         return spec.default
     if spec.is_list:
-        items = given.strip('[] ').split(',') if isinstance(given, str) else given
-        if not isinstance(items, (list, tuple)) or not all(isinstance(i, str) for i in items):
-            raise InputError(f'{name} must be a list of names, such as [front, rear].')
-        return tuple(dict.fromkeys(filter(None, (item.strip(' \'"') for item in items))))
+        return _typed_list(name, spec, given)
     if spec.rule.kind is str and not isinstance(given, str):
         raise InputError(
             f'{name} must be text, but YAML read it as {type(given).__name__}. Put it in quotes; '
@@ -117,6 +115,19 @@ def check_problems(settings: Settings) -> list[str]:
     return problems
 
 
+def _typed_list(name: str, spec: Spec, given: Any) -> tuple[Any, ...]:
+    items = given.strip('[] ').split(',') if isinstance(given, str) else given
+    # ROS gives a list of numbers as an array.
+    is_list = isinstance(items, (list, tuple, array))
+    if is_list and spec.rule.kind is float:
+        return tuple(spec.rule.read(name, item) for item in items if item != '')
+    if not is_list or not all(isinstance(item, str) for item in items):
+        if spec.list_of == 'names':
+            raise InputError(f'{name} must be a list of names, such as [front, rear].')
+        raise InputError(f'{name} must be a list of {spec.list_of}. Put yes and no in quotes.')
+    return tuple(dict.fromkeys(filter(None, (item.strip(' \'"') for item in items))))
+
+
 def _has_nothing_to_ask(settings: Settings) -> bool:
     cameras = settings.active_cameras().values()
     return settings.periodic and not any(camera.prompt or camera.checks for camera in cameras)
@@ -147,6 +158,11 @@ def _checked(name: str, given: Any) -> Any:
     if spec.check and value:
         for item in value if spec.is_list else [value]:
             spec.check(item)
+    if spec.check_list and value:
+        try:
+            spec.check_list(value)
+        except InputError as error:
+            raise InputError(f'{name}: {error}') from None
     return value
 
 

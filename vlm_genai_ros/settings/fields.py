@@ -2,12 +2,13 @@
 
 import enum
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import partial
 from typing import Any
 
 from vlm_genai_ros.core.errors import InputError
+from vlm_genai_ros.core.record import UNKNOWN
 from vlm_genai_ros.settings import constraints, endpoint, option_keys
 from vlm_genai_ros.settings.marks import check_no_marks
 from vlm_genai_ros.settings.values import Rule
@@ -17,6 +18,7 @@ LOCAL, HTTP = 'openvino-genai', 'openai-http'
 # Each has a folder of that name in `backends`.
 BACKENDS = (LOCAL, HTTP)
 MAX_CONCURRENCY = 64
+MAX_CHOICES = 8
 _TOKEN = r'(?!\w*__)[A-Za-z][A-Za-z0-9_]*'
 
 
@@ -40,6 +42,9 @@ class Spec:
     cost: Cost = Cost.NEXT
     check: Callable[[Any], object] | None = None
     is_list: bool = False
+    # For a list: what it is in words, and a check of the whole.
+    list_of: str = 'names'
+    check_list: Callable[[Any], object] | None = None
 
 
 def check_name(name: str) -> None:
@@ -48,6 +53,27 @@ def check_name(name: str) -> None:
         raise InputError(
             f'{name!r} is not a usable name. Start with a letter, and use only letters, digits '
             'and single underscores.'
+        )
+
+
+def check_choices(choices: Sequence[str]) -> None:
+    """Refuse a list of answers that a state could not tell apart."""
+    words = {choice.casefold() for choice in choices}
+    if not 2 <= len(choices) <= MAX_CHOICES or len(words) < len(choices):
+        raise InputError(f'choices must be 2 to {MAX_CHOICES} different answers, or empty.')
+    if UNKNOWN in words:
+        raise InputError(f'{UNKNOWN} cannot be one of the choices: it stands for no answer.')
+    if any(len(choice) > 100 or not choice.isprintable() for choice in choices):
+        raise InputError('Each of the choices must be one line of at most 100 characters.')
+
+
+def check_region(region: Sequence[float]) -> None:
+    """Refuse anything but a rectangle inside the picture."""
+    left, top, right, bottom = region if len(region) == 4 else (0,) * 4
+    if not (0 <= left < right <= 1 and 0 <= top < bottom <= 1):
+        raise InputError(
+            'region must be [left, top, right, bottom] as shares of the picture, from 0.0 to 1.0, '
+            f'with left below right and top below bottom, not {list(region)}.'
         )
 
 
@@ -65,7 +91,7 @@ def _setting(default: Any, text: str, rule: Rule | None = None, **more: Any) -> 
 
 
 _RATE = Rule(float, low=0)
-_TRANSPORT = Rule(str, choices=('raw', 'compressed'))
+_TRANSPORT = Rule(str, choices=('raw', 'compressed', 'ffmpeg', 'foxglove'))
 _ROTATION = Rule(int, choices=(0, 90, 180, 270))
 _reloading = partial(_setting, cost=Cost.RELOAD)
 
@@ -91,7 +117,7 @@ class CameraSettings:
 class Check:
     """The parameters under `checks.<name>`."""
 
-    question: str = _setting('', 'A question that yes or no answers.')
+    question: str = _setting('', 'A question that yes or no answers, or one of the choices.')
     threshold: float = _setting(
         0.5, 'Probability of yes that counts as yes.', Rule(float, low=0, high=1)
     )
@@ -103,6 +129,26 @@ class Check:
     )
     cameras: tuple[str, ...] = _setting(
         (), 'Cameras that the check runs on. Empty means all.', check=check_name
+    )
+    choices: tuple[str, ...] = _setting(
+        (),
+        'The possible answers. Empty means yes and no.',
+        list_of=f'2 to {MAX_CHOICES} texts',
+        check_list=check_choices,
+    )
+    region: tuple[float, ...] = _setting(
+        (),
+        'The part to look at: left, top, right and bottom, as shares of the rotated picture.',
+        Rule(float),
+        list_of='4 numbers from 0.0 to 1.0',
+        check_list=check_region,
+    )
+    catch: bool = _setting(
+        False, 'Gives the model the frame since its last look that is most likely a yes.'
+    )
+    taught: str = _setting('', 'A file from vlm-genai teach. The scout answers the check with it.')
+    second_opinion: bool = _setting(
+        True, 'Lets the model decide where a taught check is in doubt, and audit it.'
     )
 
 
@@ -125,9 +171,9 @@ class Camera:
 
 
 def with_transport(topic: str, transport: str) -> str:
-    """Append `/compressed` for that transport, unless the topic already names one."""
-    named = topic.endswith(('/compressed', '/compressedDepth'))
-    return topic if transport == 'raw' or named else f'{topic}/compressed'
+    """Append the transport's name, unless the topic already names one."""
+    named = topic.endswith(('/compressed', '/compressedDepth', f'/{transport}'))
+    return topic if transport == 'raw' or named else f'{topic}/{transport}'
 
 
 @dataclass(frozen=True)
@@ -197,7 +243,7 @@ class Settings:
     http_video: bool = _setting(False, "Sends clips as video_url, in vLLM's form.")
     image_transport: str = _setting(
         'raw',
-        'With compressed, the node subscribes to the subtopic of that name.',
+        'With any but raw, the node subscribes to the subtopic of that name.',
         _TRANSPORT,
         cost=Cost.SUBSCRIBE,
     )
@@ -244,6 +290,33 @@ class Settings:
     )
     classification_per_frame: bool = _setting(
         False, "Repeats the latest classification with every frame's header."
+    )
+    scout_model: str = _setting(
+        '', 'A prepared scout, by folder or hub id. Empty means the default one.'
+    )
+    scout_rate: float = _setting(
+        5.0, 'Frames a second that the scout looks at, for each camera.', Rule(float, above=0)
+    )
+    local_fallback: bool = _reloading(
+        False, 'Lets a local model answer while the server does not.'
+    )
+    local_model_path: str = _reloading(
+        '', 'The model for local_fallback. Empty means the default local model.'
+    )
+    check_period: float = _setting(
+        0.0, "Seconds between repeats of each check's state. 0 publishes changes only.", _RATE
+    )
+    evidence_path: str = _setting(
+        '', 'A folder for the picture and the record behind each alert. Empty saves none.'
+    )
+    evidence_max_mb: float = _setting(
+        1000.0, 'Megabytes of evidence to keep. The oldest goes first.', Rule(float, above=0)
+    )
+    pose_topic: str = _setting(
+        '',
+        "Odometry, PoseStamped or PoseWithCovarianceStamped, for the pose at each record's stamp.",
+        cost=Cost.SUBSCRIBE,
+        check=_check_topic,
     )
     autostart: bool = _setting(
         True, 'Configures and activates without a lifecycle manager.', cost=Cost.START

@@ -2,12 +2,21 @@
 
 import re
 from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
 import numpy as np
 
 from vlm_genai_ros.core.frames import Frame
+
+
+@dataclass(frozen=True)
+class Loss:
+    """A part of a source that was skipped, damaged or cut short. `frames` is None if not known."""
+
+    reason: str
+    frames: int | None = None
 
 
 class Source(Protocol):

@@ -1,0 +1,42 @@
+"""Pictures as a model gets them, and the work on pixels that scheduling needs done."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from vlm_genai_ros.core.frames import Frame, Image
+
+
+class Picture(Protocol):
+    """A frame, turned and sized for the model."""
+
+    @property
+    def rgb(self) -> np.ndarray:
+        """Its pixels, as height x width x 3 bytes."""
+
+    @property
+    def jpeg(self) -> bytes:
+        """It as a JPEG file."""
+
+    @property
+    def digest(self) -> bytes:
+        """A hash of all its pixels."""
+
+
+class Imaging(Protocol):
+    """The work on pixels that scheduling needs done."""
+
+    def measure(self, image: Image) -> int:
+        """Return the bytes that holding and decoding the image takes, or raise `FrameError`."""
+
+    def pictures(
+        self, frames: Sequence[Frame], rotation: int, longest: int, size: tuple[int, int] | None
+    ) -> list[Picture]:
+        """Return the frames turned, at most `longest` on a side, then stretched to `size`."""
+
+    def signature(self, image: Image) -> Any:
+        """Return a small summary for `changed_share`."""
+
+    def changed_share(self, before: Any, after: Any) -> float:
+        """Return the share of the picture that differs between two signatures."""

@@ -1,0 +1,20 @@
+"""Decodes and measures an image of any kind."""
+
+import numpy as np
+
+from vlm_genai_ros.core.frames import Image, RawImage
+from vlm_genai_ros.imaging.compressed import decode_compressed, read_header
+from vlm_genai_ros.imaging.raw import check_raw, decode_raw
+
+
+def decode(image: Image) -> np.ndarray:
+    """Return the image as RGB, or raise `FrameError`."""
+    return decode_raw(image) if isinstance(image, RawImage) else decode_compressed(image)
+
+
+def measure(image: Image) -> int:
+    """Return the bytes that holding or decoding the image takes, or raise `FrameError`."""
+    if isinstance(image, RawImage):
+        check_raw(image)
+    size = image if isinstance(image, RawImage) else read_header(image)
+    return max(len(image.data), size.width * size.height * 3)
