@@ -52,7 +52,13 @@ def within(time: float, start: float, end: float) -> bool:
 
 def read_labels(path: str | Path, choices: Choices | None = None) -> list[Label]:
     """Return the labels, or raise an error that names the line."""
-    text = read_text(path)
+    if not (labels := parse_labels(read_text(path), path, choices)):
+        raise InputError(f'{path} has a header but no labels.')
+    return labels
+
+
+def parse_labels(text: str, path: str | Path, choices: Choices | None = None) -> list[Label]:
+    """Return the labels in a file's text, which may have none."""
     version = re.search(r'^"?# *labels version (\d+)', text, re.MULTILINE)
     if version and int(version[1]) > LABELS_VERSION:
         raise InputError(f'{path} is of labels version {version[1]}. Upgrade vlm_genai_ros.')
@@ -62,8 +68,6 @@ def read_labels(path: str | Path, choices: Choices | None = None) -> list[Label]
             labels.append(_label(row, line, delimiter, choices or {}))
         except InputError as error:
             raise InputError(f'{path}, line {line}: {error}') from None
-    if not labels:
-        raise InputError(f'{path} has a header but no labels.')
     return labels
 
 
@@ -92,8 +96,8 @@ def _column(cell: str) -> str:
     return re.sub(r'[ _]*\((s|sec|seconds)\)$|_s$', '', _clean(cell).lstrip('# ').lower())
 
 
-def _rows(text: str, path: str | Path) -> Iterator[tuple[int, dict[str, str], str]]:
-    lines = text.split('\n')
+def find_header(lines: Sequence[str], path: str | Path) -> tuple[int, str, list[str]]:
+    """Return the index of the header's line, the delimiter, and the columns' plain names."""
     for skipped, delimiter in itertools.product(range(min(len(lines), 50)), ',;\t|'):
         cells = next(
             csv.reader([lines[skipped][:4096]], delimiter=delimiter, skipinitialspace=True), []
@@ -107,6 +111,12 @@ def _rows(text: str, path: str | Path) -> Iterator[tuple[int, dict[str, str], st
         name for name in (*_REQUIRED, 'source', 'topic', 'use') if header.count(name) > 1
     ]:
         raise InputError(f'{path}, line {skipped + 1}: the column {twice[0]} is there twice.')
+    return skipped, delimiter, header
+
+
+def _rows(text: str, path: str | Path) -> Iterator[tuple[int, dict[str, str], str]]:
+    lines = text.split('\n')
+    skipped, delimiter, header = find_header(lines, path)
     body = io.StringIO('\n'.join(lines[skipped + 1 :]))
     reader = csv.reader(body, delimiter=delimiter, skipinitialspace=True, strict=True)
     line = skipped + 2
