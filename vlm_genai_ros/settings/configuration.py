@@ -8,9 +8,10 @@ from typing import Any
 
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.settings import constraints
-from vlm_genai_ros.settings.endpoint import HIDDEN_KEY, origin, without_keys
+from vlm_genai_ros.settings.endpoint import HIDDEN_KEY, origin
 from vlm_genai_ros.settings.fields import GROUPS, HTTP, SPECS, Settings, Spec, check_name, specs_of
 from vlm_genai_ros.settings.marks import place_frames
+from vlm_genai_ros.settings.secrets import shown_body, shown_url
 from vlm_genai_ros.settings.text_files import read_text
 from vlm_genai_ros.settings.values import did_you_mean
 
@@ -62,8 +63,9 @@ def at_startup(values: Mapping[str, Any], needs_work: bool = True) -> Settings:
     if values.get('http_api_key') == HIDDEN_KEY:
         _log.warning('A parameter dump holds no API key. Give it in VLM_HTTP_API_KEY.')
     settings = _applied(Settings(), values)
-    if HIDDEN_KEY in settings.http_server_url:
-        _log.warning('A parameter dump holds no API key. Put it back into http_server_url.')
+    for name in ('http_server_url', 'http_extra_body'):
+        if HIDDEN_KEY in getattr(settings, name):
+            _log.warning('A parameter dump holds no API key. Put it back into %s.', name)
     if problems := [*missing_for_backend(settings), *check_problems(settings)]:
         raise InputError(' '.join(problems))
     if needs_work and _has_nothing_to_ask(settings):
@@ -86,8 +88,7 @@ def overlaid(base: Mapping[str, Any], top: Mapping[str, Any]) -> dict[str, Any]:
 def flatten(settings: Settings) -> dict[str, Any]:
     """Return every parameter by its flat name, in a form that is safe to show and store."""
     values = {name: getattr(settings, name) for name in SPECS}
-    values['http_api_key'] = HIDDEN_KEY if settings.http_api_key else ''
-    values['http_server_url'] = without_keys(settings.http_server_url)
+    values |= _shown(settings)
     for group, listed in (('cameras', settings.camera_names), ('checks', settings.check_names)):
         members = {name: GROUPS[group]() for name in listed} | dict(getattr(settings, group))
         for name, member in members.items():
@@ -115,6 +116,14 @@ def check_problems(settings: Settings) -> list[str]:
     return problems
 
 
+def _shown(settings: Settings) -> dict[str, str]:
+    return {
+        'http_api_key': HIDDEN_KEY if settings.http_api_key else '',
+        'http_server_url': shown_url(settings.http_server_url),
+        'http_extra_body': shown_body(settings.http_extra_body),
+    }
+
+
 def _typed_list(name: str, spec: Spec, given: Any) -> tuple[Any, ...]:
     items = given.strip('[] ').split(',') if isinstance(given, str) else given
     # ROS gives a list of numbers as an array.
@@ -136,13 +145,15 @@ def _has_nothing_to_ask(settings: Settings) -> bool:
 def _applied(settings: Settings, updates: Mapping[str, Any]) -> Settings:
     top: dict[str, Any] = {}
     groups = {group: dict(getattr(settings, group)) for group in GROUPS}
+    # Loading a dump of the running node must not put the marks in place of its secrets.
+    shown = [('http_api_key', HIDDEN_KEY), *_shown(settings).items()]
     for name, given in updates.items():
         value = _checked(name, given)
         if '.' in name:
             group, member, key = name.split('.')
             before = groups[group].get(member) or GROUPS[group]()
             groups[group][member] = replace(before, **{key: value})
-        elif (name, value) != ('http_api_key', HIDDEN_KEY):
+        elif (name, value) not in shown:
             top[name] = value
     result = replace(settings, **{**top, **_prompt_fields(top), **groups})
     _check_combination(result)

@@ -8,7 +8,6 @@ from vlm_genai_ros.core.errors import InputError
 # What a parameter shows in place of a key, so that neither a dump nor a bag holds one.
 HIDDEN_KEY = '<hidden>'
 _PATH = '/chat/completions'
-_KEY_IN_QUERY = re.compile(r'([?&][^=&]*(?:key|token|secret|code|sig|password)=)[^&]+', re.I)
 
 
 def chat_url(base: str) -> str:
@@ -32,11 +31,6 @@ def origin(url: str) -> str:
     """Return the scheme, host and port: the party that a key is given to."""
     parts = urlsplit(url.strip())
     return f'{parts.scheme}://{parts.netloc}'.lower()
-
-
-def without_keys(url: str) -> str:
-    """Return the address in a form that is safe to show, since some gateways take a key in it."""
-    return _KEY_IN_QUERY.sub(rf'\1{HIDDEN_KEY}', url)
 
 
 def check_key(key: str) -> None:
