@@ -54,6 +54,9 @@ def png(pixels):
 def test_packed_layouts_are_exact(encoding, width, height, padding, big, seed):
     order, bits = PACKED[encoding]
     rgba = np.random.default_rng(seed).integers(0, 2**bits, (height, width, 4))
+    # A 16-bit picture that leaves most of its range unused is stretched, so these use all of it.
+    rgba = np.hstack([rgba, np.ones((height, 2, 4), int), np.full((height, 2, 4), 2**bits - 2)])
+    width += 4
     pixels = rgba[..., order].astype(f'{">" if big else "<"}u{bits // 8}')
     expected = rgba[..., [0, 0, 0] if len(order) == 1 else [0, 1, 2]] >> (bits - 8)
     assert np.array_equal(decode(raw(encoding, pixels, padding, big)), expected)

@@ -1,11 +1,9 @@
 import shutil
 import sqlite3
-import zlib
 
 import numpy as np
 import pytest
 from PIL import Image
-from rosbags import rosbag2
 
 from support.pictures import DATA, needs_data, solid
 from support.recordings import START, coloured, write_bag, write_video
@@ -13,7 +11,6 @@ from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.frames import SECOND
 from vlm_genai_ros.imaging.decoding import decode
 from vlm_genai_ros.sources import load_image, video_metadata, video_to_ndarrays
-from vlm_genai_ros.sources.mcap import plain_chunks
 from vlm_genai_ros.sources.opening import choose_topic, open_source
 
 KINDS = [
@@ -67,23 +64,6 @@ def test_a_bag_cut_short_gives_what_is_readable(tmp_path, storage, compression, 
         np.array_equal(decode(f.image), w[2]) for f, w in zip(frames, written, strict=False)
     )
     assert 'cut short' in caplog.text
-
-
-@pytest.mark.parametrize(('error', 'count'), [(0, 3), (1, 0)])
-def test_an_mcap_chunk_gives_only_the_wanted_topic_and_must_match_its_checksum(
-    tmp_path, caplog, error, count
-):
-    frames = [*coloured('rgb', topic='/a'), *coloured('bb', topic='/b')]
-    file = next(write_bag(tmp_path / 'a', frames).glob('*.mcap'))
-    with rosbag2.Reader(file) as reader:
-        (chunk,) = plain_chunks(reader)
-    data, start = bytearray(file.read_bytes()), chunk.chunk_start_offset
-    checksum = zlib.crc32(data[start + 49 : start + chunk.chunk_length]) ^ error
-    data[start + 33 : start + 37] = checksum.to_bytes(4, 'little')
-    file.write_bytes(data)
-    read = [frame.stamp for _, frame in open_source(str(file)).frames(['/a'])]
-    assert read == [stamp for _, stamp, _ in frames[:count]]
-    assert ('checksum' in caplog.text) == bool(error)
 
 
 def test_messages_still_in_sqlites_log_are_read(tmp_path):

@@ -64,7 +64,9 @@ def run(options: argparse.Namespace) -> int:
             failures += filter(None, [answered.record.failure])
     summary = f'{done} chunks, {len(failures)} failed, {feed.refused_frames} frames refused.'
     print(summary, *failures[:1], file=sys.stderr)
-    return 1 if failures or feed.refused_frames else 0
+    for loss in feed.losses:
+        print(f'Not read whole: {loss}', file=sys.stderr)
+    return 1 if failures or feed.refused_frames or feed.losses else 0
 
 
 def _write_whole_line(output: IO[bytes], line: str) -> None:

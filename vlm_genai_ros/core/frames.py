@@ -1,5 +1,6 @@
 """Frames as they arrive, and chunks of them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,7 +29,16 @@ class CompressedImage:
     data: bytes
 
 
-Image = RawImage | CompressedImage
+@dataclass(frozen=True, eq=False)
+class DeferredImage:
+    """A video's picture or a picture file. `to_rgb` works at any time, and from any thread."""
+
+    width: int
+    height: int
+    to_rgb: Callable[[], np.ndarray]
+
+
+Image = RawImage | CompressedImage | DeferredImage
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,10 +5,12 @@ from collections.abc import Callable, Iterator
 
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.frames import Frame
+from vlm_genai_ros.core.record import Pose
 from vlm_genai_ros.settings.fields import Settings
+from vlm_genai_ros.sources.device import DeviceSource
+from vlm_genai_ros.sources.messages import POSE_TYPES
 from vlm_genai_ros.sources.opening import choose_topic, list_topics, matching_topics, open_source
-from vlm_genai_ros.sources.source import Loss
-from vlm_genai_ros.sources.video import DeviceSource
+from vlm_genai_ros.sources.source import Loss, Recording
 
 _log = logging.getLogger(__name__)
 
@@ -29,8 +31,9 @@ class Feed:
         }
         if not self.topics:
             raise InputError(f'There is nothing to ask about {name}: set a prompt or a check.')
+        self._pose_topic = self._find_poses()
         self.refused_frames = 0
-        # What the latest reading of the source had to leave out.
+        # What the latest whole reading of the source had to leave out.
         self.losses: list[Loss] = []
         # The stamps of each camera's first and latest frames so far.
         self.spans: dict[str, tuple[int, int]] = {}
@@ -51,12 +54,39 @@ class Feed:
     def frames(self, on_frame: Callable[[], object] = lambda: None) -> Iterator[tuple[str, Frame]]:
         """Yield each frame with the name of each camera that gets it."""
         empty = True
-        for topic, frame in self._source.frames(set(self.topics.values())):
+        losses: list[Loss] = []
+        for topic, frame in self._source.frames(set(self.topics.values()), losses.append):
             empty = False
             on_frame()
             yield from ((camera, frame) for camera, own in self.topics.items() if own == topic)
+        self.losses = losses
         if empty:
-            raise InputError(f'{self.name} has no frame that can be read.')
+            reasons = ''.join(f' {loss}' for loss in losses)
+            raise InputError(f'{self.name} has no frame that can be read.{reasons}')
+
+    def poses(self) -> Iterator[tuple[int, Pose]]:
+        """Yield the poses on `pose_topic` in recorded order, each with its header's stamp."""
+        if self._pose_topic and isinstance(self._source, Recording):
+            yield from self._source.poses(self._pose_topic)
+
+    def _find_poses(self) -> str:
+        if not (wanted := self.settings.pose_topic):
+            return ''
+        types = self._source.types if isinstance(self._source, Recording) else {}
+        usable = [topic for topic, kind in types.items() if kind in POSE_TYPES]
+        hint = f' Its pose topics: {", ".join(usable)}.' if usable else ''
+        found = matching_topics(wanted, types)
+        if len(found) > 1:
+            raise InputError(f'In {self.name}, pose_topic could be {" or ".join(found)}.')
+        if not found:
+            _log.warning('%s has no topic %s, so it gives no poses.%s', self.name, wanted, hint)
+            return ''
+        if found[0] not in usable:
+            raise InputError(
+                f'pose_topic {found[0]} is {types[found[0]]} in {self.name}. It must be '
+                f'Odometry, PoseStamped or PoseWithCovarianceStamped.{hint}'
+            )
+        return found[0]
 
     def _route(self, wanted: str | None) -> dict[str, str]:
         cameras = self.settings.active_cameras()

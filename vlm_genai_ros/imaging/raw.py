@@ -14,6 +14,7 @@ from vlm_genai_ros.core.frames import RawImage
 MAX_PIXELS = 50_000_000
 MAX_SIDE = 16384
 MAX_FRAME_BYTES = 256 << 20
+_WHITE = 65535
 
 # OpenCV names a Bayer pattern by its second row and column.
 BAYER = {
@@ -34,6 +35,8 @@ _PLANAR = {
     'nv21': cv2.COLOR_YUV2RGB_NV21,
     'i420': cv2.COLOR_YUV2RGB_I420,
 }
+# The half rows of data for each row of pixels, where colour has planes of its own.
+_HALF_ROWS = {**dict.fromkeys(_PLANAR, 3), 'nv24': 6}
 _ALIASES = {
     **dict.fromkeys(('rgbx', 'rgbx8', 'rgba'), 'rgba8'),
     **dict.fromkeys(('bgrx', 'bgrx8', 'bgra', '8uc4'), 'bgra8'),
@@ -59,10 +62,37 @@ def depth_to_rgb(depth: np.ndarray) -> np.ndarray:
     return cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB)
 
 
+def to_bytes(pixels: np.ndarray, is_grey: bool) -> np.ndarray:
+    """Keep the high byte of 16-bit samples, or stretch them if they use little of that range."""
+    if pixels.itemsize == 1:
+        return pixels
+    colours = pixels[..., :3] if pixels.ndim == 3 else pixels
+    # An odd stride meets all four cells of a Bayer pattern.
+    stride = min(colours.shape[:2]) // 256 | 1
+    some = colours[::stride, ::stride]
+    # The two extremes are how sensors say that they have no reading.
+    readings = some[(some > 0) & (some < _WHITE)]
+    low, high = np.percentile(readings, (1, 99)) if readings.size else (0, 0)
+    if low == high:
+        low, high = int(colours.min()), int(colours.max())
+    # A thermal camera's range starts anywhere. Colours stay true only if black stays at zero.
+    low = low if is_grey else 0
+    if not 0 < high - low <= _WHITE / 4:
+        return (pixels >> 8).astype(np.uint8)
+    levels = np.interp(np.arange(_WHITE + 1), (low, high), (0, 255))
+    return levels.round().astype(np.uint8)[pixels]
+
+
 def colour_to_rgb(code: int | None, pixels: np.ndarray) -> np.ndarray:
-    """Keep the high byte of each sample, and apply an OpenCV colour conversion."""
-    pixels = (pixels >> 8).astype(np.uint8) if pixels.itemsize == 2 else pixels
+    """Bring the samples to 8 bits, and apply an OpenCV colour conversion."""
+    pixels = to_bytes(pixels, is_grey=code == cv2.COLOR_GRAY2RGB)
     return np.ascontiguousarray(pixels) if code is None else cv2.cvtColor(pixels, code)
+
+
+def _nv24_to_rgb(luma: np.ndarray, colour: np.ndarray) -> np.ndarray:
+    # OpenCV has BT.601's limited range only for subsampled layouts, so each pixel goes in twice.
+    yuyv = np.dstack((luma, colour[:, ::2], luma, colour[:, 1::2])).reshape(len(luma), -1, 2)
+    return np.ascontiguousarray(cv2.cvtColor(yuyv, cv2.COLOR_YUV2RGB_YUY2)[:, ::2])
 
 
 @dataclass(frozen=True)
@@ -89,10 +119,12 @@ _LAYOUTS = {
         for bits, sample in _DEPTHS
     },
     **{name: _colour('u1', 1, code) for name, code in _PLANAR.items()},
+    'nv24': _colour('u1', 1, None),
     'uyvy': _colour('u1', 2, cv2.COLOR_YUV2RGB_UYVY),
     'yuyv': _colour('u1', 2, cv2.COLOR_YUV2RGB_YUY2),
     '16uc1': _Layout('u2', 1, depth_to_rgb),
     '32fc1': _Layout('f4', 1, depth_to_rgb),
+    '64fc1': _Layout('f8', 1, depth_to_rgb),
 }
 
 
@@ -121,7 +153,7 @@ def check_raw(image: RawImage) -> None:
     row = width * layout.channels * int(layout.sample[1])
     if step < row or (name == 'i420' and step % 2):
         raise FrameError(f'A step of {step} does not fit {width} pixels of {image.encoding}.')
-    expected = step * (height * 3 // 2 if planar else height)
+    expected = step * (height * _HALF_ROWS.get(name, 2) // 2)
     if len(image.data) != expected:
         raise FrameError(
             f'{width}x{height} {image.encoding} with a step of {step} takes {expected} bytes, '
@@ -138,6 +170,10 @@ def decode_raw(image: RawImage) -> np.ndarray:
         # Its two colour planes have rows of half the step.
         colour = rows[height:].reshape(height, -1)[:, : width // 2]
         return layout.to_rgb(np.vstack([rows[:height, :width], colour.reshape(-1, width)]))
+    if name == 'nv24':
+        # Its colour plane has rows of twice the step.
+        colour = rows[height:].reshape(height, -1)[:, : 2 * width]
+        return _nv24_to_rgb(rows[:height, :width], colour)
     sample = np.dtype(('>' if image.big_endian else '<') + layout.sample)
     packed = np.ascontiguousarray(rows[:, : width * layout.channels * sample.itemsize])
     pixels = packed.view(sample).astype(layout.sample, copy=False)
@@ -148,12 +184,16 @@ def _name(image: RawImage) -> str:
     name = image.encoding.strip().lower()
     name = _ALIASES.get(name, name)
     if name not in _LAYOUTS:
-        hint = ' Publish it as CompressedImage.' if re.search('jpe?g|png', name) else ''
+        hint = (
+            ' Publish it as CompressedImage.' if re.search('jpe?g|png|26[45]|hevc', name) else ''
+        )
         raise FrameError(f'The encoding {image.encoding[:40]!r} is not supported.{hint}')
     return name
 
 
 def _step(image: RawImage) -> int:
-    # Drivers that keep len(data) == step * height give planar images one and a half rows a step.
-    whole = _name(image) in _PLANAR and len(image.data) == image.step * image.height
-    return image.step * 2 // 3 if whole and image.step >= image.width * 1.5 else image.step
+    # Drivers that keep len(data) == step * height count the colour planes into the step.
+    halves = _HALF_ROWS.get(_name(image))
+    if halves and len(image.data) == image.step * image.height:
+        return image.step * 2 // halves if image.step * 2 >= image.width * halves else image.step
+    return image.step

@@ -11,11 +11,16 @@ try:
 except ImportError:  # Humble
     from rclpy.qos_event import SubscriptionEventCallbacks  # type: ignore[no-redef]
 
+from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.frames import Frame
-from vlm_genai_ros.ros.messages import IMAGE_TYPES, to_frame
+from vlm_genai_ros.imaging.packets import PacketStream
+from vlm_genai_ros.ros.messages import message_type, to_frame
 from vlm_genai_ros.settings.fields import with_transport
+from vlm_genai_ros.sources.messages import TRANSPORT_TYPES
 
 _DEPTH = 10
+# One dropped video packet costs all frames up to the next keyframe, and packets are small.
+_VIDEO_DEPTH = 100
 
 
 class CameraLink:
@@ -28,12 +33,20 @@ class CameraLink:
         self._node, self._on_frame = node, on_frame
         self._subscription: Any = None
         self._made_for: tuple[str, str, bool] | None = None
+        self._packets = PacketStream()
+        self._cannot_decode = ''
 
     def follow(self, topic: str, transport: str, reliability: str, wanted: bool) -> None:
         """Subscribe, resubscribe or unsubscribe, as the settings and the publishers require."""
         # The remapping is of the base topic, so it comes before the transport's suffix.
         self.topic = with_transport(self._node.resolve_topic_name(topic), transport)
-        kind = f'sensor_msgs/msg/{IMAGE_TYPES[transport].__name__}'
+        try:
+            message_type(transport)
+        except InputError as error:
+            self.problem = str(error)
+            self.close()
+            return
+        kind = TRANSPORT_TYPES[transport]
         publishers = self._node.get_publishers_info_by_topic(self.topic)
         offers = {p.qos_profile.reliability for p in publishers if p.topic_type == kind}
         # Best effort loses most large frames, so it is only for publishers that offer no more.
@@ -52,7 +65,7 @@ class CameraLink:
                 'image_reliability is reliable. Set it to auto.'
             )
         else:
-            self.problem = ''
+            self.problem = self._cannot_decode
         if not wanted or self._made_for != (self.topic, transport, reliable):
             self.close()
             if wanted:
@@ -61,6 +74,8 @@ class CameraLink:
     def silence(self) -> str:
         """Say why a publisher that is there may not be getting through."""
         text = f'{self.topic} has a publisher, but no frame has arrived lately.'
+        if self._packets.waiting:
+            text = f'The video on {self.topic} gives no picture before its next keyframe.'
         if self._made_for and not self._made_for[2]:
             text += ' Large best-effort frames need config/fastdds_large_images.xml on the camera.'
         return text
@@ -70,25 +85,38 @@ class CameraLink:
         if self._subscription:
             self._node.destroy_subscription(self._subscription)
         self._subscription = self._made_for = None
+        self._packets, self._cannot_decode = PacketStream(), ''
 
     def _subscribe(self, transport: str, reliable: bool) -> None:
         policy = ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT
-        clock = self._node.get_clock()
+        depth = _DEPTH if transport in ('raw', 'compressed') else _VIDEO_DEPTH
         self._subscription = self._node.create_subscription(
-            IMAGE_TYPES[transport],
+            message_type(transport),
             self.topic,
-            lambda message: self._on_frame(to_frame(message, clock.now().nanoseconds)),
-            QoSProfile(depth=_DEPTH, reliability=policy),
+            self._on_message,
+            QoSProfile(depth=depth, reliability=policy),
             event_callbacks=SubscriptionEventCallbacks(use_default_callbacks=False),
         )
         self._made_for = (self.topic, transport, reliable)
+
+    def _on_message(self, message: Any) -> None:
+        try:
+            frames = self._packets.take(
+                to_frame(message, self._node.get_clock().now().nanoseconds)
+            )
+        except InputError as error:
+            self._cannot_decode = str(error)
+            return
+        for frame in frames:
+            self._on_frame(frame)
 
     def _alternatives(self) -> str:
         others = [
             name
             for name, types in self._node.get_topic_names_and_types()
-            if any(kind.endswith('Image') for kind in types) and self._node.count_publishers(name)
+            if set(types) & set(TRANSPORT_TYPES.values()) and self._node.count_publishers(name)
         ]
-        if f'{self.topic}/compressed' in others:
-            return f' There is {self.topic}/compressed: set image_transport to compressed.'
+        for transport in TRANSPORT_TYPES:
+            if f'{self.topic}/{transport}' in others:
+                return f' There is {self.topic}/{transport}: set image_transport to {transport}.'
         return f' Image topics: {", ".join(others[:8])}.' if others else ''

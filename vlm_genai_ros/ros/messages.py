@@ -1,6 +1,8 @@
 """Converts between ROS image messages and frames."""
 
+import importlib
 import logging
+import os
 from functools import cache
 from types import SimpleNamespace
 from typing import Any
@@ -10,26 +12,38 @@ from builtin_interfaces.msg import Time
 from sensor_msgs import msg
 from std_msgs.msg import Header
 
-from vlm_genai_ros.core.frames import SECOND, CompressedImage, Frame, Image, RawImage
+from vlm_genai_ros.core.errors import InputError
+from vlm_genai_ros.core.frames import SECOND, DeferredImage, Frame, Image, RawImage
+from vlm_genai_ros.imaging.pictures import from_rgb
+from vlm_genai_ros.sources.messages import TRANSPORT_TYPES, frame_of
 
 _log = logging.getLogger(__name__)
 IMAGE_TYPES = {'raw': msg.Image, 'compressed': msg.CompressedImage}
 
 
-def to_frame(message: msg.Image | msg.CompressedImage, received: int) -> Frame:
-    """Wrap a message. Raw pixels are not copied."""
-    image: Image
-    if isinstance(message, msg.Image):
-        shape = (message.width, message.height, message.step)
-        image = RawImage(message.encoding, *shape, _bytes_of(message), bool(message.is_bigendian))
-    else:
-        image = CompressedImage(message.format, bytes(message.data))
-    stamp = message.header.stamp
-    return Frame(image, stamp.sec * SECOND + stamp.nanosec, message.header.frame_id, received)
+@cache
+def message_type(transport: str) -> Any:
+    """Return a transport's message class. Those of video are in packages that may be absent."""
+    package, _, name = TRANSPORT_TYPES[transport].split('/')
+    try:
+        return getattr(importlib.import_module(f'{package}.msg'), name)
+    except (ImportError, AttributeError):
+        raise InputError(
+            f'image_transport {transport} needs {name} from the package {package}. Install '
+            f'ros-{os.environ.get("ROS_DISTRO", "<distro>")}-{package.replace("_", "-")}, '
+            'and start the node again.'
+        ) from None
+
+
+def to_frame(message: Any, received: int) -> Frame:
+    """Wrap a message of any transport. Raw pixels are not copied."""
+    pixels = _bytes_of(message) if isinstance(message, msg.Image) else None
+    return frame_of(message, received, pixels)
 
 
 def to_message(image: Image, stamp: int, frame_id: str) -> msg.Image | msg.CompressedImage:
     """Return the message for an image."""
+    image = from_rgb(image.to_rgb()) if isinstance(image, DeferredImage) else image
     header = to_header(stamp, frame_id)
     message: msg.Image | msg.CompressedImage
     if isinstance(image, RawImage):

@@ -35,7 +35,9 @@ _SPECS = {
     'publish_clock': Spec(False, "Publishes each frame's stamp on /clock.", Rule(bool)),
     'wait_for_subscriber': Spec(True, 'Holds the first frame until someone listens.', Rule(bool)),
     'image_transport': replace(
-        SPECS['image_transport'], help='With compressed, frames go out on image/compressed.'
+        SPECS['image_transport'],
+        help='With compressed, frames go out on image/compressed.',
+        rule=Rule(str, choices=tuple(IMAGE_TYPES)),
     ),
 }
 

@@ -2,15 +2,20 @@
 
 from collections.abc import Collection
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.settings.paths import typed_path
 from vlm_genai_ros.sources import images
+from vlm_genai_ros.sources.device import DeviceSource
 from vlm_genai_ros.sources.samples import open_sample
-from vlm_genai_ros.sources.source import Source, natural_order
-from vlm_genai_ros.sources.video import DeviceSource, VideoSource
+from vlm_genai_ros.sources.source import Source, in_natural_order
+
+if TYPE_CHECKING:
+    from vlm_genai_ros.sources.video import VideoSource
 
 _BAG_SUFFIXES = ('.mcap', '.db3', '.bag', '.zstd', '.active')
+_SUBTOPICS = ('compressed', 'compressedDepth', 'ffmpeg', 'foxglove')
 
 
 def open_source(name: str) -> Source:
@@ -31,17 +36,26 @@ def open_source(name: str) -> Source:
         path = path.parent
     if path.is_dir():
         files = _bag_files(path)
-        return _bag(path, files) if files else _image_folder(path)
+        return _bag(path, files) if files else images.image_folder(path)
     if path.suffix in _BAG_SUFFIXES:
         return _bag(path, [path])
-    is_image = path.suffix.lower() in images.SUFFIXES
-    return images.ImageSource([path]) if is_image else VideoSource(path)
+    is_image = path.suffix.lower() in images.SUFFIXES - {'.gif'}
+    return images.ImageSource([path]) if is_image else open_video(path)
+
+
+def open_video(path: str | Path) -> 'VideoSource':
+    """Open a video file."""
+    try:
+        from vlm_genai_ros.sources.video import VideoSource
+    except ImportError as error:
+        raise InputError(f'Reading videos needs PyAV ({error}). Run: make setup') from None
+    return VideoSource(path)
 
 
 def matching_topics(wanted: str, topics: Collection[str]) -> list[str]:
     """Return the topics that a name can mean: itself, in a namespace, or with a transport."""
     tail = '/' + wanted.lstrip('~/')
-    forms = (tail, f'{tail}/compressed', f'{tail}/compressedDepth')
+    forms = (tail, *(f'{tail}/{name}' for name in _SUBTOPICS))
     for form in forms:
         if exact := [topic for topic in topics if '/' + topic.lstrip('/') == form]:
             return exact
@@ -72,19 +86,14 @@ def list_topics(source: Source) -> str:
 def _bag_files(folder: Path) -> list[Path]:
     """Return the storage files in a folder. An unpacked file stands for its packed twin."""
     files = {path for path in folder.iterdir() if path.suffix in _BAG_SUFFIXES}
-    return sorted((f for f in files if f.with_suffix('') not in files), key=natural_order)
+    return in_natural_order(f for f in files if f.with_suffix('') not in files)
 
 
 def _bag(path: Path, files: list[Path]) -> Source:
     try:
-        from vlm_genai_ros.sources.bag import BagSource
+        from vlm_genai_ros.sources.bags.source import BagSource
     except ImportError as error:
-        raise InputError(f'Reading bags needs rosbags ({error}). Run: make setup') from None
+        raise InputError(
+            f'Reading bags needs rosbags and mcap ({error}). Run: make setup'
+        ) from None
     return BagSource(path, files)
-
-
-def _image_folder(folder: Path) -> Source:
-    files = [f for f in folder.glob('[!.]*') if f.suffix.lower() in images.SUFFIXES]
-    if not files:
-        raise InputError(f'{folder} holds neither a bag nor images.')
-    return images.ImageSource(sorted(sorted(files), key=natural_order))

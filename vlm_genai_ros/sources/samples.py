@@ -8,7 +8,7 @@ from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.frames import SECOND, Frame
 from vlm_genai_ros.imaging.pictures import from_rgb
 from vlm_genai_ros.sources.images import ImageSource, load_image
-from vlm_genai_ros.sources.source import Source
+from vlm_genai_ros.sources.source import OnLoss, Source, warn
 
 PHOTOS = {
     'cat': 'chelsea.png',
@@ -42,7 +42,7 @@ class _Slideshow:
         self._paths = [sample_path(name) for name in PHOTOS]
         self.topics: dict[str, int | None] = {'': len(PHOTOS) * _FRAMES_EACH}
 
-    def frames(self, topics: Collection[str]) -> Iterator[tuple[str, Frame]]:
+    def frames(self, topics: Collection[str], lost: OnLoss = warn) -> Iterator[tuple[str, Frame]]:
         for number, path in enumerate(self._paths):
             image = from_rgb(load_image(path))
             for index in range(number * _FRAMES_EACH, (number + 1) * _FRAMES_EACH):

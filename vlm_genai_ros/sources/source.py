@@ -1,14 +1,24 @@
 """What all sources have in common."""
 
+import logging
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
+from decimal import Decimal
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
 from vlm_genai_ros.core.frames import Frame
+from vlm_genai_ros.core.record import Pose
+
+_log = logging.getLogger(__name__)
+_WHOLE = re.compile(r'([0-9]+)')
+# A number with one point is a decimal. One with more, such as 2024.1.15, is not.
+_DECIMAL = re.compile(r'((?<![0-9])(?<![0-9]\.)[0-9]+\.[0-9]+(?!\.?[0-9])|[0-9]+)')
+# Nobody prints a time as 1.10 beside 1.9, so such a name shows that the point parts two counters.
+_COUNTERS = re.compile(r'(?<![0-9])[0-9]{1,8}\.[1-9][0-9]*0(?![0-9])')
 
 
 @dataclass(frozen=True)
@@ -18,6 +28,17 @@ class Loss:
     reason: str
     frames: int | None = None
 
+    def __str__(self) -> str:
+        return f'{self.reason} Frames lost: {"unknown" if self.frames is None else self.frames}.'
+
+
+OnLoss = Callable[[Loss], object]
+
+
+def warn(loss: Loss) -> None:
+    """Log a loss that nobody collects."""
+    _log.warning('%s', loss)
+
 
 class Source(Protocol):
     """Frames that are read as they are needed."""
@@ -26,14 +47,34 @@ class Source(Protocol):
     def topics(self) -> dict[str, int | None]:
         """Each image topic with its expected frame count. Only a bag's topics have names."""
 
-    def frames(self, topics: Collection[str]) -> Iterator[tuple[str, Frame]]:
-        """Yield the frames of these topics in recorded order, from the start on each call."""
+    def frames(self, topics: Collection[str], lost: OnLoss = warn) -> Iterator[tuple[str, Frame]]:
+        """Yield the frames of these topics in recorded order, from the start on each call.
+
+        By the end, `lost` has been told of all that had to be left out.
+        """
 
 
-def natural_order(path: Path) -> list[str | int]:
-    """Return a sort key that puts frame2 before frame10."""
-    parts = re.split(r'([0-9]+)', path.name.lower())
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
+@runtime_checkable
+class Recording(Protocol):
+    """A source that has other topics beside its images."""
+
+    # Each topic's message type.
+    types: dict[str, str]
+
+    def poses(self, topic: str) -> Iterator[tuple[int, Pose]]:
+        """Yield the topic's poses in recorded order, each with its stamp."""
+
+
+def in_natural_order(paths: Iterable[Path]) -> list[Path]:
+    """Sort by name, with frame2 before frame10, and 7.25 before 7.5."""
+    paths = sorted(paths)
+    number = _WHOLE if any(_COUNTERS.search(path.name) for path in paths) else _DECIMAL
+
+    def key(path: Path) -> list[str | Decimal]:
+        parts = number.split(path.name.lower())
+        return [Decimal(part) if index % 2 else part for index, part in enumerate(parts)]
+
+    return sorted(paths, key=key)
 
 
 def uniform_indices(total: int, count: int) -> list[int]:

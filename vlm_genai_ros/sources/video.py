@@ -1,118 +1,134 @@
-"""Video files and camera devices, through OpenCV."""
+"""Video files, through PyAV."""
 
-import logging
-import time
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
-import cv2
-import numpy as np
+import av
+from av.bitstream import BitStreamFilterContext
 
 from vlm_genai_ros.core.errors import InputError
-from vlm_genai_ros.core.frames import SECOND, Frame, RawImage
+from vlm_genai_ros.core.frames import SECOND, Frame
+from vlm_genai_ros.imaging.bitstream import FrameNumbers
+from vlm_genai_ros.imaging.video import BROKEN, Decoder, deferred
 from vlm_genai_ros.settings.paths import typed_path
-from vlm_genai_ros.sources.source import uniform_indices
+from vlm_genai_ros.sources.source import Loss, OnLoss, warn
 
-_log = logging.getLogger(__name__)
-
-
-def video_to_ndarrays(path: str | Path, num_frames: int = -1) -> np.ndarray:
-    """Return evenly spaced frames as frames x height x width x 3 RGB bytes. -1 means all."""
-    total = _count(path)
-    if num_frames > total:
-        raise InputError(f'{path} has {total} frames, fewer than the {num_frames} asked for.')
-    wanted = set(uniform_indices(total, num_frames))
-    with _opened(path) as capture:
-        grabbed = (index for index in range(total) if capture.grab())
-        bgr = (capture.retrieve()[1] for index in grabbed if index in wanted)
-        return np.stack([cv2.cvtColor(frame, cv2.COLOR_BGR2RGB) for frame in bgr])
-
-
-def video_metadata(path: str | Path, num_frames: int = -1) -> dict[str, Any]:
-    """Describe the file, and which of its frames `video_to_ndarrays` returns."""
-    total = _count(path)
-    with _opened(path) as capture:
-        fps = capture.get(cv2.CAP_PROP_FPS)
-    indices = uniform_indices(total, num_frames)
-    return {
-        'total_num_frames': total,
-        'fps': fps,
-        'duration': total / fps if fps > 0 else 0.0,
-        'video_backend': 'opencv',
-        'frames_indices': indices,
-        'do_sample_frames': len(indices) == total,
-    }
+_USUAL_RATE = 30
 
 
 class VideoSource:
-    """A file's frames, stamped with their own times from 0."""
+    """A file's frames, upright, and stamped with their own times from 0."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: str | Path) -> None:
         self._path = path
-        with _opened(path) as capture:
-            count = int(capture.get(cv2.CAP_PROP_FRAME_COUNT))
-        self.topics: dict[str, int | None] = {'': count if count > 0 else None}
+        with _opened(path) as stream:
+            self.rate = Fraction(stream.average_rate or stream.guessed_rate or _USUAL_RATE)
+            count = stream.frames or round(_declared_seconds(stream) * self.rate)
+        self.topics: dict[str, int | None] = {'': count or None}
 
-    def frames(self, topics: Collection[str]) -> Iterator[tuple[str, Frame]]:
-        """Yield every frame that can be decoded."""
-        count, start, stamp = 0, 0, 0
-        with _opened(self._path) as capture:
-            step = round(SECOND / (capture.get(cv2.CAP_PROP_FPS) or 30))
-            for count, image in enumerate(_images(capture), 1):
-                position = round(capture.get(cv2.CAP_PROP_POS_MSEC) * 1e6)
-                if count == 1:
-                    start = position
+    def frames(self, topics: Collection[str], lost: OnLoss = warn) -> Iterator[tuple[str, Frame]]:
+        """Yield every frame that decodes whole."""
+        stamp = offset = None
+        with _opened(self._path) as stream:
+            for picture in self._pictures(stream, lost):
+                own = None if picture.pts is None else picture.pts * stream.time_base
+                due = Fraction(0) if stamp is None else stamp + 1 / self.rate
+                # Raw streams have no times, and those of joined files start again.
+                if own is not None and (offset is None or own + offset <= stamp):
+                    offset = due - own
+                stamp = due if own is None else own + offset
+                image = deferred(picture)
+                yield '', Frame(image, round(stamp * SECOND), 'camera', arrival=float(stamp))
+
+    def _pictures(self, stream: Any, lost: OnLoss) -> Iterator[av.VideoFrame]:
+        decoder, is_gap = Decoder(stream.codec_context), _GapFinder(stream)
+        packets, end, failed, late = 0, None, False, False
+        try:
+            for packet in stream.container.demux(stream):
+                if not packet.size:
+                    continue
+                late |= not packets and not packet.is_keyframe
+                packets += 1
+                if (time := packet.dts if packet.pts is None else packet.pts) is not None:
+                    own = time * stream.time_base
+                    own += (packet.duration or 0) * stream.time_base or 1 / self.rate
+                    end = own if end is None else max(end, own)
+                if packet.is_corrupt or is_gap(packet):
+                    yield from decoder.interrupt()
+                if packet.is_corrupt:
+                    decoder.missing += 1
                 else:
-                    # Raw streams have no times, and some decoders lose those of the last frames.
-                    stamp = position - start if position - start > stamp else stamp + step
-                yield '', Frame(image, stamp, 'camera', arrival=stamp / SECOND)
-        expected = self.topics[''] or 0
-        if count < 0.9 * expected - 1:
-            _log.warning('%s gave %d of about %d frames.', self._path, count, expected)
+                    yield from decoder.decode(packet)
+        except av.FFmpegError:
+            failed = True
+        yield from decoder.finish()
+        if decoder.broken or ((late or decoder.restarts) and decoder.missing > 0):
+            lost(Loss(f'{self._path} {decoder.reason}.', max(decoder.missing, 0) or None))
+        start = (stream.start_time or 0) * stream.time_base
+        short = (_declared_seconds(stream) + start - end) * self.rate if end is not None else 0
+        # Edit lists make the count too high, and rounding the duration, so both must agree.
+        if (
+            failed
+            or (packets < stream.frames and short > 0.5)
+            or (not stream.frames and short > 2)
+        ):
+            missing = stream.frames - packets if stream.frames else round(short)
+            what = BROKEN if failed else 'was cut short'
+            lost(Loss(f'{self._path} {what}.', missing if missing > 0 else None))
 
 
-class DeviceSource:
-    """A camera, stamped with the system's clock. It never ends."""
+class _GapFinder:
+    """Says of each packet whether H.264 packets are missing before it."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self.topics: dict[str, int | None] = {'': None}
+    def __init__(self, stream: Any) -> None:
+        self._numbers = FrameNumbers()
+        self._filter = None
+        if stream.codec_context.name == 'h264':
+            with suppress(av.FFmpegError):
+                self._filter = BitStreamFilterContext('h264_mp4toannexb', stream)
 
-    def frames(self, topics: Collection[str]) -> Iterator[tuple[str, Frame]]:
-        """Yield frames as the camera takes them."""
-        with _opened(self._path) as capture:
-            capture.set(cv2.CAP_PROP_BUFFERSIZE, 1)
-            for image in _images(capture):
-                yield '', Frame(image, time.time_ns(), 'camera', arrival=time.monotonic())
-        raise InputError(f'The camera {self._path} stopped giving frames.')
+    def __call__(self, packet: av.Packet) -> bool:
+        with suppress(av.FFmpegError):
+            # The filter takes its packet for itself.
+            for plain in self._filter.filter(av.Packet(bytes(packet))) if self._filter else ():
+                return not self._numbers.follows(bytes(plain))
+        return False
 
 
 @contextmanager
-def _opened(path: str | Path) -> Iterator[cv2.VideoCapture]:
+def _opened(path: str | Path) -> Iterator[Any]:
     file = typed_path(path).resolve()
     if not file.exists():
         raise InputError(f'There is no video {path}.')
-    capture = cv2.VideoCapture(str(file))
     try:
-        if not capture.isOpened():
-            raise InputError(f'Cannot open {path} as a video. Is it complete, and readable?')
-        yield capture
-    finally:
-        capture.release()
+        # A playlist must not make FFmpeg reach for the network.
+        options = {'protocol_whitelist': 'file'}
+        container = av.open(str(file), container_options=options, metadata_errors='replace')
+    except av.FFmpegError as error:
+        raise InputError(
+            f'Cannot open {path} as a video ({error.strerror}). Is it complete, and readable?'
+        ) from None
+    with container:
+        stream = container.streams.best('video')
+        if stream is None or stream.codec_context is None:
+            raise InputError(f'{path} has no video that can be decoded.')
+        yield stream
 
 
-def _images(capture: cv2.VideoCapture) -> Iterator[RawImage]:
-    while (read := capture.read())[0]:
-        height, width = read[1].shape[:2]
-        yield RawImage('bgr8', width, height, width * 3, read[1].reshape(-1))
-
-
-def _count(path: str | Path) -> int:
-    """Count by decoding, since a container's own figure is often an estimate."""
-    with _opened(path) as capture:
-        total = sum(1 for _ in iter(capture.grab, False))
-    if not total:
-        raise InputError(f'{path} has no frame that can be decoded.')
-    return total
+def _declared_seconds(stream: Any) -> Fraction:
+    """Return how long the file says that its video is, or 0."""
+    start = (stream.start_time or 0) * stream.time_base
+    if stream.container.format.name == 'avi':
+        return Fraction(stream.frames * stream.time_base)
+    with suppress(KeyError, ValueError):
+        hours, minutes, seconds = map(Fraction, stream.metadata['DURATION'].split(':'))
+        return Fraction(hours * 3600 + minutes * 60 + seconds - start)
+    if stream.duration:
+        return Fraction(stream.duration * stream.time_base)
+    # The file's own length may be that of its sound.
+    if len(stream.container.streams) == 1 and stream.container.duration:
+        return Fraction(stream.container.duration, av.time_base) - start
+    return Fraction(0)

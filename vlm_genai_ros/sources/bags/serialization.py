@@ -1,0 +1,43 @@
+"""Deserializes the few message types that are read from bags."""
+
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+
+from vlm_genai_ros.sources.bags.storage import Message, unpacked
+from vlm_genai_ros.sources.messages import TRANSPORT_TYPES
+
+ENCODINGS = ('cdr', 'ros1')
+# Bags before Iron hold no definitions, and rosbags knows only the standard ones.
+_VIDEO_TYPES = {
+    TRANSPORT_TYPES['ffmpeg']: 'std_msgs/Header header\nint32 width\nint32 height\n'
+    'string encoding\nuint64 pts\nuint8 flags\nbool is_bigendian\nuint8[] data',
+    TRANSPORT_TYPES['foxglove']: 'builtin_interfaces/Time timestamp\nstring frame_id\n'
+    'uint8[] data\nstring format',
+}
+_MOST_PADDING = 32
+
+
+@cache
+def typestore(encoding: str) -> Any:
+    """Return rosbags' types for an encoding, with the video packets added."""
+    store = get_typestore(Stores.ROS1_NOETIC if encoding == 'ros1' else Stores.LATEST)
+    for name, definition in _VIDEO_TYPES.items():
+        store.register(get_types_from_msg(definition, name))
+    return store
+
+
+def deserialized(message: Message) -> Any:
+    """Return the message's object, or None if it is damaged."""
+    store = typestore(message.topic.encoding)
+    read = store.deserialize_ros1 if message.topic.encoding == 'ros1' else store.deserialize_cdr
+    with suppress(Exception):
+        data = memoryview(unpacked(message.data))
+        # ROS ignores what follows a message, and rosbags does not. RealSense's recorder adds a
+        # field there, and some middlewares pad.
+        for extra in range(_MOST_PADDING + 1):
+            with suppress(Exception):
+                return read(data[: len(data) - extra], message.topic.type)
+    return None

@@ -1,0 +1,100 @@
+"""What the storage formats have in common."""
+
+import bz2
+import shutil
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+import lz4.frame
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+_DECOMPRESSORS: dict[str, Callable[[], Any]] = {
+    'zstd': zstd.ZstdDecompressor,
+    'lz4': lz4.frame.LZ4FrameDecompressor,
+    'bz2': bz2.BZ2Decompressor,
+}
+LARGEST_CHUNK = 1 << 30
+
+
+class Topic(NamedTuple):
+    """A topic, with its type as ROS 2 spells it, and `cdr` or `ros1` for ROS's encodings."""
+
+    name: str
+    type: str
+    encoding: str
+
+
+class Message(NamedTuple):
+    """A serialized message, and when the recorder received it."""
+
+    topic: Topic
+    received: int
+    data: bytes | memoryview
+
+
+class Damage(NamedTuple):
+    """Stands where messages are missing. `what` goes after the file's name."""
+
+    what: str
+
+
+CUT_SHORT = Damage('was cut short')
+
+
+class Storage(Protocol):
+    """One file. It holds nothing open, and is given its path anew, since it may be a copy."""
+
+    # The messages of each topic. Those of a file with no usable index are the readable ones.
+    counts: Counter[Topic]
+
+    def messages(self, path: Path, topics: Collection[Topic]) -> Iterator[Message | Damage]:
+        """Yield the topics' messages, and read on after damage."""
+
+
+def ros2_type(name: str) -> str:
+    """Spell a message type as ROS 2 does."""
+    return name.replace('/', '/msg/') if name.count('/') == 1 else name
+
+
+def count(messages: Iterable[Message | Damage]) -> Counter[Topic]:
+    """Count messages by their topic."""
+    return Counter(message.topic for message in messages if isinstance(message, Message))
+
+
+def inflated(data: bytes | memoryview, compression: str) -> bytes | memoryview:
+    """Return as much of a chunk as unpacks, which for one that was cut short is its start."""
+    if compression in ('', 'none'):
+        return data
+    return bytes(_DECOMPRESSORS[compression]().decompress(data))
+
+
+def unpacked(data: bytes | memoryview) -> bytes | memoryview:
+    """Undo rosbag2's compression of single messages, if it was applied."""
+    return bytes(zstd.decompress(data)) if data[:4] == b'\x28\xb5\x2f\xfd' else data
+
+
+@contextmanager
+def plain_file(path: Path) -> Iterator[tuple[Path, Damage | None]]:
+    """Give the file itself, or a temporary copy of as much of a `.zstd` file as unpacks."""
+    if path.suffix != '.zstd':
+        yield path, None
+        return
+    with tempfile.TemporaryDirectory() as scratch:
+        copy, damage = Path(scratch, path.stem), None
+        with copy.open('wb') as target, zstd.open(path) as source:
+            try:
+                shutil.copyfileobj(source, target)
+            except EOFError:
+                damage = CUT_SHORT
+            except zstd.ZstdError:
+                damage = Damage('does not unpack whole')
+        yield copy, damage
