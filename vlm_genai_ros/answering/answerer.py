@@ -1,23 +1,19 @@
-"""Answers a chunk: decodes it, asks the prompt and the checks, reads the replies."""
+"""Answers a chunk: decodes it, and gathers the answers to its prompt and checks."""
 
 import threading
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 
-from vlm_genai_ros.answering.backend import Backend, Reply, Request
+from vlm_genai_ros.answering.asking import Asking
+from vlm_genai_ros.answering.backend import Backend, HandOverError, Request, fallback_reason
 from vlm_genai_ros.answering.gate import ChangeGate
-from vlm_genai_ros.answering.prompt import without_reasoning
-from vlm_genai_ros.answering.verdicts import is_settled, judge, worded
-from vlm_genai_ros.core.errors import BackendError, describe
+from vlm_genai_ros.core.errors import describe
 from vlm_genai_ros.core.frames import SECOND, Chunk
 from vlm_genai_ros.core.pictures import Imaging
 from vlm_genai_ros.core.record import UNKNOWN, CheckAnswer, Outcome
 from vlm_genai_ros.settings.constraints import Constraint
-from vlm_genai_ros.settings.fields import Camera, Check, Settings
-from vlm_genai_ros.settings.option_keys import DEFAULT_MAX_NEW_TOKENS, generation_options
-
-_MORE_TOKENS = ' It reached the token limit: raise max_new_tokens in generation_config.'
+from vlm_genai_ros.settings.fields import Camera, Settings
+from vlm_genai_ros.settings.option_keys import generation_options
 
 
 @dataclass(eq=False)
@@ -47,106 +43,73 @@ class Answerer:
 
     def answer(self, job: Job) -> Outcome:
         """Return what the model makes of the job."""
-        look = partial(self._look, job)
+        look = partial(self._look_or_hand_over, job)
         try:
             if job.settings.change_threshold and not job.on_demand:
-                model = job.backend.identity
-                return self._gate.outcome(job.chunk, job.camera, job.settings, model, look)
+                model, standing_in = job.backend.identity, bool(fallback_reason(job.backend))
+                return self._gate.outcome(
+                    job.chunk, job.camera, job.settings, model, look, standing_in
+                )
             self._gate.forget()
             return look()
         except Exception as error:
-            checks = dict.fromkeys(job.camera.checks, CheckAnswer(UNKNOWN))
-            return Outcome(error=describe(error), checks=checks or None)
+            return _failed(job, error)
 
-    def _look(self, job: Job) -> Outcome:
+    def _look_or_hand_over(self, job: Job) -> Outcome:
+        try:
+            return self._look(job, job.backend)
+        except HandOverError as handed:
+            stand_in = handed.stand_in
+        # What the server had already said is dropped, so that a record is one model's.
+        try:
+            outcome = self._look(job, stand_in)
+        except Exception as error:
+            outcome = _failed(job, error)
+        return replace(outcome, backend=stand_in.name, model=stand_in.model)
+
+    def _look(self, job: Job, backend: Backend) -> Outcome:
+        camera, request_for = job.camera, cache(partial(self._request, job, backend))
+        asking = Asking(backend, job.cancel, self._reasoning_model == backend.identity)
+        outcome = Outcome()
+        if camera.prompt:
+            request = request_for(tuple(job.region))
+            outcome = (
+                asking.choice(request, job.choices) if job.choices else asking.prompt(request)
+            )
+        # Checks on the same pixels follow each other, so that they share a vision pass.
+        answers = {
+            name: asking.check(name, check, request_for(tuple(check.region)))
+            for name, check in sorted(camera.checks.items(), key=lambda item: item[1].region)
+        }
+        checks = {name: answers[name] for name in camera.checks}
+        if asking.thinks:
+            self._reasoning_model = backend.identity
+        errors = [entry.error for entry in checks.values()]
+        if not camera.prompt and None not in errors:
+            outcome = Outcome(error=next(iter(errors), 'This camera has no prompt and no check.'))
+        if replies := asking.replies:
+            metrics = {name: round(value, 2) for name, value in replies[0].metrics.items()}
+            outcome = replace(
+                outcome,
+                presented_as=replies[0].presented_as,
+                metrics=metrics if job.settings.metrics else None,
+            )
+        stamps = tuple(frame.stamp for frame in job.chunk.frames)
+        return replace(outcome, checks=checks or None, frame_timestamps=stamps)
+
+    def _request(self, job: Job, backend: Backend, region: tuple[float, ...]) -> Request:
         frames, settings = job.chunk.frames, job.settings
-        size = job.backend.input_size(settings)
-        request = Request(
-            self._imaging.pictures(frames, job.camera.rotation, settings.max_image_size, size),
+        longest, size = settings.max_image_size, backend.input_size(settings)
+        return Request(
+            self._imaging.pictures(frames, job.camera.rotation, longest, size, region),
             [(frame.time - frames[0].time) / SECOND for frame in frames],
             job.camera.prompt,
             generation_options(settings.generation_config),
             settings,
             job.constraint,
         )
-        replies: list[Reply] = []
-
-        def ask(request: Request) -> Reply:
-            replies.append(job.backend.generate(request, job.cancel))
-            return replies[-1]
-
-        outcome = _read_answer(ask(request), job.constraint) if request.prompt else Outcome()
-        checks = {
-            name: self._check(check, request, job.backend, ask)
-            for name, check in job.camera.checks.items()
-        }
-        errors = [entry.error for entry in checks.values()]
-        if not request.prompt and None not in errors:
-            outcome = Outcome(error=next(iter(errors), 'This camera has no prompt and no check.'))
-        if replies:
-            metrics = {name: round(value, 2) for name, value in replies[0].metrics.items()}
-            outcome = replace(
-                outcome,
-                presented_as=replies[0].presented_as,
-                metrics=metrics if settings.metrics else None,
-            )
-        stamps = tuple(frame.stamp for frame in frames)
-        return replace(outcome, checks=checks or None, frame_timestamps=stamps)
-
-    def _check(
-        self, check: Check, base: Request, backend: Backend, ask: Callable[[Request], Reply]
-    ) -> CheckAnswer:
-        if not check.question:
-            return CheckAnswer(UNKNOWN, error='The check has no question.')
-        # A short limit meant for the caption must not cut a check's reasoning short.
-        most = max(base.generation.get('max_new_tokens', 0), DEFAULT_MAX_NEW_TOKENS)
-        thinks = self._reasoning_model == backend.identity
-        request = replace(base, prompt=worded(check.question), constraint=None, alternatives=True)
-        try:
-            for limit in (most,) if thinks else (backend.verdict_tokens, most):
-                generation = {'max_new_tokens': limit, 'do_sample': False, 'num_beams': 1}
-                reply = ask(replace(request, generation=generation))
-                if reply.reasoned or '<think' in reply.text:
-                    self._reasoning_model = backend.identity
-                if is_settled(reply):
-                    break
-        except BackendError as error:
-            return CheckAnswer(UNKNOWN, error=str(error))
-        return _read_check(reply, check)
 
 
-def _text_of(reply: Reply) -> str:
-    text = without_reasoning(reply.text)
-    if not text.strip():
-        thought = reply.reasoned or reply.text.strip()
-        raise BackendError(f'The model gave {"only reasoning" if thought else "no text"}.')
-    return text
-
-
-def _with_fix(error: BackendError, reply: Reply) -> str:
-    return f'{error}{_MORE_TOKENS * (reply.finish_reason == "length")}'
-
-
-def _read_answer(reply: Reply, constraint: Constraint | None) -> Outcome:
-    """Return the prompt's part of an outcome. An unusable answer does not stop the checks."""
-    try:
-        text = _text_of(reply)
-        data = constraint.verify(text) if constraint else None
-    except BackendError as error:
-        return Outcome(error=_with_fix(error, reply))
-    confidence = None if reply.confidence is None else _rounded(reply.confidence)
-    return Outcome(text.strip(), confidence, data, reply.finish_reason)
-
-
-def _read_check(reply: Reply, check: Check) -> CheckAnswer:
-    try:
-        text = _text_of(reply).strip()
-    except BackendError as error:
-        return CheckAnswer(UNKNOWN, error=_with_fix(error, reply))
-    entry = judge(reply, check.threshold)
-    return replace(entry, text=text) if entry.answer == UNKNOWN else entry
-
-
-def _rounded(confidence: float) -> float:
-    # Zero would read as "not known".
-    return max(round(confidence, 4), 0.0001)
+def _failed(job: Job, error: Exception) -> Outcome:
+    checks = dict.fromkeys(job.camera.checks, CheckAnswer(UNKNOWN))
+    return Outcome(error=describe(error), checks=checks or None)

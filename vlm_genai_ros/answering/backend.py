@@ -5,9 +5,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from vlm_genai_ros.core.errors import BackendError
 from vlm_genai_ros.core.pictures import Picture
 from vlm_genai_ros.settings.constraints import Constraint
 from vlm_genai_ros.settings.fields import Settings
+
+# The ways in which a generation ends well, under the names that servers give them.
+_GOOD_ENDINGS = {
+    **dict.fromkeys(('stop', 'eos', 'eos_token', 'end_turn', 'stop_sequence', 'complete'), 'stop'),
+    **dict.fromkeys(('length', 'max_tokens', 'model_length'), 'length'),
+}
 
 
 @dataclass(frozen=True)
@@ -22,6 +29,8 @@ class Request:
     constraint: Constraint | None = None
     # Asks for `Reply.tokens`.
     alternatives: bool = False
+    # How many answers the prompt offers, so that `Reply.tokens` can have them all.
+    candidates: int = 2
 
     @property
     def fps(self) -> float:
@@ -64,10 +73,38 @@ class Backend(Protocol):
         """Return how many calls of `generate` may run at once."""
 
     def pause(self) -> float:
-        """Return the seconds for which a failing server should be left alone."""
+        """Return the seconds for which a failing server should be left alone.
+
+        After a failure it is above 0 if the server failed, and 0 if only that request did.
+        """
 
     def generate(self, request: Request, cancel: threading.Event) -> Reply:
         """Answer, or raise `BackendError`; soon after `cancel` is set, `CancelledError`."""
 
     def close(self) -> None:
         """Free the model. No call of `generate` is running."""
+
+
+class HandOverError(BackendError):
+    """A backend cannot answer now, and `stand_in` is to answer the whole job in its place.
+
+    As a failure it passes through every wrapper, so no cache takes one model for the other.
+    """
+
+    def __init__(self, reason: str, stand_in: Backend) -> None:
+        super().__init__(reason)
+        self.stand_in = stand_in
+
+
+def fallback_reason(backend: Backend | None) -> str:
+    """Return the server's failure while the local model answers in its place, or else nothing."""
+    return getattr(backend, 'fallback_reason', '')
+
+
+def check_ending(reason: object) -> str | None:
+    """Return `stop` or `length`, or None where no reason is given. Any other is a failure."""
+    if reason in (None, ''):
+        return None
+    if ending := _GOOD_ENDINGS.get(str(reason).lower()):
+        return ending
+    raise BackendError(f'The generation did not end properly: its finish_reason is {reason!r}.')

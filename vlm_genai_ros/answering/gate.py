@@ -38,8 +38,13 @@ class ChangeGate:
         settings: Settings,
         model: str,
         look: Callable[[], Outcome],
+        standing_in: bool = False,
     ) -> Outcome:
-        """Return the last outcome again if it still holds, or else that of a real `look`."""
+        """Return the last outcome again if it still holds, or else that of a real `look`.
+
+        `standing_in` says that a local model now answers for the server. Neither's outcome is
+        reused while the other is in charge.
+        """
         signatures = [self._imaging.signature(frame.image) for frame in chunk.frames]
         context = (settings, model, chunk.epoch, len(chunk.frames))
         time, last = chunk.frames[-1].time, self._last
@@ -49,13 +54,18 @@ class ChangeGate:
         needed = max((check.confirm for check in camera.checks.values()), default=1)
         # Only a real look can find that the server has died, which a check must show in time.
         period = min([settings.refresh_period, *(c.timeout / 2 for c in camera.checks.values())])
+        # A change that is small for the picture can be all of a check's region.
+        regions = {(), *(check.region for check in camera.checks.values())}
         if (
             last
             and last.streak >= needed
+            and bool(last.outcome.backend) == standing_in
             and time - last.time < period * SECOND
             and all(
-                self._imaging.changed_share(before, after) < settings.change_threshold
+                self._imaging.changed_share(before, after, camera.rotation, region)
+                < settings.change_threshold
                 for before, after in zip(last.signatures, signatures, strict=True)
+                for region in regions
             )
         ):
             return replace(last.outcome, reused=True, metrics=None)
@@ -67,5 +77,5 @@ class ChangeGate:
         return outcome
 
 
-def _answers(outcome: Outcome) -> list[str]:
-    return [entry.answer for entry in outcome.answers.values()]
+def _answers(outcome: Outcome) -> list[str | None]:
+    return [outcome.backend, *(entry.answer for entry in outcome.answers.values())]

@@ -3,7 +3,20 @@
 import re
 from collections.abc import Sequence
 
+from vlm_genai_ros.answering.backend import Reply
 from vlm_genai_ros.settings.marks import Part, count_marks, place_frames
+
+THINKING_STARTS = re.compile(
+    r'<think(?:ing)?>|\[THINK\]|\u25c1think\u25b7|<\|channel\|?>(?:analysis|thought)'
+)
+THINKING_ENDS = re.compile(
+    r'</think(?:ing)?>|\[/THINK\]|\u25c1/think\u25b7|<channel\|>|<\|channel\|>final<\|message\|>'
+)
+_TURN_ENDS = re.compile(
+    r'<\|(?:im_end|eot_id|eot|end|endoftext|end_of_text|user)\|>'
+    r'|<(?:end_of_turn|end_of_utterance|eos|turn\|)>|</s>\s*\Z'
+)
+_MARKER = re.compile(r'<[|\uff5c][\w\u2581/]{1,40}[|\uff5c]>|<(?:start_of_turn|bos|pad)>')
 
 
 def present(
@@ -21,7 +34,17 @@ def present(
     return 'timed_images', timed
 
 
-def without_reasoning(answer: str) -> str:
-    """Return what follows a model's thinking. Thinking that never ends leaves nothing."""
-    answer = re.split(r'</think(?:ing)?>', answer)[-1]
-    return re.split(r'<think(?:ing)?>', answer)[0]
+def answer_text(text: str) -> str:
+    """Return what follows a model's thinking, without its template's markers.
+
+    Thinking that never ends leaves nothing, and what runs on past the end of the turn is cut.
+    """
+    text = THINKING_STARTS.split(THINKING_ENDS.split(text)[-1], 1)[0]
+    return _MARKER.sub('', _TURN_ENDS.split(text, 1)[0])
+
+
+def shows_reasoning(reply: Reply) -> bool:
+    """Say whether the model thought before it answered, or began to."""
+    return reply.reasoned or any(
+        tag.search(reply.text) for tag in (THINKING_STARTS, THINKING_ENDS)
+    )

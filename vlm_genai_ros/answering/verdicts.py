@@ -1,11 +1,12 @@
 """Words a check for the model, and reads yes or no from the reply."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from vlm_genai_ros.answering.backend import Reply
-from vlm_genai_ros.answering.prompt import without_reasoning
+from vlm_genai_ros.answering.prompt import answer_text, shows_reasoning
 from vlm_genai_ros.core.record import NO, UNKNOWN, YES, CheckAnswer
+from vlm_genai_ros.settings.fields import Check
 
 # "No." and "No, it is shut" are verdicts. "No idea" and "No one can tell" are not.
 _OPENING = re.compile(r'(yes|no)(?=\s*$|\s*[.,!;:\n\u2013\u2014]| - | (?:there|it|the)\b)')
@@ -28,13 +29,25 @@ def worded(question: str) -> str:
     return f'{question}{"?" if question[-1].isalnum() else ""} Answer yes or no.'
 
 
+def plain(text: str) -> str:
+    """Return the answer in lower case, without reasoning, markup or a leading "Answer:"."""
+    text = re.sub(r'[*_`"\u201c\u201d#]|</?answer>', '', answer_text(text)).strip().lower()
+    # Long runs of spaces or signs would take the patterns here quadratic time.
+    text = re.sub(r'(\W{8})\W+(\W{8})', r'\1\2', text)
+    return _LABEL.sub('', text.replace('\u2019', "'")).strip("'")
+
+
+def is_evasive(text: str) -> bool:
+    """Say whether `plain` text says that there is no telling."""
+    return bool(_EVASION.search(text))
+
+
 def read_verdict(text: str, whole: bool = True) -> str:
     """Return yes or no if the text opens, or is `whole` and closes, with one of them alone."""
-    text = re.sub(r'[*_`"\u201c\u201d#]', '', without_reasoning(text)).strip().lower()
-    text = _LABEL.sub('', text.replace('\u2019', "'")).strip("'")
+    text = plain(text)
     matches = (_OPENING.match(text), _CLOSING.search(text) if whole else None)
     found = {match[1] for match in matches if match}
-    return found.pop() if len(found) == 1 and not _EVASION.search(text) else UNKNOWN
+    return found.pop() if len(found) == 1 and not is_evasive(text) else UNKNOWN
 
 
 def is_settled(reply: Reply) -> bool:
@@ -43,7 +56,7 @@ def is_settled(reply: Reply) -> bool:
         return True
     verdict = _verdict_of(reply)
     if verdict == NO and reply.finish_reason == 'length':
-        return _word(without_reasoning(reply.text)) == NO
+        return bare_token(answer_text(reply.text)) == NO
     return verdict != UNKNOWN
 
 
@@ -52,32 +65,49 @@ def judge(reply: Reply, threshold: float) -> CheckAnswer:
     verdict = _verdict_of(reply)
     if verdict == UNKNOWN:
         return CheckAnswer(UNKNOWN)
-    places = [place for place in reply.tokens if _word(next(iter(place))) == verdict]
-    # After reasoning, the verdict is the last such token.
-    opens = _word(reply.text).startswith(verdict) and not reply.reasoned
-    probability = _probability_of_yes(places[0 if opens else -1]) if places else None
-    if probability is None:
+    tokens = telling_place(reply, lambda word: word == verdict)
+    yes, no = (sum(p for t, p in tokens.items() if bare_token(t) == word) for word in (YES, NO))
+    if yes and no:
+        probability = round(yes / (yes + no), 4)
+        return CheckAnswer(YES if probability >= threshold else NO, probability)
+    if not yes and not no:
         return CheckAnswer(verdict)
-    return CheckAnswer(YES if probability >= threshold else NO, probability)
+    # With one word in view, the other has at most what is left, and no more than any token shown.
+    other = min(max(1 - sum(tokens.values()), 0), *tokens.values())
+    bound = round((yes or other) / (yes + no + other), 4)
+    shown = None if other == yes + no else bound
+    if verdict == NO:
+        return CheckAnswer(NO, shown if bound < threshold else None)
+    return CheckAnswer(YES, shown) if bound >= threshold else CheckAnswer(UNKNOWN)
+
+
+def idle_threshold(name: str, check: Check, entry: CheckAnswer) -> str:
+    """Return a warning if the check has a threshold that this answer could not be held to."""
+    decided = entry.answer in (YES, NO) and not check.choices
+    if not decided or entry.probability is not None or check.threshold == Check.threshold:
+        return ''
+    return (
+        f'checks.{name}.threshold has no effect where the model gives no probabilities of yes '
+        'and no. Its word is taken as it is.'
+    )
+
+
+def telling_place(reply: Reply, is_answer: Callable[[str], bool]) -> Mapping[str, float]:
+    """Return the likeliest tokens at the place of the answer's own, or none."""
+    places = [
+        place for place in reply.tokens if place and is_answer(bare_token(next(iter(place))))
+    ]
+    if not places:
+        return {}
+    # After reasoning, the answer is the last such token.
+    opens = plain(reply.text).lstrip('(').startswith(bare_token(next(iter(places[0]))))
+    return places[0 if opens and not shows_reasoning(reply) else -1]
+
+
+def bare_token(token: str) -> str:
+    """Return a token's word. Some servers give tokens with their tokenizer's mark for a space."""
+    return token.strip(' \n\t.,!*"\u0120\u2581').lower()
 
 
 def _verdict_of(reply: Reply) -> str:
     return read_verdict(reply.text, whole=reply.finish_reason != 'length')
-
-
-def _word(token: str) -> str:
-    # Some servers give tokens with their tokenizer's mark for a space.
-    return token.strip(' \n\t.,!*"\u0120\u2581').lower()
-
-
-def _probability_of_yes(tokens: Mapping[str, float]) -> float | None:
-    yes, no = (sum(p for t, p in tokens.items() if _word(t) == word) for word in (YES, NO))
-    if yes and no:
-        return round(yes / (yes + no), 4)
-    # With one word in view, the other has at most what is left over.
-    rest = max(1 - sum(tokens.values()), 0)
-    if len(tokens) > 1:
-        rest = min(rest, *tokens.values())
-    if max(yes, no) <= rest:
-        return None
-    return round((yes or rest) / (yes + no + rest), 4)

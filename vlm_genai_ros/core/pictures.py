@@ -31,12 +31,19 @@ class Imaging(Protocol):
         """Return the bytes that holding and decoding the image takes, or raise `FrameError`."""
 
     def pictures(
-        self, frames: Sequence[Frame], rotation: int, longest: int, size: tuple[int, int] | None
+        self,
+        frames: Sequence[Frame],
+        rotation: int,
+        longest: int,
+        size: tuple[int, int] | None,
+        region: Sequence[float] = (),
     ) -> list[Picture]:
-        """Return the frames turned, at most `longest` on a side, then stretched to `size`."""
+        """Return the frames turned, cut to `region`, within `longest`, then stretched to `size`."""
 
     def signature(self, image: Image) -> Any:
         """Return a small summary for `changed_share`."""
 
-    def changed_share(self, before: Any, after: Any) -> float:
-        """Return the share of the picture that differs between two signatures."""
+    def changed_share(
+        self, before: Any, after: Any, rotation: int = 0, region: Sequence[float] = ()
+    ) -> float:
+        """Return the share of the picture, or of its region, in which signatures differ."""

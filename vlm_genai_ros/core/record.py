@@ -58,6 +58,9 @@ class Outcome:
     # The frames that were looked at. For a reused answer, those are an earlier chunk's.
     frame_timestamps: tuple[int, ...] | None = None
     reused: bool | None = None
+    # Who answered. An outcome has these only if that was not its job's backend.
+    backend: str | None = None
+    model: str | None = None
 
     @property
     def answers(self) -> Mapping[str, CheckAnswer]:
@@ -83,8 +86,6 @@ class Record(Outcome):
     frame_id: str | None = None
     sequence: int | None = None
     prompt: str | None = None
-    backend: str | None = None
-    model: str | None = None
     by: str | None = None
     latency_ms: int | None = None
     pose: Pose | None = None
@@ -120,7 +121,13 @@ def chunk_record(
     """Return the record of a chunk that was answered `latency` seconds after its last frame."""
     last, stamps = chunk.frames[-1], tuple(frame.stamp for frame in chunk.frames)
     seen = outcome.frame_timestamps or stamps
-    outcome = replace(outcome, frame_timestamps=seen, reused=bool(outcome.reused))
+    outcome = replace(
+        outcome,
+        frame_timestamps=seen,
+        reused=bool(outcome.reused),
+        backend=outcome.backend or backend,
+        model=outcome.model or model,
+    )
     return Record(
         **{field.name: getattr(outcome, field.name) for field in fields(Outcome)},
         timestamp=last.stamp,
@@ -131,8 +138,6 @@ def chunk_record(
         frame_id=last.frame_id,
         sequence=chunk.sequence,
         prompt=prompt or None,
-        backend=backend,
-        model=model,
         latency_ms=milliseconds(latency),
     )
 

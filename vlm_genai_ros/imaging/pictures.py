@@ -1,8 +1,8 @@
 """Turns frames into what a model gets, decoding each only when its pixels are needed."""
 
 import hashlib
+import threading
 from collections.abc import Sequence
-from functools import cached_property
 
 import cv2
 import numpy as np
@@ -12,6 +12,7 @@ from vlm_genai_ros.core.pictures import Picture
 from vlm_genai_ros.imaging import change
 from vlm_genai_ros.imaging.compressed import read_header
 from vlm_genai_ros.imaging.decoding import decode, measure
+from vlm_genai_ros.imaging.regions import crop
 
 _TURNS = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
 _JPEG_QUALITY = 90
@@ -52,37 +53,62 @@ def _within(size: tuple[int, int], longest: int) -> tuple[int, int]:
 
 
 class LazyPicture:
-    """An image turned by `rotation`, at most `longest` on a side, then stretched to `size`."""
+    """An image turned by `rotation`, cut to `region`, within `longest`, stretched to `size`."""
 
     def __init__(
-        self, image: Image, rotation: int, longest: int, size: tuple[int, int] | None = None
+        self,
+        image: Image,
+        rotation: int,
+        longest: int,
+        size: tuple[int, int] | None = None,
+        region: Sequence[float] = (),
     ) -> None:
         self._image, self._rotation, self._longest, self._size = image, rotation, longest, size
+        self._region = region
+        # Before Python 3.12, `cached_property` has one lock for all pictures, and so all cameras.
+        self._lock = threading.RLock()
+        self._rgb: np.ndarray | None = None
+        self._jpeg = self._digest = b''
 
-    @cached_property
+    @property
     def rgb(self) -> np.ndarray:
         """Its pixels."""
+        with self._lock:
+            if self._rgb is None:
+                self._rgb = self._decoded()
+            return self._rgb
+
+    @property
+    def jpeg(self) -> bytes:
+        """The camera's own JPEG if nothing about it has to change, or else a new one."""
+        with self._lock:
+            self._jpeg = self._jpeg or self._own_jpeg() or to_jpeg(self.rgb)
+            return self._jpeg
+
+    @property
+    def digest(self) -> bytes:
+        """A hash of its shape and all its pixels."""
+        with self._lock:
+            if not self._digest:
+                digest = hashlib.sha256(repr(self.rgb.shape).encode())
+                digest.update(self.rgb.data)
+                self._digest = digest.digest()
+            return self._digest
+
+    def _decoded(self) -> np.ndarray:
         rgb = rotate(decode(self._image), self._rotation)
+        rgb = crop(rgb, self._region) if self._region else rgb
         limit = _within((rgb.shape[1], rgb.shape[0]), self._longest)
         size = self._size or limit
         return resize(resize(rgb, (min(limit[0], size[0]), min(limit[1], size[1]))), size)
 
-    @cached_property
-    def jpeg(self) -> bytes:
-        """The camera's own JPEG if nothing about it has to change, or else a new one."""
-        if isinstance(self._image, CompressedImage) and not self._rotation:
+    def _own_jpeg(self) -> bytes | None:
+        if isinstance(self._image, CompressedImage) and not self._rotation and not self._region:
             header = read_header(self._image)
             size = (header.width, header.height)
             if header.portable and size == _within(size, self._longest) == (self._size or size):
                 return self._image.data
-        return to_jpeg(self.rgb)
-
-    @cached_property
-    def digest(self) -> bytes:
-        """A hash of its shape and all its pixels."""
-        digest = hashlib.sha256(repr(self.rgb.shape).encode())
-        digest.update(self.rgb.data)
-        return digest.digest()
+        return None
 
 
 class OpenCvImaging:
@@ -93,15 +119,28 @@ class OpenCvImaging:
         return measure(image)
 
     def pictures(
-        self, frames: Sequence[Frame], rotation: int, longest: int, size: tuple[int, int] | None
+        self,
+        frames: Sequence[Frame],
+        rotation: int,
+        longest: int,
+        size: tuple[int, int] | None,
+        region: Sequence[float] = (),
     ) -> list[Picture]:
         """Return the frames for a model."""
-        return [LazyPicture(frame.image, rotation, longest, size) for frame in frames]
+        return [LazyPicture(frame.image, rotation, longest, size, region) for frame in frames]
 
     def signature(self, image: Image) -> np.ndarray:
         """Return a small summary for `changed_share`."""
         return change.signature(decode(image))
 
-    def changed_share(self, before: np.ndarray, after: np.ndarray) -> float:
-        """Return the share of the picture that differs."""
+    def changed_share(
+        self,
+        before: np.ndarray,
+        after: np.ndarray,
+        rotation: int = 0,
+        region: Sequence[float] = (),
+    ) -> float:
+        """Return the share of the picture, or of a region of the turned picture, that differs."""
+        if region:
+            before, after = (crop(rotate(each, rotation), region) for each in (before, after))
         return change.changed_share(before, after)

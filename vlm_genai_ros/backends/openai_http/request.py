@@ -72,7 +72,7 @@ class Dialect:
         body = {'model': self._model, 'messages': messages, 'logprobs': True}
         body |= self._generation(request) | self._constraint(request.constraint)
         if request.alternatives and 'logprobs' not in self._refused:
-            body['top_logprobs'] = _ALTERNATIVES
+            body['top_logprobs'] = max(request.candidates, _ALTERNATIVES)
         if presented_as == 'video':
             # vLLM otherwise assumes one frame a second, and keeps only the first 32.
             timing = {'fps': request.fps or 1, 'num_frames': len(request.pictures)}

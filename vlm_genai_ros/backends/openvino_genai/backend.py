@@ -25,7 +25,8 @@ from vlm_genai_ros.models.store import find_model
 from vlm_genai_ros.settings.fields import DEFAULT_MODEL, LOCAL, Settings
 
 _log = logging.getLogger(__name__)
-_ALTERNATIVES = 4
+# Beyond one for each answer, for other spellings of the likeliest.
+_SPARE_BEAMS = 2
 _CALLS_BETWEEN_RESETS = 100
 # With a shorter prompt, the AVX2 kernels lay the weights out a second time, which may go unused.
 _WARM_UP = 'Describe the scene in one short sentence.'
@@ -127,7 +128,7 @@ class OpenVinoBackend:
             config.repetition_penalty = 1.0
             # One step of beam search is the only way to see the runners-up. An NPU has none.
             if 'NPU' not in self._settings.device.upper():
-                config.num_beams = config.num_return_sequences = _ALTERNATIVES
+                config.num_beams = config.num_return_sequences = request.candidates + _SPARE_BEAMS
         inputs = vision_inputs(request, presented_as == 'video')
         if config.num_beams == 1 and config.num_return_sequences == 1:
             inputs['streamer'] = _canceller_type()(cancel)
@@ -162,7 +163,9 @@ class OpenVinoBackend:
         key = tuple(picture.digest for picture in request.pictures)
         self._histories[key] = history
         self._histories.move_to_end(key)
-        while len(self._histories) > len(request.settings.camera_names or ['']) + 1:
+        settings = request.settings
+        views = {(), *(check.region for check in settings.checks.values())}
+        while len(self._histories) > len(settings.camera_names or ['']) * len(views) + 1:
             self._histories.popitem(last=False)
 
 
