@@ -90,3 +90,6 @@ def test_other_models_go_through_optimum_cli_or_get_the_command(tmp_path, monkey
         '--weight-format int8'
         in (preparing.prepare(str(source), target) / LANGUAGE_MODEL).read_text()
     )
+    assert 'trust' not in (target / LANGUAGE_MODEL).read_text()
+    trusting = preparing.prepare(str(source), tmp_path / 'trusting', trust_remote_code=True)
+    assert '--trust-remote-code' in (trusting / LANGUAGE_MODEL).read_text()

@@ -1,4 +1,4 @@
-"""Download a model and convert it for the local backend."""
+"""Download a model and convert it for the local backend, or prepare the scout."""
 
 import argparse
 import re
@@ -12,7 +12,10 @@ from vlm_genai_ros.settings.fields import DEFAULT_MODEL
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the verb's arguments."""
     parser.add_argument(
-        'model', nargs='?', default=DEFAULT_MODEL, help='a hub id or a folder (%(default)s)'
+        'model',
+        nargs='?',
+        default=DEFAULT_MODEL,
+        help='a hub id, a folder, or scout for the default scout (%(default)s)',
     )
     parser.add_argument('--output', type=Path, metavar='DIR', help="default: the user's cache")
     parser.add_argument('--weights', choices=WEIGHTS, default='int8', help='default: %(default)s')
@@ -20,7 +23,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         '--size',
         type=_size,
         metavar='WxH',
-        help="SmolVLM's input size, such as 448x256; 384 is the recommended fast size",
+        help="the input size: 384 is SmolVLM's recommended fast one, and 192x112 the scout's",
+    )
+    parser.add_argument(
+        '--trust-remote-code',
+        action='store_true',
+        help="let optimum-cli run the model's own code, which some families need",
     )
 
 
@@ -30,7 +38,16 @@ def run(options: argparse.Namespace) -> int:
     def report(step: str) -> None:
         print(f'{step}...', file=sys.stderr)
 
-    print(prepare(options.model, options.output, options.weights, options.size, report))
+    print(
+        prepare(
+            options.model,
+            options.output,
+            options.weights,
+            options.size,
+            report,
+            options.trust_remote_code,
+        )
+    )
     return 0
 
 

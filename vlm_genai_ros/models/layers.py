@@ -1,5 +1,6 @@
 """Transformer layers as OpenVINO operations, with optionally compressed weights."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -54,6 +55,13 @@ def matrix(values: np.ndarray, precision: str) -> Node:
         groups = _quantized(values.reshape(rows, -1, _INT4_GROUP), ov.Type.u4)
         return ops.convert(ops.reshape(groups, ints(rows, columns), False), np.float32)
     return ops.convert(_quantized(values, ov.Type.u8), np.float32)
+
+
+def multiplies_floats_faster() -> bool:
+    """Say whether this is an x86 without VNNI, where packed weights slow large products down."""
+    cpu = Path('/proc/cpuinfo')
+    flags = cpu.read_text() if cpu.exists() else ''
+    return 'avx2' in flags and 'vnni' not in flags
 
 
 def _quantized(values: np.ndarray, kind: ov.Type) -> Node:

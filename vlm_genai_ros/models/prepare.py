@@ -1,4 +1,4 @@
-"""Gets a model from the hub or a folder into the form that `VLMPipeline` loads."""
+"""Gets a model from the hub or a folder into the form that the node loads."""
 
 import json
 import os
@@ -19,7 +19,8 @@ from vlm_genai_ros.models.store import LANGUAGE_MODEL, MANIFEST, MANIFEST_SCHEMA
 from vlm_genai_ros.settings.paths import typed_path
 
 WEIGHTS = ('int8', 'int4', 'fp32')
-_SMOLVLM_TYPES = ('idefics3', 'smolvlm')
+# The module that converts each type of model without torch.
+_CONVERTERS = {'idefics3': 'smolvlm', 'smolvlm': 'smolvlm', 'siglip': 'siglip2'}
 _CHECKPOINT_FILES = ['*.json', '*.txt', '*.jinja', 'model*.safetensors']
 
 Report = Callable[[str], None]
@@ -31,11 +32,16 @@ def prepare(
     weights: str = 'int8',
     size: tuple[int, int] | None = None,
     report: Report = lambda step: None,
+    trust_remote_code: bool = False,
 ) -> Path:
-    """Return the folder of the prepared model, making it first unless it is there."""
+    """Return the folder of the prepared model, making it first unless it is there.
+
+    The name `scout` means the default scout.
+    """
+    model = store.DEFAULT_SCOUT if model == 'scout' else model
     source = typed_path(model)
     if source.is_dir():
-        if (source / LANGUAGE_MODEL).is_file() and not (output or size or weights != 'int8'):
+        if _is_converted(source) and not (output or size or weights != 'int8'):
             return source.resolve()
         model = str(source.resolve())
     elif not store.is_hub_id(model):
@@ -60,7 +66,7 @@ def prepare(
             if not _is_done(target, manifest):
                 shutil.rmtree(staging, ignore_errors=True)
                 staging.mkdir()
-                _make(model, staging, target, weights, size, report)
+                _make(model, staging, target, weights, size, report, trust_remote_code)
                 (staging / MANIFEST).write_text(json.dumps(manifest, indent=2))
                 os.sync()
                 staging.rename(target)
@@ -92,8 +98,12 @@ def download_checkpoint(hub_id: str) -> Path:
     return download(hub_id, _CHECKPOINT_FILES)
 
 
+def _is_converted(folder: Path) -> bool:
+    return any((folder / file).is_file() for file in (LANGUAGE_MODEL, store.SCOUT_MODEL))
+
+
 def _is_done(target: Path, manifest: dict[str, Any]) -> bool:
-    if store.read_manifest(target) == manifest and (target / LANGUAGE_MODEL).is_file():
+    if store.read_manifest(target) == manifest and _is_converted(target):
         return True
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise InputError(f'{target} holds something else. Remove it, or choose another --output.')
@@ -107,6 +117,7 @@ def _make(
     weights: str,
     size: tuple[int, int] | None,
     report: Report,
+    trust_remote_code: bool,
 ) -> None:
     is_local = Path(model).is_dir()
     report(f'Looking at {model}')
@@ -125,21 +136,22 @@ def _make(
             shutil.copytree(source, staging, dirs_exist_ok=True)
         else:
             download(model, None, staging)
-    elif model_type in _SMOLVLM_TYPES:
-        os.environ.setdefault('TRANSFORMERS_NO_ADVISORY_WARNINGS', '1')
-        converter = import_quietly('vlm_genai_ros.models.smolvlm')
+    elif model_type in _CONVERTERS:
+        os.environ.setdefault('TRANSFORMERS_VERBOSITY', 'error')
+        converter = import_quietly(f'vlm_genai_ros.models.{_CONVERTERS[model_type]}')
         report('Downloading the weights')
         source = source if is_local else download_checkpoint(model)
         converter.convert(source, staging, weights, size, report)
     elif size:
-        raise InputError(f'--size works for SmolVLM only, and {model} is a {model_type} model.')
+        raise InputError(f'--size is for SmolVLM and the scout, and {model} is {model_type}.')
     else:
-        _export(model, staging, target, weights, report)
+        options = ['--weight-format', weights, *['--trust-remote-code'] * trust_remote_code]
+        _export(model, staging, target, options, report)
 
 
-def _export(model: str, staging: Path, target: Path, weights: str, report: Report) -> None:
+def _export(model: str, staging: Path, target: Path, options: list[str], report: Report) -> None:
     arguments = ['export', 'openvino', '--model', model, '--task', 'image-text-to-text']
-    arguments += ['--weight-format', weights]
+    arguments += options
     search = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get('PATH', '')])
     program = shutil.which('optimum-cli', path=search)
     if program is None:
@@ -155,4 +167,7 @@ def _export(model: str, staging: Path, target: Path, weights: str, report: Repor
     command = [program, *arguments, str(staging)]
     status = subprocess.run(command, env=environment, stdout=2, check=False).returncode
     if status or not (staging / LANGUAGE_MODEL).is_file():
-        raise InputError(f'optimum-cli made no vision-language model of {model}: see its output.')
+        raise InputError(
+            f'optimum-cli made no vision-language model of {model}: see its output. '
+            'A model with code of its own needs --trust-remote-code.'
+        )

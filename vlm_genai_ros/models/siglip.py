@@ -1,4 +1,4 @@
-"""SmolVLM's vision encoder: SigLIP, pixel shuffle and the projection into the text space."""
+"""SigLIP's layers, and SmolVLM's vision encoder: those, a pixel shuffle and a projection."""
 
 from typing import Any
 
@@ -25,9 +25,9 @@ def build_vision_model(layers: Layers, config: Any, size: tuple[int, int]) -> ov
     vision = config.vision_config
     columns, rows = (side // vision.patch_size for side in size)
     pixels = named_input('pixel_values', [1, 3, size[1], size[0]], np.float32)
-    x = _embed_patches(layers, pixels, vision.patch_size, rows, columns)
+    x = embed_patches(layers, pixels, _ROOT, vision.patch_size, rows, columns)
     for index in range(vision.num_hidden_layers):
-        x = _encoder_layer(layers, x, f'{_ROOT}.encoder.layers.{index}', vision)
+        x = encoder_layer(layers, x, f'{_ROOT}.encoder.layers.{index}', vision)
     x = layers.layer_norm(x, f'{_ROOT}.post_layernorm', vision.layer_norm_eps)
 
     block = config.scale_factor
@@ -38,8 +38,11 @@ def build_vision_model(layers: Layers, config: Any, size: tuple[int, int]) -> ov
     return ov.Model([named_output('last_hidden_state', x)], [pixels], 'vision_embeddings')
 
 
-def _embed_patches(layers: Layers, pixels: Node, patch: int, rows: int, columns: int) -> Node:
-    weights, name = layers.checkpoint, f'{_ROOT}.embeddings'
+def embed_patches(
+    layers: Layers, pixels: Node, root: str, patch: int, rows: int, columns: int
+) -> Node:
+    """Turn pixels into one token a patch, each with its position."""
+    weights, name = layers.checkpoint, f'{root}.embeddings'
     kernel = floats(weights[f'{name}.patch_embedding.weight'])
     x = ops.convolution(pixels, kernel, [patch, patch], [0, 0], [0, 0], [1, 1])
     x = ops.transpose(ops.reshape(x, ints(1, -1, rows * columns), False), ints(0, 2, 1))
@@ -64,7 +67,8 @@ def _interpolation(old: int, new: int) -> np.ndarray:
     return np.maximum(1 - np.abs(centres[:, None] - np.arange(old)), 0)
 
 
-def _encoder_layer(layers: Layers, x: Node, name: str, vision: Any) -> Node:
+def encoder_layer(layers: Layers, x: Node, name: str, vision: Any) -> Node:
+    """Apply one layer of attention and feed-forward."""
     heads, width = vision.num_attention_heads, vision.hidden_size
     y = layers.layer_norm(x, f'{name}.layer_norm1', vision.layer_norm_eps)
     query, key, value = (
@@ -74,8 +78,12 @@ def _encoder_layer(layers: Layers, x: Node, name: str, vision: Any) -> Node:
     y = join_heads(ops.scaled_dot_product_attention(query, key, value), width)
     x = ops.add(x, layers.linear(y, f'{name}.self_attn.out_proj'))
     y = layers.layer_norm(x, f'{name}.layer_norm2', vision.layer_norm_eps)
-    y = _gelu(layers.linear(y, f'{name}.mlp.fc1'))
-    return ops.add(x, layers.linear(y, f'{name}.mlp.fc2'))
+    return ops.add(x, mlp(layers, y, f'{name}.mlp'))
+
+
+def mlp(layers: Layers, x: Node, name: str) -> Node:
+    """Apply a feed-forward block."""
+    return layers.linear(_gelu(layers.linear(x, f'{name}.fc1')), f'{name}.fc2')
 
 
 def _gelu(x: Node) -> Node:

@@ -11,7 +11,7 @@ from transformers import AutoConfig, AutoTokenizer
 
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.models.checkpoint import Checkpoint
-from vlm_genai_ros.models.layers import Layers
+from vlm_genai_ros.models.layers import Layers, multiplies_floats_faster
 from vlm_genai_ros.models.llama import build_language_model, build_text_embeddings
 from vlm_genai_ros.models.siglip import build_vision_model
 
@@ -44,7 +44,7 @@ def convert(
     outer = 'int8' if weights == 'int4' else weights
 
     report('Converting the vision encoder')
-    vision = Layers(checkpoint, outer, unpack=weights == 'int8' and _multiplies_floats_faster())
+    vision = Layers(checkpoint, outer, unpack=weights == 'int8' and multiplies_floats_faster())
     _save(build_vision_model(vision, config, size), target, 'vision_embeddings_model')
     report('Converting the language model')
     table = checkpoint['model.text_model.embed_tokens.weight']
@@ -75,13 +75,6 @@ def convert(
     }
     for name, content in files.items():
         (target / f'{name}.json').write_text(json.dumps(content, indent=2))
-
-
-def _multiplies_floats_faster() -> bool:
-    """Say whether this is an x86 without VNNI, where packed weights slow large products down."""
-    cpu = Path('/proc/cpuinfo')
-    flags = cpu.read_text() if cpu.exists() else ''
-    return 'avx2' in flags and 'vnni' not in flags
 
 
 def _has_scaled_positions(text: Any) -> bool:

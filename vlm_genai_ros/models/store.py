@@ -14,6 +14,9 @@ from vlm_genai_ros.settings.paths import typed_path
 MANIFEST = 'vlm_genai_ros.json'
 MANIFEST_SCHEMA = 1
 LANGUAGE_MODEL = 'openvino_language_model.xml'
+DEFAULT_SCOUT = 'google/siglip2-base-patch16-224'
+SCOUT_MODEL, SCOUT_TEXT_MODEL = 'openvino_scout_model.xml', 'openvino_scout_text_model.xml'
+SCOUT_FACTS, SCOUT_TOKENS, SCOUT_TOKENIZER = 'scout.json', 'tokens.safetensors', 'tokenizer.json'
 
 
 def cache_root() -> Path:
@@ -42,14 +45,29 @@ def read_manifest(folder: Path) -> dict[str, Any]:
     return manifest
 
 
+def find_scout(scout_model: str) -> Path:
+    """Return the folder of a scout. This never downloads."""
+    name = scout_model or DEFAULT_SCOUT
+    if folder := _prepared(name, SCOUT_MODEL):
+        return folder
+    if name == DEFAULT_SCOUT:
+        raise InputError(
+            'This needs the scout, which is not prepared. Run: vlm-genai prepare scout'
+        )
+    raise InputError(
+        f'scout_model {name} is no prepared scout. Run: vlm-genai prepare '
+        + (shlex.quote(name) if is_hub_id(name) else f'scout --output {shlex.quote(name)}')
+    )
+
+
 def find_model(model_path: str) -> Path:
     """Return the folder of a local model. This never downloads."""
     name = model_path or DEFAULT_MODEL
     path = typed_path(name)
-    for folder in (path, *([folder_for(name)] if is_hub_id(name) else [])):
-        if (folder / LANGUAGE_MODEL).is_file():
-            read_manifest(folder)
-            return folder
+    if folder := _prepared(name, LANGUAGE_MODEL):
+        return folder
+    if _prepared(name, SCOUT_MODEL):
+        raise InputError(f'{name} is a scout, which writes no text. Give it as scout_model.')
     command = f'vlm-genai prepare {shlex.quote(name)}'
     if path.is_dir():
         raise InputError(f'{path} holds no OpenVINO model. To convert it, run: {command}')
@@ -59,3 +77,11 @@ def find_model(model_path: str) -> Path:
         f'There is no model folder {path}. To make one, run: '
         f'vlm-genai prepare --output {shlex.quote(str(path))}'
     )
+
+
+def _prepared(name: str, file: str) -> Path | None:
+    for folder in (typed_path(name), *([folder_for(name)] if is_hub_id(name) else [])):
+        if (folder / file).is_file():
+            read_manifest(folder)
+            return folder
+    return None

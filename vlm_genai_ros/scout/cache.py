@@ -1,0 +1,112 @@
+"""Keeps the scout's embeddings on disk, for every verb that reads recordings."""
+
+import hashlib
+import json
+import logging
+import sqlite3
+import threading
+import time
+from typing import Any
+
+import numpy as np
+
+from vlm_genai_ros.imaging.pictures import LazyPicture
+from vlm_genai_ros.models.store import SCOUT_MODEL, cache_root
+from vlm_genai_ros.scout.encoder import Encoder
+from vlm_genai_ros.settings.fields import Settings
+
+_log = logging.getLogger(__name__)
+# In the file's name, so that releases with different formats can share a machine.
+VERSION = 1
+MAX_EMBEDDINGS = 60_000
+
+
+class CachedEncoder(Encoder):
+    """An encoder that embeds no picture twice. A cache that fails costs only time."""
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self.path = cache_root() / f'embeddings-{VERSION}.sqlite'
+        # What the latest embedding took when it was really computed.
+        self.seconds = 0.0
+        weights = (self.folder / SCOUT_MODEL).with_suffix('.bin').stat().st_size
+        # Precisions share a fingerprint, and differ in size.
+        self._identity = f'{self.fingerprint} {weights}'
+        self._database_lock = threading.Lock()
+        self._database: sqlite3.Connection | None = None
+        self._warned = False
+
+    def key_of(self, picture: LazyPicture) -> str:
+        """Return the name that the picture's embedding is kept under."""
+        return hashlib.sha256(self._identity.encode() + picture.digest).hexdigest()[:32]
+
+    def embed(self, picture: LazyPicture) -> np.ndarray:
+        """Return the stored embedding, or compute and store it."""
+        if (known := self.stored(key := self.key_of(picture))) is not None:
+            return known
+        if not self.loaded:
+            super().embed(picture)
+        started = time.monotonic()
+        embedding = super().embed(picture)
+        self.seconds = time.monotonic() - started
+        self._run(
+            'REPLACE INTO embeddings VALUES (?, ?, ?)', key, self.seconds, embedding.tobytes()
+        )
+        return embedding
+
+    def stored(self, key: str) -> np.ndarray | None:
+        """Return the embedding under a key, if it is still there."""
+        row = self._run('SELECT seconds, embedding FROM embeddings WHERE key = ?', key)
+        if row is None:
+            return None
+        self.seconds = row[0]
+        return np.frombuffer(row[1], np.float16).reshape(len(self.windows), -1)
+
+    def has(self, key: str) -> bool:
+        """Say whether the embedding under a key is still there."""
+        return self._run('SELECT 1 FROM embeddings WHERE key = ?', key) is not None
+
+    def recall(self, topic: object) -> Any:
+        """Return what `remember` was given for this scout and topic, or None."""
+        row = self._run('SELECT value FROM notes WHERE key = ?', self._note_key(topic))
+        return json.loads(row[0]) if row else None
+
+    def remember(self, topic: object, value: object) -> None:
+        """Keep a JSON value, such as the list of a recording's frames."""
+        self._run('REPLACE INTO notes VALUES (?, ?)', self._note_key(topic), json.dumps(value))
+
+    def close(self) -> None:
+        """Close the file, and free the model."""
+        with self._database_lock:
+            if self._database:
+                self._database.close()
+            self._database = None
+        self.unload()
+
+    def _note_key(self, topic: object) -> str:
+        return hashlib.sha256(json.dumps([self._identity, topic]).encode()).hexdigest()
+
+    def _run(self, statement: str, *values: object) -> Any:
+        with self._database_lock:
+            try:
+                self._database = self._database or self._open()
+                return self._database.execute(statement, values).fetchone()
+            except (sqlite3.Error, OSError) as error:
+                if not self._warned:
+                    _log.warning('%s fails (%s), so the scout works without it.', self.path, error)
+                self._warned = True
+                return None
+
+    def _open(self) -> sqlite3.Connection:
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        database = sqlite3.connect(self.path, 30, isolation_level=None, check_same_thread=False)
+        database.executescript(f"""
+            PRAGMA page_size = 16384;
+            PRAGMA journal_mode = WAL;
+            PRAGMA synchronous = NORMAL;
+            CREATE TABLE IF NOT EXISTS embeddings (key PRIMARY KEY, seconds, embedding);
+            CREATE TABLE IF NOT EXISTS notes (key PRIMARY KEY, value);
+            DELETE FROM embeddings
+                WHERE rowid <= (SELECT max(rowid) FROM embeddings) - {MAX_EMBEDDINGS};
+        """)
+        return database
