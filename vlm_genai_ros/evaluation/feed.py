@@ -8,6 +8,7 @@ from vlm_genai_ros.core.frames import Frame
 from vlm_genai_ros.core.record import Pose
 from vlm_genai_ros.settings.fields import Settings
 from vlm_genai_ros.sources.device import DeviceSource
+from vlm_genai_ros.sources.images import ImageSource
 from vlm_genai_ros.sources.messages import POSE_TYPES
 from vlm_genai_ros.sources.opening import choose_topic, list_topics, matching_topics, open_source
 from vlm_genai_ros.sources.source import Loss, Recording
@@ -22,6 +23,8 @@ class Feed:
         self.name, self.settings = name, settings
         self._source = open_source(name)
         self.is_endless = isinstance(self._source, DeviceSource)
+        # The pictures of a folder. Each one's time in seconds is its index.
+        self.files = self._source.paths if isinstance(self._source, ImageSource) else ()
         # The topic of each camera that the source has frames for, and that has something to ask.
         cameras = settings.active_cameras()
         self.topics = {

@@ -46,17 +46,17 @@ class ImageSource:
     """Images in the given order, stamped one second apart from 0."""
 
     def __init__(self, paths: Sequence[Path]) -> None:
-        self._paths = paths
+        self.paths = paths
         self.topics: dict[str, int | None] = {'': len(paths)}
 
     def frames(self, topics: Collection[str], lost: OnLoss = warn) -> Iterator[tuple[str, Frame]]:
         """Yield each image, with its file's name as the frame id. A bad file keeps its second."""
         bad, layered = [], []
-        for index, path in enumerate(self._paths):
+        for index, path in enumerate(self.paths):
             try:
                 image, pages = _checked(path)
             except FrameError as error:
-                if len(self._paths) == 1:
+                if len(self.paths) == 1:
                     raise InputError(str(error)) from None
                 bad.append(str(error))
                 continue
