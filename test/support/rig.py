@@ -4,6 +4,7 @@ import json
 
 from support.pictures import frame, settings_of
 from vlm_genai_ros.answering.backend import Reply
+from vlm_genai_ros.answering.scout import Sighting
 from vlm_genai_ros.core.errors import BackendError
 from vlm_genai_ros.core.frames import SECOND
 from vlm_genai_ros.imaging.pictures import OpenCvImaging
@@ -47,6 +48,20 @@ class FakeModel:
         self.closed = True
 
 
+class FakeScout:
+    """Says what `script` holds next: a sighting, or a function to call meanwhile for one."""
+
+    model = 'scout'
+
+    def __init__(self):
+        self.script, self.frames = [], []
+
+    def look(self, frame, camera):
+        self.frames.append(frame)
+        step = self.script.pop(0) if self.script else Sighting()
+        return step() if callable(step) else step
+
+
 class Rig:
     def __init__(self, **values):
         self.settings = settings_of(**{'prompt': 'P', **values})
@@ -56,6 +71,8 @@ class Rig:
         self.load()
         self.model = self.host.backend
         self.schedule = Schedule(self.settings, self.host, OpenCvImaging(), self, self.clock)
+        self.scout = FakeScout()
+        self.set()
         self.schedule.activate()
 
     @property
@@ -87,7 +104,7 @@ class Rig:
 
     def set(self, **updates):
         self.settings = changed(self.settings, updates)
-        self.schedule.configure(self.settings)
+        self.schedule.configure(self.settings, self.scout)
 
     def push(self, stamp=None, pixels='red', camera=''):
         self.now += 0.1
@@ -97,6 +114,14 @@ class Rig:
         self.push(pixels=pixels)
         self.schedule.work()
         return self.records[-1]
+
+    def glance(self, sighting, camera=''):
+        """Let the scout see this in a new frame, a fifth of a second on. Return its time."""
+        self.now += 0.1
+        self.scout.script.append(sighting)
+        self.push(camera=camera)
+        self.schedule.glance()
+        return round(self.now, 2)
 
     def ask(self, message):
         message = json.dumps(message) if isinstance(message, dict) else message

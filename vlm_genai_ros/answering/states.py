@@ -1,5 +1,6 @@
 """The debounced state of each standing check on one camera."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
@@ -15,6 +16,14 @@ class _Track:
     last_answer: str = UNKNOWN
     answered_at: float = 0.0
     streak: int = 0
+    # When the newest frame that has been answered, or has failed, was seen.
+    newest: float = -math.inf
+
+    def takes(self, asked: Check, entry: CheckAnswer, seen: float) -> bool:
+        """Say whether an answer counts: it is about this question, and no newer frame has one."""
+        # The scout and the model answer side by side, and the model's frames are the older ones.
+        late = self.check.scouted and seen <= self.newest
+        return asked.meaning == self.check.meaning and not entry.doubt and not late
 
 
 class CheckStates:
@@ -32,7 +41,7 @@ class CheckStates:
     def configure(self, checks: Mapping[str, Check]) -> None:
         """Add, reword and remove checks. A reworded or removed one turns unknown."""
         for name, track in list(self._tracks.items()):
-            if name not in checks or checks[name].question != track.check.question:
+            if name not in checks or checks[name].meaning != track.check.meaning:
                 self._forget(name)
             if name not in checks:
                 del self._tracks[name]
@@ -50,13 +59,15 @@ class CheckStates:
         answers = {}
         for name, entry in outcome.answers.items():
             track = self._tracks.get(name)
-            if track and track.check.question == asked[name].question:
+            if track and track.takes(asked[name], entry, seen):
+                track.newest = seen
                 failed = entry.answer == UNKNOWN and (entry.error or outcome.error) is not None
                 if failed or now - seen >= track.check.timeout:
                     self._forget(name)
                 else:
                     self._count(name, entry.answer, seen)
-            answers[name] = replace(entry, state=track.state if track else UNKNOWN)
+            state = track.state if track else UNKNOWN
+            answers[name] = replace(entry, state=state, region=asked[name].region or None)
         return answers
 
     def expire(self, now: float) -> None:
@@ -67,7 +78,8 @@ class CheckStates:
 
     def forget(self) -> None:
         """Turn every state unknown."""
-        for name in self._tracks:
+        for name, track in self._tracks.items():
+            track.newest = -math.inf
             self._forget(name)
 
     def _count(self, name: str, answer: str, seen: float) -> None:

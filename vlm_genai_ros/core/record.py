@@ -20,6 +20,9 @@ class CheckAnswer:
     probabilities: Mapping[str, float] | None = None
     # Why the scout left the answer to the model.
     doubt: str | None = None
+    # Only in a trigger's record, where both may answer.
+    by: str | None = None
+    region: tuple[float, ...] | None = None
     text: str | None = None
     error: str | None = None
     state: str | None = None

@@ -5,9 +5,12 @@ import time
 from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 from vlm_genai_ros.answering.backend import Backend, Request
+from vlm_genai_ros.answering.scout import Scout
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.frames import SECOND, Chunk, Frame
 from vlm_genai_ros.core.record import Outcome, Record, milliseconds
@@ -21,14 +24,17 @@ from vlm_genai_ros.live.clock import SetClock
 from vlm_genai_ros.live.loading import ModelHost
 from vlm_genai_ros.live.schedule import Schedule
 from vlm_genai_ros.live.task import Task
+from vlm_genai_ros.scout.cache import CachedEncoder
+from vlm_genai_ros.scout.scout import make_scout
 from vlm_genai_ros.sources.source import uniform_indices
 
 _log = logging.getLogger(__name__)
+T = TypeVar('T')
 
 
 @dataclass(frozen=True)
 class Answered:
-    """A chunk's record, with what the model was asked and the time that took it."""
+    """A record, with what the model was asked and the time that took it."""
 
     chunk: Chunk
     record: Record
@@ -53,11 +59,19 @@ def replay(
 
     With `whole`, each camera gives one chunk, of `chunk_size` frames spread over the source.
     """
-    # The change gate needs each answer before it can judge the next chunk.
-    workers = 1 if feed.settings.change_threshold else backend.concurrency(feed.settings)
-    with ThreadPoolExecutor(workers) as pool:
+    settings = feed.settings
+    # The change gate needs each answer before the next chunk, and so do the scout's states.
+    serial = settings.change_threshold or settings.scouted_checks()
+    workers = 1 if serial else backend.concurrency(settings)
+    with ExitStack() as stack:
+        pool, scout = stack.enter_context(ThreadPoolExecutor(workers)), None
+        if settings.scouted_checks():
+            if whole:
+                raise InputError('The scout looks at single frames, so --num-frames cannot apply.')
+            encoder = stack.enter_context(closing(CachedEncoder(settings)))
+            scout = make_scout(settings, encoder=encoder)
         # Reading ahead keeps a server busy behind one slow request.
-        run = _Replay(feed, backend, pool, ahead=4 * (workers - 1))
+        run = _Replay(feed, backend, scout, pool, ahead=4 * (workers - 1))
         try:
             yield from run.whole(on_frame) if whole else run.chunks(on_frame)
             yield from run.finish(leaving=0)
@@ -66,13 +80,21 @@ def replay(
 
 
 class _Replay:
-    def __init__(self, feed: Feed, backend: Backend, pool: ThreadPoolExecutor, ahead: int) -> None:
+    def __init__(
+        self,
+        feed: Feed,
+        backend: Backend,
+        scout: Scout | None,
+        pool: ThreadPoolExecutor,
+        ahead: int,
+    ) -> None:
         self._feed, self._pool, self._ahead = feed, pool, ahead
         self._backend = Roomy(backend, ahead + 1)
         self._clock, self._results = _StampClock(), Collector()
         host = ModelHost.holding(self._backend)
         settings = replace(feed.settings, periodic=True)
         self._schedule = Schedule(settings, host, OpenCvImaging(), self._results, self._clock)
+        self._schedule.configure(settings, scout)
         self._schedule.activate()
         self._started: deque[tuple[Task, Witness, Future[tuple[Outcome, float]]]] = deque()
 
@@ -90,7 +112,7 @@ class _Replay:
         for camera in self._feed.topics:
             if frames := self._schedule.flush(camera):
                 self._schedule.put(camera, frames)
-                yield from self._work()
+            yield from self._work()
 
     def whole(self, on_frame: Callable[[], object]) -> Iterator[Answered]:
         """Answer one chunk a camera."""
@@ -120,10 +142,8 @@ class _Replay:
             self._started.popleft()
             self._clock.time = self._clock.time_of(task.job.chunk.frames[-1])
             self._schedule.finish(task, outcome)
-            # On this clock an answer takes no time, so the record gets the inference's own.
-            record = replace(self._results.records.popleft(), latency_ms=milliseconds(elapsed))
             seconds = witness.model_seconds or elapsed
-            yield Answered(task.job.chunk, record, witness.requests, seconds)
+            yield Answered(task.job.chunk, self._record(elapsed), witness.requests, seconds)
 
     def cancel(self) -> None:
         """Stop the unfinished tasks."""
@@ -131,17 +151,28 @@ class _Replay:
             future.cancel()
             task.cancel()
 
+    def _record(self, elapsed: float) -> Record:
+        # On this clock an answer takes no time, so the record gets the inference's own.
+        return replace(self._results.records.popleft(), latency_ms=milliseconds(elapsed))
+
     def _take(self, camera: str, frame: Frame, sample: bool = True) -> Taken:
         taken = self._schedule.take(camera, frame, sample, keep_partial=True)
         self._feed.note(camera, taken.frame)
         return taken
 
     def _work(self) -> Iterator[Answered]:
+        if glance := self._schedule.start_glance():
+            sighting, elapsed = _timed(glance.run)
+            self._clock.time = self._clock.time_of(glance.frame)
+            self._schedule.finish_glance(glance, sighting)
+            if self._results.records:
+                chunk = Chunk(glance.camera.name, (glance.frame,))
+                yield Answered(chunk, self._record(elapsed), [], elapsed)
         while task := self._schedule.start(witness := Witness(self._backend)):
-            self._started.append((task, witness, self._pool.submit(_timed, task)))
+            self._started.append((task, witness, self._pool.submit(_timed, task.run)))
             yield from self.finish(leaving=self._ahead)
 
 
-def _timed(task: Task) -> tuple[Outcome, float]:
+def _timed(run: Callable[[], T]) -> tuple[T, float]:
     started = time.monotonic()
-    return task.run(), time.monotonic() - started
+    return run(), time.monotonic() - started

@@ -1,8 +1,9 @@
 """Counts what happens to a camera's frames and chunks."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-from vlm_genai_ros.core.record import Record
+from vlm_genai_ros.core.record import CheckAnswer, Record
 
 
 @dataclass
@@ -19,6 +20,13 @@ class Counts:
     failed: int = 0
     dropped: int = 0
     latency_ms: int | None = None
+    # Every frame that is sampled for the scout ends as seen, failed or dropped.
+    scout_frames: int = 0
+    scout_seen: int = 0
+    scout_failed: int = 0
+    scout_dropped: int = 0
+    scout_doubted: int = 0
+    scout_failure: str = ''
     # Why the latest frame was refused, and why the latest chunk failed. Empty after a good one.
     refusal: str = ''
     failure: str = ''
@@ -31,6 +39,23 @@ class Counts:
             self.reused += bool(record.reused)
         else:
             self.failed += 1
+
+    def add_sighting(self, answers: Mapping[str, CheckAnswer], error: str | None) -> None:
+        """Count a frame that the scout has looked at."""
+        self.scout_failure = error or ''
+        self.scout_failed += bool(error)
+        self.scout_seen += not error
+        self.scout_doubted += any(answer.doubt for answer in answers.values())
+
+    def scout_figures(self) -> dict[str, float]:
+        """Return the scout's counts under the names that diagnostics give them."""
+        return {
+            'frames_sampled': self.scout_frames,
+            'frames_seen': self.scout_seen,
+            'frames_failed': self.scout_failed,
+            'frames_dropped': self.scout_dropped,
+            'frames_in_doubt': self.scout_doubted,
+        }
 
     def figures(self) -> dict[str, float]:
         """Return the counts under the names that diagnostics give them."""

@@ -5,12 +5,14 @@ from dataclasses import replace
 from functools import partial
 from typing import Protocol
 
-from vlm_genai_ros.answering.answerer import Answerer, Job
+from vlm_genai_ros.answering.answerer import Answerer
+from vlm_genai_ros.answering.scout import Sighting
 from vlm_genai_ros.answering.states import CheckStates
 from vlm_genai_ros.core.pictures import Imaging
-from vlm_genai_ros.core.record import Outcome, Record
+from vlm_genai_ros.core.record import UNKNOWN, Outcome, Record
 from vlm_genai_ros.intake.intake import Intake
 from vlm_genai_ros.live.clock import Clock
+from vlm_genai_ros.live.lookout import Glance, Lookout
 from vlm_genai_ros.live.task import Task
 from vlm_genai_ros.settings.fields import Camera, Settings
 
@@ -66,6 +68,9 @@ class CameraStream:
         self.intake = Intake(camera, settings, imaging)
         self.counts = self.intake.counts
         self.answerer = Answerer(imaging)
+        self.lookout = Lookout(self.counts)
+        # The frames that the scout refers have a change gate of their own.
+        self.referee = Answerer(imaging)
         self.states = CheckStates(partial(listener.on_check, camera.name))
         self._listener, self._clock = listener, clock
         # In the order started, which is the order in which their records must come out.
@@ -80,12 +85,24 @@ class CameraStream:
         """Take new settings."""
         self.camera = camera
         self.intake.configure(camera, settings)
+        self.lookout.configure(camera, settings)
         self.states.configure(camera.checks)
 
-    def start(self, job: Job) -> Task:
-        """Reserve the job's place in the order of records."""
-        self._unpublished.append(Task(job, self.answerer))
-        return self._unpublished[-1]
+    def start(self, task: Task) -> Task:
+        """Reserve the task's place in the order of records."""
+        self._unpublished.append(task)
+        return task
+
+    def take_sighting(self, glance: Glance, sighting: Sighting) -> None:
+        """Act on what the scout saw, and publish its record. That waits for no task."""
+        seen, now = self._clock.time_of(glance.frame), self._clock.now()
+        if self.lookout.finish(glance, sighting, seen) and sighting.answers:
+            outcome = Outcome(error=sighting.error, presented_as='images', checks=sighting.answers)
+            checks = self.states.observe(outcome, glance.camera.checks, seen, now)
+            if sighting.error:
+                self._listener.on_warning('scout', sighting.error)
+            outcome = replace(outcome, checks=checks)
+            self._listener.on_record(self.lookout.record(glance, outcome, now - seen))
 
     def publish_finished(self) -> list[tuple[Task, Record]]:
         """Publish the finished tasks that wait for no earlier one, and drop cancelled ones."""
@@ -102,6 +119,7 @@ class CameraStream:
         for task in self._unpublished:
             task.cancel()
         self.publish_finished()
+        self.lookout.reset()
         self.states.forget()
         self._listener.on_reset(self.camera.name)
 
@@ -111,6 +129,9 @@ class CameraStream:
         checks = self.states.observe(outcome, asked, seen, now)
         record = task.record(replace(outcome, checks=checks or None), self._clock)
         self.counts.add(record)
+        for name, said in task.scout_said.items():
+            if checks[name].answer != UNKNOWN:
+                self.lookout.audits.add(name, checks[name].answer == said)
         if record.failure:
             self._listener.on_warning('failed', f'An inference failed: {record.failure}')
         for name, check in asked.items():

@@ -2,8 +2,10 @@
 
 import enum
 from collections import deque
+from collections.abc import Mapping
 
 from vlm_genai_ros.intake.counts import Counts
+from vlm_genai_ros.live.audits import Agreement
 
 _WINDOW = 10.0
 _SILENCE = 3.0
@@ -56,6 +58,18 @@ def model_health(loaded: str, loading: bool, problem: str) -> tuple[Level, str]:
     return Level.OK, f'{loaded} is ready.'
 
 
+def scout_health(counts: Counts, agreements: Mapping[str, Agreement]) -> tuple[Level, str]:
+    """Sum up the scout's work on one camera."""
+    if counts.scout_failure:
+        return Level.ERROR, counts.scout_failure
+    if low := [name for name, agreement in agreements.items() if agreement.is_low]:
+        return Level.WARN, (
+            f'The model often disagrees with the scout about {", ".join(low)}. Label some frames '
+            'of this place, and teach again.'
+        )
+    return Level.OK, 'Looking.' if counts.scout_seen else 'Waiting for frames.'
+
+
 def camera_health(counts: Counts, no_frames: str, unready: str) -> tuple[Level, str]:
     """Sum up a camera that should be giving answers, by the first thing in their way."""
     if no_frames:
@@ -66,6 +80,6 @@ def camera_health(counts: Counts, no_frames: str, unready: str) -> tuple[Level, 
         return Level.WARN, unready
     if counts.failure:
         return Level.ERROR, f'Inference fails: {counts.failure}'
-    if not counts.answered:
+    if not counts.answered and not counts.scout_seen:
         return Level.WARN, 'Waiting for the first answer.'
     return Level.OK, 'Answering.'

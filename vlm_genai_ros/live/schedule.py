@@ -4,34 +4,36 @@ import threading
 from collections.abc import Callable
 from dataclasses import replace
 
-from vlm_genai_ros.answering.answerer import Job
 from vlm_genai_ros.answering.backend import Backend
+from vlm_genai_ros.answering.scout import Scout, Sighting
 from vlm_genai_ros.core.errors import InputError, describe
-from vlm_genai_ros.core.frames import Chunk, Frame
+from vlm_genai_ros.core.frames import Frame
 from vlm_genai_ros.core.pictures import Imaging
 from vlm_genai_ros.core.record import Outcome, Record
 from vlm_genai_ros.intake.counts import Counts
 from vlm_genai_ros.intake.intake import Taken, oversized_chunk
 from vlm_genai_ros.intake.timeline import Break
+from vlm_genai_ros.live.audits import Agreement
 from vlm_genai_ros.live.camera import CameraStream, Listener
 from vlm_genai_ros.live.clock import Clock
 from vlm_genai_ros.live.loading import ModelHost
+from vlm_genai_ros.live.lookout import Glance
 from vlm_genai_ros.live.mailbox import Mailbox
 from vlm_genai_ros.live.question_queue import QuestionQueue
 from vlm_genai_ros.live.questions import Question
 from vlm_genai_ros.live.task import Task
+from vlm_genai_ros.live.turns import Turns
 from vlm_genai_ros.settings.fields import Settings
 
 # How often the owner calls `tick`. States expire this much early, so that they are never late.
 TICK = 0.1
-_QUESTIONS_IN_A_ROW = 3
 
 
 class Schedule:
-    """Thread-safe. It starts no thread: it calls `wake` when one should call `work`.
+    """Thread-safe. It starts no thread: `wake` asks one to `work`, and `wake_scout` to `glance`.
 
-    A driver that keeps its own time uses the steps instead: `take` and `deliver` for `push`, and
-    `start` and `finish` for `work`.
+    A driver that keeps its own time uses the steps instead: `take` and `deliver` for `push`,
+    `start` and `finish` for `work`, and `start_glance` and `finish_glance` for `glance`.
     """
 
     def __init__(
@@ -42,18 +44,21 @@ class Schedule:
         listener: Listener,
         clock: Clock,
         wake: Callable[[], None] = lambda: None,
+        wake_scout: Callable[[], None] = lambda: None,
     ) -> None:
         self.active = False
         # Set while the node starts itself, so that an early question waits for the model.
         self.starting = False
         self._host, self._imaging, self._listener = host, imaging, listener
-        self._clock, self._wake = clock, wake
+        self._clock, self._wake, self._wake_scout = clock, wake, wake_scout
         self._lock = threading.RLock()
         self._streams: dict[str, CameraStream] = {}
         self._mailbox = Mailbox()
         self._questions = QuestionQueue()
         self._running = 0
-        self._questions_in_a_row = 0
+        self._turns = Turns(self._streams, self._mailbox, self._questions)
+        self._scout: Scout | None = None
+        self._glancing = False
         self._settings = settings
         self.configure(settings)
 
@@ -65,10 +70,10 @@ class Schedule:
         if growing and (reason := oversized_chunk(settings.chunk_size, largest)):
             raise InputError(reason)
 
-    def configure(self, settings: Settings) -> None:
-        """Use these settings from the next inference on."""
+    def configure(self, settings: Settings, scout: Scout | None = None) -> None:
+        """Use these settings, and the scout that was made for them, from the next look on."""
         with self._lock:
-            before, self._settings = self._settings, settings
+            self._settings, self._scout = settings, scout
             cameras = settings.active_cameras()
             for name, stream in list(self._streams.items()):
                 if name not in cameras:
@@ -76,7 +81,7 @@ class Schedule:
                     del self._streams[name]
                 elif cameras[name].subscribed_topic != stream.camera.subscribed_topic:
                     self._interrupt(stream, "The camera's topic was changed.")
-                elif before.periodic and not settings.periodic:
+                elif not settings.periodic or not cameras[name].samples_chunks:
                     stream.counts.dropped += self._mailbox.discard(name)
             for name, camera in cameras.items():
                 if name not in self._streams:
@@ -107,6 +112,11 @@ class Schedule:
         with self._lock:
             return {name: replace(stream.counts) for name, stream in self._streams.items()}
 
+    def agreements(self) -> dict[str, dict[str, Agreement]]:
+        """Return, by camera and check, how well the model's audits agree with the scout."""
+        with self._lock:
+            return {name: s.lookout.audits.agreements() for name, s in self._streams.items()}
+
     def push(self, camera: str, frame: Frame) -> None:
         """Take a camera's frame as it arrives. This is quick, and decodes nothing."""
         with self._lock:
@@ -120,9 +130,7 @@ class Schedule:
         """Follow a camera's stamps by one frame. Nothing comes of it before `deliver`."""
         with self._lock:
             stream = self._streams[camera]
-            sample &= self._settings.periodic and bool(
-                stream.camera.prompt or stream.camera.checks
-            )
+            sample &= self._settings.periodic and stream.camera.samples_chunks
             return stream.intake.take(frame, sample, keep_partial)
 
     def deliver(self, camera: str, taken: Taken) -> None:
@@ -133,13 +141,19 @@ class Schedule:
             if taken.frame:
                 size = self._settings.chunk_size
                 self._questions.offer(camera, taken.frame, size, taken.after is not None)
+                if self._settings.periodic:
+                    self._streams[camera].lookout.offer(taken.frame)
             if taken.chunk:
                 self._streams[camera].counts.dropped += self._mailbox.put(taken.chunk)
             self._wake_if_useful()
 
     def flush(self, camera: str) -> tuple[Frame, ...]:
-        """Return the frames of the partial chunk that the end of a recording leaves."""
+        """Return the frames of the partial chunk that the end of a recording leaves.
+
+        The frame that the scout has caught so far gets its look too.
+        """
         with self._lock:
+            self._streams[camera].lookout.allow_look()
             return self._streams[camera].intake.flush()
 
     def put(self, camera: str, frames: tuple[Frame, ...]) -> None:
@@ -176,8 +190,9 @@ class Schedule:
     def start(self, backend: Backend) -> Task | None:
         """Return the model's next task, if there is one and room for it. It must be finished."""
         with self._lock:
-            task = self._next(backend) if self._has_room(backend) else None
-            if task:
+            if not self._has_room(backend):
+                return None
+            if task := self._turns.next_task(self._settings, backend, self._scout):
                 self._running += 1
                 self._wake_if_useful()
             return task
@@ -192,6 +207,28 @@ class Schedule:
                 self._questions.answer(task, task.record(outcome, self._clock))
             elif stream := self._streams.get(task.job.camera.name):
                 self._publish_finished(stream)
+            self._wake_if_useful()
+
+    def glance(self) -> None:
+        """Let the scout look at one frame, if one waits and the scout is free. This blocks."""
+        if glance := self.start_glance():
+            self.finish_glance(glance, glance.run())
+
+    def start_glance(self) -> Glance | None:
+        """Return the scout's next frame, if there is one and it is free. It must be finished."""
+        with self._lock:
+            if self._glancing or self._scout is None:
+                return None
+            glance = self._turns.next_glance(self._scout)
+            self._glancing = glance is not None
+            return glance
+
+    def finish_glance(self, glance: Glance, sighting: Sighting) -> None:
+        """Take what the scout made of a frame."""
+        with self._lock:
+            self._glancing = False
+            if stream := self._streams.get(glance.camera.name):
+                stream.take_sighting(glance, sighting)
             self._wake_if_useful()
 
     def _admit(self, question: Question) -> None:
@@ -210,41 +247,11 @@ class Schedule:
         return self._running < backend.concurrency(self._settings)
 
     def _wake_if_useful(self) -> None:
-        waiting = self._mailbox or self._questions.ready(self._settings.chunk_size)
+        waiting = self._turns.frames_wait or self._questions.ready(self._settings.chunk_size)
         if waiting and self._has_room(self._host.backend):
             self._wake()
-
-    def _next(self, backend: Backend) -> Task | None:
-        settings = self._settings
-        question = self._questions.ready(settings.chunk_size)
-        if question is None or self._questions_in_a_row >= _QUESTIONS_IN_A_ROW:
-            # The change gate needs a camera's last answer before it can judge the next chunk.
-            gated = settings.change_threshold > 0
-            if chunk := self._mailbox.take(lambda name: not (gated and self._streams[name].busy)):
-                self._questions_in_a_row = 0
-                stream = self._streams[chunk.camera]
-                job = Job(chunk, stream.camera, settings, backend, settings.constraint)
-                return stream.start(job)
-        if question is None:
-            return None
-        self._questions_in_a_row += bool(self._mailbox)
-        task = self._task_for(question, backend)
-        self._questions.start(question, task)
-        return task
-
-    def _task_for(self, question: Question, backend: Backend) -> Task:
-        stream, settings = self._streams[question.camera], self._settings
-        frames = tuple(sorted(question.frames, key=lambda f: f.time))[-settings.chunk_size :]
-        if question.text is not None:
-            camera = replace(stream.camera, prompt=question.text, checks={})
-            chunk = Chunk(camera.name, frames)
-            job = Job(chunk, camera, settings, backend, question.constraint, on_demand=True)
-            return Task(job, stream.answerer)
-        # A trigger is the camera's newest chunk, so an older one must not follow it.
-        stream.counts.dropped += self._mailbox.discard(question.camera)
-        chunk = stream.intake.number(frames)
-        job = Job(chunk, stream.camera, settings, backend, settings.constraint, on_demand=True)
-        return stream.start(job)
+        if not self._glancing and any(s.lookout.has_frame for s in self._streams.values()):
+            self._wake_scout()
 
     def _publish_finished(self, stream: CameraStream) -> None:
         for task, record in stream.publish_finished():

@@ -1,6 +1,7 @@
 """A piece of work that the schedule has given to the model."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from vlm_genai_ros.answering.answerer import Answerer, Job
 from vlm_genai_ros.core.record import Outcome, Record, chunk_record
@@ -14,6 +15,8 @@ class Task:
     job: Job
     answerer: Answerer
     outcome: Outcome | None = None
+    # For an audit: the scout's answers about the same frame.
+    scout_said: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def cancelled(self) -> bool:

@@ -8,7 +8,7 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
 from vlm_genai_ros.intake.counts import Counts
-from vlm_genai_ros.live.health import Level, Pulse, camera_health, model_health
+from vlm_genai_ros.live.health import Level, Pulse, camera_health, model_health, scout_health
 from vlm_genai_ros.live.loading import ModelHost
 from vlm_genai_ros.live.schedule import Schedule
 from vlm_genai_ros.ros.camera import CameraLink
@@ -43,9 +43,19 @@ class Diagnostics:
             health = self._camera_health(settings, camera, link, counts, silent)
             values = {'topic': link.topic, **rates, **counts.figures()}
             statuses.append(self._status(f'camera {name}'.strip(), settings, health, values))
+            if camera.is_scouted:
+                statuses.append(self._scout_status(name, settings, counts))
         message = DiagnosticArray(status=statuses)
         message.header.stamp = self._node.get_clock().now().to_msg()
         self._publisher.publish(message)
+
+    def _scout_status(self, camera: str, settings: Settings, counts: Counts) -> DiagnosticStatus:
+        agreements, values = self._schedule.agreements().get(camera, {}), counts.scout_figures()
+        for name, agreement in agreements.items():
+            values[f'{name}.audits'] = agreement.audits
+            values[f'{name}.agreement'] = round(agreement.share, 2)
+        health = scout_health(counts, agreements)
+        return self._status(f'scout {camera}'.strip(), settings, health, values)
 
     def _camera_health(
         self, settings: Settings, camera: Camera, link: CameraLink, counts: Counts, silent: bool

@@ -12,6 +12,7 @@ from rclpy.lifecycle import LifecycleNodeMixin, LifecycleState, TransitionCallba
 from rclpy.parameter import Parameter
 
 from vlm_genai_ros.backends import make_backend
+from vlm_genai_ros.core.errors import BackendError, InputError
 from vlm_genai_ros.core.frames import Frame
 from vlm_genai_ros.imaging.pictures import OpenCvImaging
 from vlm_genai_ros.live.clock import SteadyClock
@@ -19,10 +20,12 @@ from vlm_genai_ros.live.loading import ModelHost
 from vlm_genai_ros.live.schedule import TICK, Schedule
 from vlm_genai_ros.ros.camera import CameraLink
 from vlm_genai_ros.ros.diagnostics import Diagnostics
+from vlm_genai_ros.ros.messages import sendable
 from vlm_genai_ros.ros.outputs import Outputs
 from vlm_genai_ros.ros.parameters import OverridesNode, Parameters
 from vlm_genai_ros.ros.questions import QuestionDesk
 from vlm_genai_ros.ros.spin import Runnable
+from vlm_genai_ros.scout.scout import make_scout
 from vlm_genai_ros.settings.configuration import spec_for
 from vlm_genai_ros.settings.fields import Cost, Settings
 
@@ -30,7 +33,7 @@ _SUCCESS = TransitionCallbackReturn.SUCCESS
 
 
 class VlmNode(Runnable, LifecycleNodeMixin, OverridesNode):
-    """Frames, parameters and timers run in the default group, and the backend in its own."""
+    """Frames, parameters and timers run in the default group, and the models in their own."""
 
     def __init__(self) -> None:
         OverridesNode.__init__(self, 'vlm')
@@ -46,6 +49,7 @@ class VlmNode(Runnable, LifecycleNodeMixin, OverridesNode):
         self._changing = threading.Lock()
         self._params = Parameters(self, self._apply)
         settings = self._params.settings
+        self._scout = make_scout(settings)
         self._configured = False
         self._links: dict[str, CameraLink] = {}
         self._outputs = Outputs(self)
@@ -54,9 +58,17 @@ class VlmNode(Runnable, LifecycleNodeMixin, OverridesNode):
         self._host = ModelHost(make_backend)
         self._load = self.create_guard_condition(self._host.load, backend_group)
         work = self.create_guard_condition(lambda: self._schedule.work(), backend_group)
+        glance = self.create_guard_condition(lambda: self._schedule.glance(), backend_group)
         self._schedule: Schedule = Schedule(
-            settings, self._host, OpenCvImaging(), self._outputs, SteadyClock(), work.trigger
+            settings,
+            self._host,
+            OpenCvImaging(),
+            self._outputs,
+            SteadyClock(),
+            work.trigger,
+            glance.trigger,
         )
+        self._schedule.configure(settings, self._scout)
         self._desk = QuestionDesk(self, self._schedule, self._outputs.on_answer, backend_group)
         self._diagnostics = Diagnostics(self, self._schedule, self._host)
         # Timeouts and diagnostics must go on while sim time is paused.
@@ -81,7 +93,13 @@ class VlmNode(Runnable, LifecycleNodeMixin, OverridesNode):
         return [self.set_parameters_atomically([parameter]) for parameter in parameter_list]
 
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
-        """Load the model."""
+        """Load the scout, if a check needs it, and the model."""
+        try:
+            if scout := self._scout:
+                scout.load()
+        except (BackendError, InputError) as error:
+            self.get_logger().error(sendable(str(error)))
+            return TransitionCallbackReturn.FAILURE
         with self._changing:
             self._configured = True
             self._host.want(self._params.settings)
@@ -121,6 +139,8 @@ class VlmNode(Runnable, LifecycleNodeMixin, OverridesNode):
         """See `Runnable`."""
         self._configured = False
         self._host.unload()
+        if scout := self._scout:
+            scout.encoder.unload()
 
     def _start(self) -> None:
         if self.trigger_configure() == _SUCCESS:
@@ -130,8 +150,9 @@ class VlmNode(Runnable, LifecycleNodeMixin, OverridesNode):
 
     def _apply(self, settings: Settings, names: Collection[str]) -> None:
         self._schedule.check_fits(settings)
+        self._scout = make_scout(settings, self._scout, names)
         self._outputs.arrange(settings.active_cameras())
-        self._schedule.configure(settings)
+        self._schedule.configure(settings, self._scout)
         if self._configured and any(spec_for(name).cost is Cost.RELOAD for name in names):
             self._host.want(settings)
             self._load.trigger()

@@ -66,7 +66,9 @@ class Outputs:
         """Publish a chunk's record, and its answer if it has one."""
         camera = record.camera or ''
         self._metadata.publish(String(data=record.to_json()))
-        self._latest[camera] = record
+        # The scout's records, and the looks that it asks for, say nothing about the prompt.
+        if record.prompt:
+            self._latest[camera] = record
         if record.result is not None:
             self._publish(camera_topic(camera, 'result'), String(data=sendable(record.result)))
             self.classify(camera, record.timestamp or 0, record.frame_id or '')

@@ -198,5 +198,6 @@ def _check_combination(settings: Settings) -> None:
     if len(kinds := [kind for kind in constraints.KINDS if getattr(settings, kind)]) > 1:
         raise InputError(f'Only one of {" and ".join(kinds)} can be set. Empty the other first.')
     for camera in settings.active_cameras().values():
-        for text in (camera.prompt, *(check.question for check in camera.checks.values())):
-            place_frames(text, settings.chunk_size)
+        place_frames(camera.prompt, settings.chunk_size)
+        for check in camera.checks.values():
+            place_frames(check.question, 1 if check.scouted else settings.chunk_size)

@@ -2,8 +2,8 @@
 
 import enum
 import re
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from typing import Any
 
@@ -151,6 +151,16 @@ class Check:
         True, 'Lets the model decide where a taught check is in doubt, and audit it.'
     )
 
+    @property
+    def scouted(self) -> bool:
+        """Whether the scout answers it, or picks its frames."""
+        return bool(self.question and (self.catch or self.taught))
+
+    @property
+    def meaning(self) -> tuple[object, ...]:
+        """What it asks. An answer holds only for as long as this stays the same."""
+        return self.question, frozenset(self.choices), self.region
+
 
 @dataclass(frozen=True)
 class Camera:
@@ -168,6 +178,25 @@ class Camera:
     def subscribed_topic(self) -> str:
         """The topic with its transport's suffix."""
         return with_transport(self.topic, self.image_transport)
+
+    @property
+    def is_scouted(self) -> bool:
+        """Whether a check of it needs the scout."""
+        return any(check.scouted for check in self.checks.values())
+
+    @property
+    def samples_chunks(self) -> bool:
+        """Whether it has a prompt, or a check that does without the scout."""
+        return bool(self.prompt) or not all(check.scouted for check in self.checks.values())
+
+    def only(self, names: Collection[str]) -> 'Camera':
+        """Return it with these checks alone, and no prompt."""
+        checks = {name: check for name, check in self.checks.items() if name in names}
+        return replace(self, prompt='', checks=checks)
+
+    def without_scouted(self) -> 'Camera':
+        """Return it with what is asked about its sampled chunks."""
+        return replace(self, checks={n: c for n, c in self.checks.items() if not c.scouted})
 
 
 def with_transport(topic: str, transport: str) -> str:
@@ -347,6 +376,11 @@ class Settings:
     def active_cameras(self) -> dict[str, Camera]:
         """Return the named cameras, or the one whose name is empty."""
         return {name: self._camera(name) for name in self.camera_names or ('',)}
+
+    def scouted_checks(self) -> dict[str, Check]:
+        """Return the checks that run with the scout."""
+        cameras = self.active_cameras().values()
+        return {n: c for camera in cameras for n, c in camera.checks.items() if c.scouted}
 
     def values_costing(self, cost: Cost) -> tuple[Any, ...]:
         """Return the top-level values whose change has this cost."""

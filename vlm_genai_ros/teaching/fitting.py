@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.stats import mannwhitneyu
 
 from vlm_genai_ros.scout.encoder import Encoder, view_of
 from vlm_genai_ros.scout.head import Head, probabilities, soft_maximum
@@ -13,6 +14,7 @@ from vlm_genai_ros.settings.fields import Check
 
 _FOLDS = 4
 _MOST_TO_COMPARE = 160
+_HELPFUL_TEXT = 0.6
 # How far the labels may move the weights of the text, and the bias.
 _TEXT_SPREAD, _BIAS_SPREAD = 0.7, 5.0
 
@@ -62,6 +64,8 @@ class Fitter:
         some = slice(None, None, -(-len(views) // _MOST_TO_COMPARE))
         views, answers = views[some], answers[some]
         truth = np.arange(len(views)), [self.answers.index(answer) for answer in answers]
+        if len(views) < 2 * _FOLDS or self._text_helps(views, answers):
+            return THING
         folds = np.arange(len(views)) * _FOLDS // len(views)
 
         def surprise(prior: Prior) -> float:
@@ -72,7 +76,7 @@ class Fitter:
                 logits[folds == fold] = head.logits(views[folds == fold])
             return float(-np.log(probabilities(logits)[truth] + 1e-3).sum())
 
-        return min((THING, SCENE), key=surprise) if len(views) >= 2 * _FOLDS else THING
+        return min((THING, SCENE), key=surprise)
 
     def fit(self, views: np.ndarray, answers: Sequence[str], prior: Prior) -> Head:
         """Return the head that is most likely, given the prior and the labels."""
@@ -109,6 +113,13 @@ class Fitter:
         )
         return Head(self.answers, *padded)
 
+    def _text_helps(self, views: np.ndarray, answers: Sequence[str]) -> bool:
+        """Few labels often prefer no text by chance, so text that ranks them well is kept."""
+        scores = self.text_scores(views).T
+        each = zip(self.answers[-len(scores) :], scores, strict=True)
+        ranks = [auc(own, np.array(answers) == answer) for answer, own in each]
+        return bool(np.mean([0.5 if rank is None else rank for rank in ranks]) >= _HELPFUL_TEXT)
+
     def _weights(self, values: np.ndarray, prior: Prior) -> tuple[np.ndarray, ...]:
         """Turn values that are standard normal under the prior into a head's weights."""
         rows, width = self._texts.shape
@@ -122,3 +133,11 @@ class Fitter:
             along[1] + own_whole * prior.freedom_on_whole,
             bias[:, 0] * _BIAS_SPREAD - 1.5 * prior.text_on_windows,
         )
+
+
+def auc(scores: np.ndarray, positive: np.ndarray) -> float | None:
+    """Return the chance that a positive outranks a negative, if there are both."""
+    if positive.all() or not positive.any():
+        return None
+    wins = mannwhitneyu(scores[positive], scores[~positive], method='asymptotic').statistic
+    return float(wins / positive.sum() / (~positive).sum())

@@ -1,0 +1,159 @@
+"""Taught checks, with a scripted scout."""
+
+import pytest
+
+from support.rig import CHECK, Rig
+from vlm_genai_ros.answering.backend import Reply
+from vlm_genai_ros.answering.scout import Sighting
+from vlm_genai_ros.core.record import CheckAnswer
+from vlm_genai_ros.live import lookout
+from vlm_genai_ros.live.health import Level, scout_health
+
+TAUGHT = {**CHECK, 'checks__c__taught': 'c.taught', 'prompt': ''}
+YES, NO = (Sighting({'c': CheckAnswer(a, p)}) for a, p in (('yes', 0.9), ('no', 0.1)))
+DOUBT = Sighting({'c': CheckAnswer('unknown', 0.5, doubt='unsure')})
+
+
+@pytest.fixture(autouse=True)
+def _no_audits(monkeypatch):
+    monkeypatch.setattr(lookout, 'AUDITED', 0)
+
+
+def test_the_scout_answers_every_frame_in_records_of_its_own(valid):
+    rig = Rig(**{**TAUGHT, 'prompt': 'P'})
+    for sighting in (NO, YES, NO):
+        rig.glance(sighting)
+        rig.schedule.work()
+    own = [valid(r) for r in rig.records if r.get('by') == 'scout']
+    assert [(r['sequence'], r['checks']['c']['state']) for r in own] == [
+        (1, 'no'),
+        (2, 'yes'),
+        (3, 'no'),
+    ]
+    assert [request.prompt for request in rig.model.requests] == ['P'] * 3
+
+
+def test_the_scout_drops_and_never_queues():
+    rig, times = Rig(**TAUGHT, scout_rate=100), []
+
+    def busy():
+        for _ in range(3):
+            rig.push()
+            rig.schedule.glance()
+        times.append(round(rig.now, 2))
+        return NO
+
+    rig.glance(busy)
+    rig.scout.script.append(YES)
+    for _ in range(3):
+        rig.schedule.glance()
+    assert [r['timestamp_seconds'] for r in rig.records][1:] == times
+    counts = rig.schedule.counts()['']
+    assert (counts.scout_frames, counts.scout_seen, counts.scout_dropped) == (4, 2, 2)
+
+
+def test_scout_rate_samples_by_stamp_and_cameras_take_turns():
+    rig = Rig(**TAUGHT, scout_rate=0.5, camera_names=['a', 'b'])
+    rig.scout.script = [NO] * 9
+    for _ in range(30):
+        rig.push(camera='a')
+        rig.push(camera='b')
+        rig.schedule.glance()
+    assert ''.join(record['camera'] for record in rig.records) == 'ababab'
+
+
+def test_the_model_decides_a_doubt(valid):
+    rig = Rig(**TAUGHT)
+    rig.glance(NO)
+    doubted = rig.glance(DOUBT)
+    assert valid(rig.records[-1])['checks']['c']['state'] == 'no'
+    rig.schedule.work()
+    assert (rig.records[-1]['timestamp_seconds'], rig.states[-1]) == (doubted, 'yes')
+    assert 'by' not in valid(rig.records[-1])
+
+
+def test_doubt_gives_the_old_state_no_support():
+    rig = Rig(**TAUGHT, checks__c__timeout=1)
+    rig.glance(NO)
+    for _ in range(5):
+        rig.glance(DOUBT)
+        rig.schedule.tick()
+    assert rig.states == ['unknown', 'no', 'unknown']
+
+
+@pytest.mark.parametrize('reply', [Reply('Yes'), Reply('')])
+@pytest.mark.parametrize(('newer', 'state'), [(NO, 'no'), (lambda: 1 / 0, 'unknown')])
+def test_a_late_answer_or_failure_never_overrides_a_newer_frame(reply, newer, state):
+    rig = Rig(**TAUGHT)
+    rig.glance(DOUBT)
+    rig.model.meanwhile, rig.model.replies = [lambda: rig.glance(newer)], [reply] * 2
+    rig.schedule.work()
+    assert 'by' not in rig.records[-1]
+    assert rig.states[-1] == rig.records[-1]['checks']['c']['state'] == state
+
+
+def test_a_doubt_that_a_newer_frame_settles_costs_no_look():
+    rig = Rig(**TAUGHT)
+    rig.glance(DOUBT)
+    rig.glance(NO)
+    rig.schedule.work()
+    assert not rig.model.requests
+
+
+def test_frame_rate_bounds_second_opinions():
+    rig = Rig(**TAUGHT, frame_rate=1)
+    for _ in range(15):
+        rig.glance(DOUBT)
+        rig.schedule.work()
+    assert len(rig.model.requests) == 3
+
+
+def test_audits_change_no_state_and_warn_when_the_model_disagrees(monkeypatch):
+    monkeypatch.setattr(lookout, 'AUDITED', 1)
+    rig = Rig(**TAUGHT)
+
+    def level_after(sighting):
+        for _ in range(10):
+            rig.glance(sighting)
+            rig.schedule.work()
+        return scout_health(rig.schedule.counts()[''], rig.schedule.agreements()[''])[0]
+
+    assert (level_after(YES), level_after(NO)) == (Level.OK, Level.WARN)
+    assert rig.states == ['unknown', 'yes', 'no']
+    rig.set(**{'checks.c.second_opinion': False})
+    asked = len(rig.model.requests)
+    assert (level_after(NO), len(rig.model.requests)) == (Level.OK, asked)
+
+
+@pytest.mark.parametrize(
+    'event',
+    [
+        lambda rig: rig.schedule.deactivate('Stopped.'),
+        lambda rig: rig.push(1),
+        lambda rig: rig.set(**{'checks.c.taught': 'other.taught'}),
+        lambda rig: rig.set(camera_names=['other']),
+    ],
+)
+def test_no_late_sighting_after_an_interruption(event):
+    rig = Rig(**TAUGHT)
+    rig.glance(lambda: (event(rig), NO)[1])
+    assert (rig.records, set(rig.states)) == ([], {'unknown'})
+
+
+def test_a_failing_scout_gives_unknown_and_never_no():
+    rig = Rig(**TAUGHT)
+    rig.glance(NO)
+    rig.glance(lambda: 1 / 0)
+    assert rig.states == ['unknown', 'no', 'unknown']
+    assert 'The scout failed' in scout_health(rig.schedule.counts()[''], {})[1]
+
+
+@pytest.mark.parametrize(('sighting', 'answer', 'by'), [(NO, 'no', 'scout'), (DOUBT, 'yes', None)])
+def test_a_trigger_asks_the_scout_first(sighting, answer, by, valid):
+    rig = Rig(**TAUGHT, periodic=False)
+    rig.ask(None)
+    rig.glance(sighting)
+    assert not rig.records
+    rig.schedule.work()
+    entry = valid(rig.answers[0])['checks']['c']
+    assert (entry['state'], entry.get('by')) == (answer, by)

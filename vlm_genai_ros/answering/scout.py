@@ -1,0 +1,42 @@
+"""What scheduling asks of the scout."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from vlm_genai_ros.core.errors import describe
+from vlm_genai_ros.core.frames import Frame
+from vlm_genai_ros.core.record import UNKNOWN, CheckAnswer
+from vlm_genai_ros.settings.fields import Camera
+
+SCOUT = 'scout'
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """What the scout made of one frame."""
+
+    # For the taught checks. After a failure, `unknown` for the catching ones too.
+    answers: Mapping[str, CheckAnswer] = field(default_factory=dict)
+    # The text score of each check with `catch`.
+    scores: Mapping[str, float] = field(default_factory=dict)
+    error: str | None = None
+
+
+class Scout(Protocol):
+    """The small model, ready for the checks of one snapshot of the settings."""
+
+    model: str
+
+    def look(self, frame: Frame, camera: Camera) -> Sighting:
+        """Look at a frame once, for all of the camera's checks that need it."""
+
+
+def sight(scout: Scout, frame: Frame, camera: Camera) -> Sighting:
+    """Return the scout's sighting. No failure gets out: it makes the scout's checks unknown."""
+    try:
+        return scout.look(frame, camera)
+    except Exception as error:
+        reason = f'The scout failed: {describe(error)}'
+        scouted = (name for name, check in camera.checks.items() if check.scouted)
+        return Sighting(dict.fromkeys(scouted, CheckAnswer(UNKNOWN, error=reason)), error=reason)

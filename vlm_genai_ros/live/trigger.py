@@ -1,0 +1,31 @@
+"""A trigger's task on a camera with taught checks."""
+
+from dataclasses import dataclass, field, replace
+
+from vlm_genai_ros.answering.scout import SCOUT, Scout, sight
+from vlm_genai_ros.core.record import Outcome
+from vlm_genai_ros.live.task import Task
+from vlm_genai_ros.settings.fields import LOCAL
+
+
+@dataclass(eq=False)
+class ScoutedTrigger(Task):
+    """The scout answers the taught checks that it is sure of, and the model all the rest."""
+
+    scout: Scout = field(kw_only=True)
+
+    def run(self) -> Outcome:
+        """Ask the scout, and then the model."""
+        camera = self.job.camera
+        taught = camera.only([name for name, check in camera.checks.items() if check.taught])
+        sighting = sight(self.scout, self.job.chunk.frames[-1], taught)
+        own = {n: replace(a, by=SCOUT) for n, a in sighting.answers.items() if not a.doubt}
+        rest = replace(camera.only(camera.checks.keys() - own.keys()), prompt=camera.prompt)
+        if rest.prompt or rest.checks:
+            outcome = self.answerer.answer(replace(self.job, camera=rest))
+        else:
+            outcome = Outcome(
+                error=sighting.error, presented_as='images', backend=LOCAL, model=self.scout.model
+            )
+        answers = {**outcome.answers, **own}
+        return replace(outcome, checks={name: answers[name] for name in camera.checks})
