@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +11,12 @@ import yaml
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.settings.configuration import flatten, spec_for
 from vlm_genai_ros.settings.fields import GROUPS, SPECS, Settings
-from vlm_genai_ros.settings.text_files import read_text
+from vlm_genai_ros.settings.sections import matches, read_sections
 
 _log = logging.getLogger(__name__)
 _OF_ROS = ('use_sim_time', 'qos_overrides', 'start_type_description_service')
+_USUAL_NAME = '/vlm'
+_ASKING = {'prompt', 'prompt_path', 'check_names', 'checks', 'cameras'}
 
 
 def belongs_to_ros(name: str) -> bool:
@@ -65,56 +67,57 @@ class _Quoting(yaml.SafeDumper):
 
 
 def _sections_for(path: str | Path, node: str) -> list[tuple[dict[str, Any], bool]]:
-    """Return the wildcard sections, then the node's own, each with whether it is that one."""
-    try:
-        # Values stay text, and get their types from the settings.
-        document = yaml.load(read_text(path), yaml.BaseLoader)
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InputError(f'{path}, line {line}: not valid YAML: {error.problem}.') from None
-    except yaml.YAMLError:
-        raise InputError(f'{path} holds characters that YAML does not allow.') from None
-    sections = dict(_sections(document, ''))
-    matching = [key for key in sections if not node or _matches(key, node)]
-    shared = [key for key in matching if key.endswith('*')]
-    named = [key for key in sections if not key.endswith('*')]
-    # A dump of the node under another name or namespace also counts.
-    own = (
-        [key for key in matching if key.endswith('/vlm')]
-        or [key for key in named if key.endswith('/vlm')]
-        or [key for key in named if _asks_something(sections[key])]
-    )
-    if len(own) > 1:
-        raise InputError(f'{path} has parameters for {" and ".join(own)}. Keep one of them.')
-    if not own and not shared:
+    """Return the node's sections, later over earlier, each with whether it is for it alone."""
+    sections = read_sections(path)
+    keys = [key for key in sections if matches(key, node or _USUAL_NAME)]
+    if not any(_names_vlm(key) for key in keys):
+        given = {name for key in keys for name in sections[key]}
+        others = [key for key in sections if key not in keys]
+        own = [key for key in others if _is_this_node(key, node, len(sections), given)] or [
+            key for key in others if _is_renamed(key, sections, given, node)
+        ]
+        if len(own) > 1 and not (node and keys):
+            raise InputError(f'{path} has parameters for {" and ".join(own)}. Keep one of them.')
+        if len(own) == 1 and node:
+            keys += own
+        elif len(own) == 1:
+            # The command line has no name of its own, so it is the node that the file is for.
+            name = re.sub(r'\*+', 'vlm', own[0])
+            keys = [key for key in sections if matches(key, name)]
+    if not keys:
         raise InputError(f'{path} has no "ros__parameters:" under "/**:" or "vlm:".')
-    return [(sections[key], key in own) for key in (*shared, *own)]
+    return [(sections[key], not key.endswith('*')) for key in keys]
 
 
-def _matches(key: str, node: str) -> bool:
-    pattern = re.escape(key).replace(r'/\*\*', r'(/\w+)*').replace(r'/\*', r'/\w+')
-    return bool(re.fullmatch(pattern, node))
+def _is_this_node(key: str, node: str, sections: int, given: Collection[str]) -> bool:
+    """Say whether a section that ROS would not apply is for this node in another namespace."""
+    if not _names_vlm(key):
+        return False
+    # Launch gives a namespace to a plain `vlm:`. Another robot's values must not fill in.
+    is_dump = node == _USUAL_NAME and not _groups(given) & _ASKING
+    return not node or sections == 1 or key.lstrip('/') == 'vlm' or is_dump
 
 
-def _sections(tree: Any, node: str) -> Iterator[tuple[str, dict[str, Any]]]:
-    for key, value in tree.items() if isinstance(tree, dict) else ():
-        if key == 'ros__parameters' and isinstance(value, dict):
-            yield node, dict(_flat(value, ''))
-        else:
-            yield from _sections(value, f'{node}/{key.strip("/")}')
+def _is_renamed(
+    key: str, sections: Mapping[str, Mapping[str, Any]], given: Collection[str], node: str
+) -> bool:
+    """Say whether a section is plainly this node's under another name, and no detector's."""
+    is_wildcard = key.endswith('*')
+    if any(_names_vlm(other) for other in sections) or (is_wildcard and node):
+        return False
+    groups = _groups(sections[key])
+    if len(sections) == 1:
+        return is_wildcard or bool(groups & {*_ASKING, *GROUPS, 'model_path'})
+    fits = is_wildcard or groups <= {*SPECS, *GROUPS, *_OF_ROS}
+    return fits and ('checks' in groups or bool(groups & _ASKING and not _groups(given) & _ASKING))
 
 
-def _flat(tree: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
-    for key, value in tree.items():
-        if isinstance(value, dict) and prefix + key not in SPECS:
-            yield from _flat(value, f'{prefix}{key}.')
-        else:
-            yield prefix + key, value
+def _names_vlm(key: str) -> bool:
+    return key.rpartition('/')[2] == 'vlm'
 
 
-def _asks_something(values: Mapping[str, Any]) -> bool:
-    marks = {'prompt', 'prompt_path', 'model_path', *GROUPS}
-    return any(name.partition('.')[0] in marks for name in values)
+def _groups(names: Iterable[str]) -> set[str]:
+    return {name.partition('.')[0] for name in names}
 
 
 def _is_known(name: str, path: str | Path, strict: bool) -> bool:
