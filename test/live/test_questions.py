@@ -4,6 +4,7 @@ import pytest
 
 from support.pictures import frame
 from support.rig import CHECK, Rig
+from vlm_genai_ros.answering.backend import Reply
 from vlm_genai_ros.core.frames import SECOND
 from vlm_genai_ros.live.questions import MAX_QUESTIONS
 
@@ -94,6 +95,14 @@ def test_questions_go_first_but_do_not_starve_the_rest():
             {'id': 'x', 'question': 'Q', 'json_schema': '{"not":' * 900 + '{}' + '}' * 900},
             'Recursion',
         ),
+        ({'id': 'x', 'question': 'Q', 'choices': ['one']}, 'choices must be 2 to 8'),
+        ({'id': 'x', 'question': 'Q', 'choices': 'a,b'}, 'choices must be a JSON list'),
+        ({'id': 'x', 'question': 'Q', 'choices': ['a', ' ']}, 'one line of 1 to 100'),
+        ({'id': 'x', 'question': 'Q', 'choices': [True, False]}, 'choices must be text'),
+        ({'id': 'x', 'question': 'Q', 'choices': ['a', 'b'], 'json_schema': '{}'}, 'not both'),
+        ({'id': 'x', 'question': 'Q', 'region': [0, 0, 2, 1]}, 'region must be'),
+        ('{"cancel": true}', 'needs the id'),
+        pytest.param('{' + ' ' * 2**21, 'limit is 16384', id='huge'),
         ({'id': 'x', 'question': 'Q' * 20000}, 'limit is 16384'),
     ],
 )
@@ -125,6 +134,39 @@ def test_a_question_that_times_out_in_the_model_gets_no_second_record():
     rig.schedule.work()
     assert [answer['status'] for answer in rig.answers] == ['error']
     assert rig.model.cancel.is_set()
+
+
+def test_a_cancelled_question_gets_its_one_record_at_once_and_frees_the_model(valid):
+    rig = Rig(periodic=False)
+    for own in ('running', 1, True):
+        rig.ask({'id': own, 'question': 'Q'})
+
+    def cancel():
+        for own in ('running', 'running', 1, 'never asked'):
+            rig.ask({'id': own, 'cancel': True})
+        assert [(valid(a)['id'], a['cancelled']) for a in rig.answers] == [
+            ('running', True),
+            (1, True),
+        ]
+        assert rig.model.cancel.is_set()
+
+    rig.model.meanwhile = [cancel]
+    rig.push()
+    for _ in range(3):
+        rig.schedule.work()
+    rig.ask({'id': True, 'cancel': True})
+    assert [answer['status'] for answer in rig.answers] == ['error', 'error', 'ok']
+    assert len(rig.model.requests) == 2
+
+
+def test_a_question_with_choices_about_a_region(valid):
+    rig = Rig(periodic=False)
+    rig.ask({'question': 'Q', 'choices': ['open', 'shut'], 'region': [0.8, 0.8, 1, 1]})
+    rig.model.replies = [Reply('shut')] * 4
+    rig.push()
+    rig.schedule.work()
+    assert valid(rig.answers[0])['choice'] == 'shut'
+    assert rig.model.requests[0].pictures[0].rgb.shape[1] < 64
 
 
 def test_without_periodic_work_only_a_trigger_runs_the_prompt_and_checks():

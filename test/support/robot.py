@@ -87,6 +87,10 @@ class Robot(Session):
             topic, String, lambda m: m.data, QoSProfile(depth=50, durability=LATCHED.durability)
         )
 
+    def states(self):
+        """Return a growing list of the messages on ~/states, each as statuses by name."""
+        return self.listen('/vlm/states', DiagnosticArray, _by_name)
+
     def next(self, records, wanted=lambda record: True):
         """Return the first record from now on that is as wanted."""
         start = len(records)
@@ -124,10 +128,15 @@ class Robot(Session):
         return self.call('/vlm/get_state', GetState).current_state.label
 
     def _on_diagnostics(self, message):
-        for status in message.status:
-            values = {pair.key: pair.value for pair in status.values}
-            self.health[status.name] = {
-                'level': status.level[0],
-                'message': status.message,
-                **values,
-            }
+        self.health.update(_by_name(message))
+
+
+def _by_name(message):
+    return {
+        status.name: {
+            'level': status.level[0],
+            'message': status.message,
+            **{pair.key: pair.value for pair in status.values},
+        }
+        for status in message.status
+    }

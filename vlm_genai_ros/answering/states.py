@@ -4,8 +4,26 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
+from vlm_genai_ros.answering.scout import SCOUT
 from vlm_genai_ros.core.record import UNKNOWN, CheckAnswer, Outcome
 from vlm_genai_ros.settings.fields import Check
+
+MODEL = 'model'
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A check's state with its age in seconds, and what its latest answer was and came from."""
+
+    state: str = UNKNOWN
+    age: float | None = None
+    probability: float | None = None
+    probabilities: Mapping[str, float] | None = None
+    by: str | None = None
+    model: str | None = None
+
+
+_NOTHING = Reading()
 
 
 @dataclass
@@ -18,6 +36,7 @@ class _Track:
     streak: int = 0
     # When the newest frame that has been answered, or has failed, was seen.
     newest: float = -math.inf
+    latest: Reading = _NOTHING
 
     def takes(self, asked: Check, entry: CheckAnswer, seen: float) -> bool:
         """Say whether an answer counts: it is about this question, and no newer frame has one."""
@@ -38,6 +57,15 @@ class CheckStates:
         """Each check's state."""
         return {name: track.state for name, track in self._tracks.items()}
 
+    def readings(self, now: float) -> dict[str, Reading]:
+        """Return each check's reading."""
+        return {
+            name: track.latest
+            if track.state == UNKNOWN
+            else replace(track.latest, state=track.state, age=now - track.supported_at)
+            for name, track in self._tracks.items()
+        }
+
     def configure(self, checks: Mapping[str, Check]) -> None:
         """Add, reword and remove checks. A reworded or removed one turns unknown."""
         for name, track in list(self._tracks.items()):
@@ -52,7 +80,12 @@ class CheckStates:
             self._tracks[name].check = check
 
     def observe(
-        self, outcome: Outcome, asked: Mapping[str, Check], seen: float, now: float
+        self,
+        outcome: Outcome,
+        asked: Mapping[str, Check],
+        seen: float,
+        now: float,
+        by: str = MODEL,
     ) -> dict[str, CheckAnswer]:
         """Take the answers about frames that arrived at `seen`. Return each with its `state`."""
         self.expire(now)
@@ -65,6 +98,7 @@ class CheckStates:
                 if failed or now - seen >= track.check.timeout:
                     self._forget(name)
                 else:
+                    track.latest = _reading(entry, entry.by or by, outcome.model)
                     self._count(name, entry.answer, seen)
             state = track.state if track else UNKNOWN
             answers[name] = replace(entry, state=state, region=asked[name].region or None)
@@ -75,6 +109,8 @@ class CheckStates:
         for name, track in self._tracks.items():
             if now - track.supported_at >= track.check.timeout:
                 self._set(name, UNKNOWN)
+                if now - track.answered_at >= track.check.timeout:
+                    track.latest = _NOTHING
 
     def forget(self) -> None:
         """Turn every state unknown."""
@@ -92,10 +128,16 @@ class CheckStates:
             self._set(name, answer)
 
     def _forget(self, name: str) -> None:
-        self._tracks[name].streak = 0
+        self._tracks[name].streak, self._tracks[name].latest = 0, _NOTHING
         self._set(name, UNKNOWN)
 
     def _set(self, name: str, state: str) -> None:
         if self._tracks[name].state != state:
             self._tracks[name].state = state
             self._announce(name, state)
+
+
+def _reading(entry: CheckAnswer, by: str, model: str | None) -> Reading:
+    probability = (entry.probabilities or {}).get(entry.answer, entry.probability)
+    model = None if by == SCOUT else model
+    return Reading(UNKNOWN, None, probability, entry.probabilities, by, model)

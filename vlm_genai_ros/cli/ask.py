@@ -16,6 +16,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         '--timeout', type=float, default=DEFAULT_TIMEOUT, help='seconds (%(default)s)'
     )
+    parser.add_argument(
+        '--choices', nargs='+', metavar='ANSWER', help='2 to 8 answers, of which one is printed'
+    )
+    parser.add_argument(
+        '--region',
+        nargs=4,
+        type=float,
+        metavar=('LEFT', 'TOP', 'RIGHT', 'BOTTOM'),
+        help='the part to look at, as shares of the picture',
+    )
     parser.add_argument('--json', action='store_true', help='print the whole record')
 
 
@@ -25,11 +35,12 @@ def run(options: argparse.Namespace) -> int:
         from vlm_genai_ros.ros.asking import ask
     except ImportError as error:
         raise InputError(f'ask needs ROS 2 ({error}). Source your distribution first.') from None
-    record = ask(options.node, options.question, options.camera, options.timeout)
+    fields = ('question', 'camera', 'timeout', 'choices', 'region')
+    record = ask(options.node, {name: getattr(options, name) for name in fields})
     if options.json:
         print(json_line(record))
     elif 'result' in record:
-        print(record['result'])
+        print(record.get('choice', record['result']))
     if 'error' in record:
         print(f'vlm-genai: {record["error"]}', file=sys.stderr)
     return int('error' in record)

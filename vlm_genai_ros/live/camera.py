@@ -6,7 +6,7 @@ from functools import partial
 from typing import Protocol
 
 from vlm_genai_ros.answering.answerer import Answerer
-from vlm_genai_ros.answering.scout import Sighting
+from vlm_genai_ros.answering.scout import SCOUT, Sighting
 from vlm_genai_ros.answering.states import CheckStates
 from vlm_genai_ros.core.pictures import Imaging
 from vlm_genai_ros.core.record import UNKNOWN, Outcome, Record
@@ -98,7 +98,7 @@ class CameraStream:
         seen, now = self._clock.time_of(glance.frame), self._clock.now()
         if self.lookout.finish(glance, sighting, seen) and sighting.answers:
             outcome = Outcome(error=sighting.error, presented_as='images', checks=sighting.answers)
-            checks = self.states.observe(outcome, glance.camera.checks, seen, now)
+            checks = self.states.observe(outcome, glance.camera.checks, seen, now, SCOUT)
             if sighting.error:
                 self._listener.on_warning('scout', sighting.error)
             outcome = replace(outcome, checks=checks)
@@ -126,6 +126,7 @@ class CameraStream:
     def _publish(self, task: Task, outcome: Outcome) -> Record:
         asked, now = task.job.camera.checks, self._clock.now()
         seen = self._clock.time_of(task.job.chunk.frames[-1])
+        outcome = replace(outcome, model=outcome.model or task.job.backend.model)
         checks = self.states.observe(outcome, asked, seen, now)
         record = task.record(replace(outcome, checks=checks or None), self._clock)
         self.counts.add(record)

@@ -1,7 +1,9 @@
 """Owns the open questions, and sees to it that each gets exactly one record."""
 
+import json
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.frames import Frame
@@ -49,11 +51,20 @@ class QuestionQueue:
             del self._open[question]
             question.reply(replace(record, id=question.id))
 
-    def fail(self, question: Question, error: str) -> None:
+    def fail(self, question: Question, error: str, cancelled: bool | None = None) -> None:
         """Reply with an error, and cancel the question's task."""
         if task := self._open.pop(question):
             task.cancel()
-        question.reply(Record(error=error, id=question.id, camera=question.camera))
+        question.reply(
+            Record(error=error, id=question.id, camera=question.camera, cancelled=cancelled)
+        )
+
+    def cancel(self, wanted: Any) -> None:
+        """Take back the open questions that have this id."""
+        # Compared as JSON, since to Python true is 1.
+        text = json.dumps(wanted, sort_keys=True)
+        for question in [q for q in self._open if json.dumps(q.id, sort_keys=True) == text]:
+            self.fail(question, 'The question was cancelled.', cancelled=True)
 
     def expire(self, now: float, cause: Callable[[Question], str]) -> None:
         """Fail the questions whose time is up. `cause` says why one has not been started."""

@@ -11,12 +11,18 @@ from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.frames import SECOND, Frame
 from vlm_genai_ros.core.record import Record
 from vlm_genai_ros.settings.constraints import Constraint, check_json_schema, json_object
+from vlm_genai_ros.settings.fields import check_choices, check_region
 from vlm_genai_ros.settings.values import Rule, did_you_mean
 
 MAX_QUESTIONS = 16
 MAX_QUESTION_BYTES = 16 << 10
 DEFAULT_TIMEOUT = 30.0
-_FIELDS = ('id', 'question', 'camera', 'not_before', 'timeout', 'json_schema')
+# Up to this size, a message that is too large is still parsed, for its id.
+_MAX_PARSED_BYTES = 1 << 20
+_FIELDS = (
+    *('id', 'question', 'camera', 'not_before', 'timeout'),
+    *('json_schema', 'choices', 'region', 'cancel'),
+)
 _TIMEOUT = Rule(float, above=0, high=3600)
 # Stamps this far from the node's clock are on another one, as from a bag without sim time.
 _OTHER_CLOCK = 600 * SECOND
@@ -35,6 +41,10 @@ class Question:
     not_before: int | None = None
     timeout: float = DEFAULT_TIMEOUT
     constraint: Constraint | None = None
+    choices: tuple[str, ...] = ()
+    region: tuple[float, ...] = ()
+    # Whether it only takes back the question that has its id.
+    cancels: bool = False
     # When it arrived: on the node's ROS clock, and on the steady one.
     stamp: int = 0
     arrival: float = 0.0
@@ -43,8 +53,8 @@ class Question:
 
     def read(self, message: str) -> None:
         """Fill in the fields from text or JSON. The `id` is kept even if the rest is refused."""
-        size = len(message.encode())
-        is_json = message.lstrip().startswith('{')
+        size = len(message.encode(errors='replace'))
+        is_json = size <= _MAX_PARSED_BYTES and message.lstrip().startswith('{')
         given = json_object('The question', message) if is_json else {'question': message}
         given = {name: value for name, value in given.items() if value is not None}
         if len(json.dumps(given.get('id'))) > 256:
@@ -54,6 +64,13 @@ class Question:
             raise InputError(f'The question is {size} bytes; the limit is {MAX_QUESTION_BYTES}.')
         for name in given.keys() - set(_FIELDS):
             raise InputError(f'A question has no field {name!r}.{did_you_mean(name, _FIELDS)}')
+        self.cancels = Rule(bool).read('cancel', given.get('cancel', False))
+        if not self.cancels:
+            self._read_question(given)
+        elif 'id' not in given:
+            raise InputError('cancel needs the id of the question to take back.')
+
+    def _read_question(self, given: dict[str, Any]) -> None:
         self.text = Rule(str).read('question', given.get('question', '')).strip()
         if not self.text:
             raise InputError('The question is empty.')
@@ -65,6 +82,14 @@ class Question:
             schema = schema if isinstance(schema, str) else json.dumps(schema)
             check_json_schema(schema)
             self.constraint = Constraint('json_schema', schema)
+        if choices := _items('choices', given, str):
+            self.choices = tuple(choice.strip() for choice in choices)
+            check_choices(self.choices)
+            if self.constraint:
+                raise InputError('A question takes choices or json_schema, not both.')
+        if region := _items('region', given, float):
+            self.region = region
+            check_region(region)
 
     def offer(self, frame: Frame, count: int) -> None:
         """Keep the newest `count` fresh frames. This one arrived after the question."""
@@ -90,6 +115,12 @@ class Question:
                 "use_sim_time and the camera's clock"
             )
         return f'the camera sent {len(self.frames)} of the {count} usable frames needed'
+
+
+def _items(name: str, given: dict[str, Any], kind: type) -> tuple[Any, ...]:
+    if not isinstance(items := given.get(name, []), list):
+        raise InputError(f'{name} must be a JSON list, in square brackets.')
+    return tuple(Rule(kind).read(f'Each item of {name}', item) for item in items)
 
 
 def _nanoseconds(given: Any) -> int:

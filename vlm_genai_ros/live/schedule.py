@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from vlm_genai_ros.answering.backend import Backend
 from vlm_genai_ros.answering.scout import Scout, Sighting
+from vlm_genai_ros.answering.states import Reading
 from vlm_genai_ros.core.errors import InputError, describe
 from vlm_genai_ros.core.frames import Frame
 from vlm_genai_ros.core.pictures import Imaging
@@ -117,6 +118,12 @@ class Schedule:
         with self._lock:
             return {name: s.lookout.audits.agreements() for name, s in self._streams.items()}
 
+    def readings(self) -> dict[str, dict[str, Reading]]:
+        """Return each check's state, by camera."""
+        with self._lock:
+            now = self._clock.now()
+            return {name: stream.states.readings(now) for name, stream in self._streams.items()}
+
     def push(self, camera: str, frame: Frame) -> None:
         """Take a camera's frame as it arrives. This is quick, and decodes nothing."""
         with self._lock:
@@ -162,14 +169,20 @@ class Schedule:
             self.deliver(camera, Taken(chunk=self._streams[camera].intake.number(frames)))
 
     def ask(self, question: Question, message: str | None = None) -> None:
-        """Queue a question, read from `message` if given. It gets exactly one record."""
-        with self._lock:
-            try:
-                if message is not None:
-                    question.read(message)
-                self._admit(question)
-            except Exception as error:
-                question.reply(Record(error=describe(error), id=question.id))
+        """Queue a question, read from `message` if given. It gets exactly one record.
+
+        A message that cancels gets none of its own, so that no id ever has two.
+        """
+        try:
+            if message is not None:
+                question.read(message)
+            with self._lock:
+                if question.cancels:
+                    self._questions.cancel(question.id)
+                else:
+                    self._admit(question)
+        except Exception as error:
+            question.reply(Record(error=describe(error), id=question.id))
 
     def tick(self) -> None:
         """Let checks and questions time out."""

@@ -99,6 +99,7 @@ class Turns:
             camera = replace(stream.camera, prompt=question.text, checks={})
             chunk = Chunk(camera.name, frames)
             job = Job(chunk, camera, settings, backend, question.constraint, on_demand=True)
+            job.choices, job.region = question.choices, question.region
             return Task(job, stream.answerer)
         # A trigger is the camera's newest chunk, so an older one must not follow it.
         stream.counts.dropped += self._mailbox.discard(question.camera)

@@ -3,10 +3,11 @@
 import json
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import rclpy
+from rclpy.duration import Duration
 from rclpy.exceptions import InvalidTopicNameException
 from rclpy.signals import SignalHandlerOptions
 from std_msgs.msg import String
@@ -18,11 +19,12 @@ from vlm_genai_ros.live.questions import Question
 _DISCOVERY = 10.0
 
 
-def ask(target: str, question: str, camera: str, timeout: float) -> dict[str, Any]:
-    """Return the record that the node named `target` gives."""
+def ask(target: str, fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the record that the node named `target` gives for a question with these fields."""
     own_id, target = uuid.uuid4().hex, '/' + target.strip('/')
-    text = json.dumps({'id': own_id, 'question': question, 'camera': camera, 'timeout': timeout})
-    Question(lambda record: None).read(text)
+    text = json.dumps({**fields, 'id': own_id})
+    question = Question(lambda record: None)
+    question.read(text)
     rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
     node = rclpy.create_node(f'vlm_ask_{own_id[:8]}', start_parameter_services=False)
     records: list[dict[str, Any]] = []
@@ -39,7 +41,7 @@ def ask(target: str, question: str, camera: str, timeout: float) -> dict[str, An
 
     try:
         node.create_subscription(String, f'{target}/answer', on_answer, 100)
-        asker = node.create_publisher(String, f'{target}/ask', 1)
+        asker = node.create_publisher(String, f'{target}/ask', 2)
         if not wait(
             lambda: asker.get_subscription_count() and node.count_publishers(f'{target}/answer'),
             _DISCOVERY,
@@ -48,8 +50,13 @@ def ask(target: str, question: str, camera: str, timeout: float) -> dict[str, An
         # The node learns of this process a moment after this process learns of the node.
         wait(lambda: False, 0.3)
         asker.publish(String(data=text))
-        if wait(lambda: records, timeout + 3):
-            return records[0]
+        try:
+            if wait(lambda: records, question.timeout + 3):
+                return records[0]
+        except KeyboardInterrupt:
+            asker.publish(String(data=json.dumps({'id': own_id, 'cancel': True})))
+            asker.wait_for_all_acked(Duration(seconds=1))
+            raise
         return Record(error=f'{target} did not reply. Has it stopped?', id=own_id).as_dict()
     except InvalidTopicNameException:
         raise InputError(f'{target!r} is not a node name, such as /robot/vlm.') from None

@@ -25,6 +25,7 @@ from vlm_genai_ros.ros.outputs import Outputs
 from vlm_genai_ros.ros.parameters import OverridesNode, Parameters
 from vlm_genai_ros.ros.questions import QuestionDesk
 from vlm_genai_ros.ros.spin import Runnable
+from vlm_genai_ros.ros.states import StatesTopic
 from vlm_genai_ros.scout.scout import make_scout
 from vlm_genai_ros.settings.configuration import spec_for
 from vlm_genai_ros.settings.fields import Cost, Settings
@@ -52,7 +53,8 @@ class VlmNode(Runnable, LifecycleNodeMixin, OverridesNode):
         self._scout = make_scout(settings)
         self._configured = False
         self._links: dict[str, CameraLink] = {}
-        self._outputs = Outputs(self)
+        changed = self.create_guard_condition(lambda: self._states.publish())
+        self._outputs = Outputs(self, changed.trigger)
         self._outputs.arrange(settings.active_cameras())
 
         self._host = ModelHost(make_backend)
@@ -69,6 +71,7 @@ class VlmNode(Runnable, LifecycleNodeMixin, OverridesNode):
             glance.trigger,
         )
         self._schedule.configure(settings, self._scout)
+        self._states: StatesTopic = StatesTopic(self, self._schedule)
         self._desk = QuestionDesk(self, self._schedule, self._outputs.on_answer, backend_group)
         self._diagnostics = Diagnostics(self, self._schedule, self._host)
         # Timeouts and diagnostics must go on while sim time is paused.
@@ -133,7 +136,8 @@ class VlmNode(Runnable, LifecycleNodeMixin, OverridesNode):
         """See `Runnable`."""
         self.exit_status = self.exit_status or 0
         self._schedule.deactivate('The node is shutting down.')
-        self._outputs.flush()
+        self._states.publish()
+        self._outputs.flush(self._states.publisher)
 
     def close(self) -> None:
         """See `Runnable`."""
@@ -161,6 +165,9 @@ class VlmNode(Runnable, LifecycleNodeMixin, OverridesNode):
     def _tick(self) -> None:
         self._schedule.tick()
         self._ticks += 1
+        self._outputs.repeat_states(self._params.settings.check_period)
+        if self._ticks % 5 == 3:
+            self._states.publish()
         # Asking the ROS graph is the costly part, so it waits unless something has changed.
         if self._ticks % 5 == 0 or self._wanted != self._cameras_wanted():
             self._arrange()

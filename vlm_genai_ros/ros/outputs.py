@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from rclpy.duration import Duration
@@ -34,15 +34,17 @@ def camera_topic(camera: str, name: str) -> str:
 class Outputs:
     """The schedule's `Listener`. Any thread may publish; only the main one calls `arrange`."""
 
-    def __init__(self, node: Node) -> None:
-        self._node = node
-        self._lock = threading.Lock()
+    def __init__(self, node: Node, on_change: Callable[[], None]) -> None:
+        self._node, self._on_change = node, on_change
+        self._lock = threading.RLock()
         self._warnings = ThrottledLog(logging.getLogger(__name__))
         self._metadata = node.create_publisher(String, '~/metadata', 100)
         self._answer = node.create_publisher(String, '~/answer', 100)
         self._publishers: dict[str, Any] = {}
         self._needed_at: dict[str, float] = {}
         self._latest: dict[str, Record] = {}
+        self._states: dict[str, String] = {}
+        self._repeated_at = 0.0
 
     def arrange(self, cameras: Mapping[str, Camera]) -> None:
         """Create the publishers that these cameras need, and retire the others."""
@@ -61,6 +63,7 @@ class Outputs:
             for topic in [t for t, then in self._needed_at.items() if now - then > _LINGER]:
                 self._node.destroy_publisher(self._publishers.pop(topic))
                 del self._needed_at[topic]
+                self._states.pop(topic, None)
 
     def on_record(self, record: Record) -> None:
         """Publish a chunk's record, and its answer if it has one."""
@@ -79,7 +82,19 @@ class Outputs:
 
     def on_check(self, camera: str, name: str, state: str) -> None:
         """Publish a check's state."""
-        self._publish(camera_topic(camera, f'checks/{name}'), String(data=state))
+        topic = camera_topic(camera, f'checks/{name}')
+        with self._lock:
+            self._states[topic] = String(data=state)
+            self._publish(topic, self._states[topic])
+        self._on_change()
+
+    def repeat_states(self, period: float) -> None:
+        """Publish each check's state again, if the period is over. With 0 it never is."""
+        if period and (waited := time.monotonic() - self._repeated_at) >= period:
+            self._repeated_at += waited - waited % period
+            with self._lock:
+                for topic, message in self._states.items():
+                    self._publish(topic, message)
 
     def on_warning(self, kind: str, message: str) -> None:
         """Log a problem, now and then."""
@@ -98,10 +113,10 @@ class Outputs:
             message = Classification(header=to_header(stamp, frame_id), results=results)
             self._publish(camera_topic(camera, 'classification'), message)
 
-    def flush(self) -> None:
+    def flush(self, *others: Any) -> None:
         """Give subscribers a moment to receive the last messages."""
         deadline = time.monotonic() + 0.3
-        for publisher in (*self._publishers.values(), self._answer):
+        for publisher in (*self._publishers.values(), self._answer, *others):
             publisher.wait_for_all_acked(Duration(seconds=max(deadline - time.monotonic(), 0.001)))
 
     def _publish(self, topic: str, message: Any) -> None:

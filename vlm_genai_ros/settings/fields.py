@@ -63,8 +63,8 @@ def check_choices(choices: Sequence[str]) -> None:
         raise InputError(f'choices must be 2 to {MAX_CHOICES} different answers, or empty.')
     if UNKNOWN in words:
         raise InputError(f'{UNKNOWN} cannot be one of the choices: it stands for no answer.')
-    if any(len(choice) > 100 or not choice.isprintable() for choice in choices):
-        raise InputError('Each of the choices must be one line of at most 100 characters.')
+    if not all(0 < len(choice) <= 100 and choice.isprintable() for choice in choices):
+        raise InputError('Each of the choices must be one line of 1 to 100 characters.')
 
 
 def check_region(region: Sequence[float]) -> None:
