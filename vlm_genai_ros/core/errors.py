@@ -13,6 +13,10 @@ class BackendError(RuntimeError):
     """A model or server did not load, or did not answer."""
 
 
+class ServerError(BackendError):
+    """A server failed in a way that any other request would have met too."""
+
+
 class CancelledError(BackendError):
     """An inference was stopped on purpose."""
 

@@ -38,7 +38,7 @@ class Imaging(Protocol):
         size: tuple[int, int] | None,
         region: Sequence[float] = (),
     ) -> list[Picture]:
-        """Return the frames turned, cut to `region`, within `longest`, then stretched to `size`."""
+        """Return the frames turned, cut to `region`, within `longest`, stretched to `size`."""
 
     def signature(self, image: Image) -> Any:
         """Return a small summary for `changed_share`."""
@@ -46,4 +46,4 @@ class Imaging(Protocol):
     def changed_share(
         self, before: Any, after: Any, rotation: int = 0, region: Sequence[float] = ()
     ) -> float:
-        """Return the share of the picture, or of its region, in which signatures differ."""
+        """Return the share of the picture, or of its region, in which they differ."""

@@ -1,47 +1,35 @@
 """The remote backend: any server with OpenAI's Chat Completions API."""
 
-import asyncio
-import concurrent.futures
 import json
 import logging
 import os
 import threading
 import time
-from dataclasses import dataclass, replace
-from urllib.parse import parse_qsl, urlsplit
-
-import httpx
+from dataclasses import replace
+from typing import Any
+from urllib.parse import urlsplit
 
 from vlm_genai_ros.answering.backend import Reply, Request
-from vlm_genai_ros.backends.openai_http.reply import http_failure, read_reply, server_words
+from vlm_genai_ros.backends.openai_http.connection import Connection
+from vlm_genai_ros.backends.openai_http.failures import Refusal
+from vlm_genai_ros.backends.openai_http.reply import read_reply
 from vlm_genai_ros.backends.openai_http.request import Dialect
-from vlm_genai_ros.backends.openai_http.retries import (
-    RETRIES,
-    Breaker,
-    asked_delay,
-    is_transient,
-    retry_delay,
-)
-from vlm_genai_ros.core.errors import BackendError, CancelledError
+from vlm_genai_ros.backends.openai_http.retries import RETRIES, Breaker, retry_delay
+from vlm_genai_ros.backends.openai_http.thinking import Thinking
+from vlm_genai_ros.core.errors import BackendError, ServerError
 from vlm_genai_ros.core.log import ThrottledLog
-from vlm_genai_ros.settings.endpoint import HIDDEN_KEY, chat_url, check_key, origin
-from vlm_genai_ros.settings.fields import HTTP, MAX_CONCURRENCY, Settings
+from vlm_genai_ros.settings.endpoint import chat_url, check_key, origin
+from vlm_genai_ros.settings.fields import HTTP, Settings
+from vlm_genai_ros.settings.secrets import secrets_of, without_secrets
 
 KEY_VARIABLE = 'VLM_HTTP_API_KEY'
-MAX_REPLY_BYTES = 4 << 20
+# Stand-in keys such as "none" or "ollama" can be ordinary words of an answer.
+_SHORTEST_SECRET_IN_ANSWERS, _SHORTEST_SECRET_IN_ERRORS = 12, 3
 _log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class _Response:
-    # 0 if the connection failed, and then `text` says how.
-    status: int
-    text: str
-    asked_delay: float = 0.0
-
-
 class HttpBackend:
-    """Requests run on an event loop of their own, where a deadline can cut off any stage."""
+    """One server. It raises `ServerError`, and pauses, exactly where the fault is the server's."""
 
     name = HTTP
     verdict_tokens = 4
@@ -53,19 +41,14 @@ class HttpBackend:
         self.identity = json.dumps([self._origin, urlsplit(self._url).path, self.model])
         self._key = _key_for(settings)
         self._dialect = Dialect(self.model, ThrottledLog(_log))
+        self._thinking = Thinking(self.model)
         self._breaker = Breaker()
-        self._thread: threading.Thread | None = None
+        self._open = False
 
     def load(self) -> None:
         """Set up the client. The server need not be up yet."""
-        self._client = httpx.AsyncClient(
-            headers={'Content-Type': 'application/json', **_credentials(self._url, self._key)},
-            timeout=None,
-            limits=httpx.Limits(max_keepalive_connections=MAX_CONCURRENCY, keepalive_expiry=60),
-        )
-        self._loop = asyncio.new_event_loop()
-        self._thread = threading.Thread(target=self._loop.run_forever, name='http', daemon=True)
-        self._thread.start()
+        headers = {'Content-Type': 'application/json', **_credentials(self._url, self._key)}
+        self._connection, self._open = Connection(self._url, headers), True
 
     def input_size(self, settings: Settings) -> tuple[int, int] | None:
         """Return None: the server resizes."""
@@ -82,93 +65,76 @@ class HttpBackend:
     def generate(self, request: Request, cancel: threading.Event) -> Reply:
         """Answer within `http_timeout`, retries included."""
         if self.pause():
-            raise BackendError(f'{self._breaker.reason} It is being left alone for a moment.')
+            raise ServerError(f'{self._breaker.reason} It is being left alone for a moment.')
         started = time.monotonic()
         deadline = started + request.settings.http_timeout / 1000
-        attempt, refused = 0, None
+        attempt, mended = 0, None
         while True:
             body, presented_as = self._dialect.body(request)
-            if refused and body == refused[0]:
-                raise BackendError(refused[1])
-            response = self._post(json.dumps(body).encode(), deadline, cancel)
-            if response is None:
-                raise self._unavailable(
-                    f'Timeout: {self._origin} gave no whole answer within http_timeout '
-                    f'({request.settings.http_timeout:g} ms).'
-                )
-            if response.status // 100 == 2:
-                self._breaker.succeed()
-                return read_reply(response.text, presented_as, time.monotonic() - started)
-            words = server_words(response.text)
-            failure = http_failure(response.status, words) if response.status else response.text
-            if self._dialect.learn(body, response.status, words):
-                refused = (body, failure)
-            elif response.status and not is_transient(response.status):
-                # A wrong key or model fails every time, and is no better for being sent faster.
-                lasting = response.status in (401, 403, 404)
-                raise self._unavailable(failure) if lasting else BackendError(failure)
-            else:
-                delay = retry_delay(attempt, response.asked_delay)
-                hopeless = 'insufficient_quota' in response.text
-                if hopeless or attempt >= RETRIES or time.monotonic() + delay >= deadline:
-                    raise self._unavailable(failure, response.asked_delay)
-                attempt += 1
-                cancel.wait(delay)
+            if mended and body == mended[0]:
+                raise BackendError(str(mended[1]))
+            if time.monotonic() + (held := self._breaker.held()) >= deadline and held:
+                raise self._unavailable(f'{self._origin} asked us to wait {held:.0f} s.', held)
+            cancel.wait(held)
+            sent = time.monotonic()
+            result = self._exchange(request, body, presented_as, started, deadline, cancel)
+            if isinstance(result, Reply):
+                self._breaker.succeed(sent)
+                return self._dialect.stopped(request, self._thinking.tagged(result))
+            if self._dialect.learn(body, result.status, result.words):
+                mended = (body, result)
+                continue
+            if not result.is_the_servers:
+                self._breaker.succeed(sent)
+                raise BackendError(str(result))
+            delay = retry_delay(attempt, result.delay)
+            if not result.may_pass or attempt >= RETRIES or time.monotonic() + delay >= deadline:
+                raise self._unavailable(str(result), result.delay)
+            attempt += 1
+            self._breaker.hold(result.delay)
+            cancel.wait(delay)
 
     def close(self) -> None:
         """Close the connections."""
-        if self._thread:
-            asyncio.run_coroutine_threadsafe(self._client.aclose(), self._loop).result()
-            self._loop.call_soon_threadsafe(self._loop.stop)
-            self._thread.join()
-            self._loop.close()
-            self._thread = None
+        if self._open:
+            self._open = False
+            self._connection.close()
 
-    def _unavailable(self, failure: str, asked: float = 0.0) -> BackendError:
+    def _unavailable(self, failure: str, asked: float = 0.0) -> ServerError:
         self._breaker.fail(failure, asked)
-        return BackendError(failure)
+        return ServerError(failure)
 
-    def _post(self, content: bytes, deadline: float, cancel: threading.Event) -> _Response | None:
-        """Return None at the deadline, with the connection closed."""
-        if not cancel.is_set():
-            future = asyncio.run_coroutine_threadsafe(self._exchange(content), self._loop)
-            while not cancel.is_set() and (left := deadline - time.monotonic()) > 0:
-                if concurrent.futures.wait([future], min(left, 0.05)).done:
-                    response = future.result()
-                    return replace(response, text=self._without_secrets(response))
-            future.cancel()
-        if cancel.is_set():
-            raise CancelledError('The request was cancelled.')
-        return None
-
-    async def _exchange(self, content: bytes) -> _Response:
-        data = bytearray()
+    def _exchange(
+        self,
+        request: Request,
+        body: dict[str, Any],
+        presented_as: str,
+        started: float,
+        deadline: float,
+        cancel: threading.Event,
+    ) -> Reply | Refusal:
+        """Send once. All that a server says comes out here, and so without our secrets."""
+        response = self._connection.post(json.dumps(body).encode(), deadline, cancel)
+        via = self._connection.via
+        if response is None:
+            raise self._unavailable(
+                f'Timeout: {self._origin}{via} gave no whole answer within http_timeout '
+                f'({request.settings.http_timeout:g} ms).'
+            )
+        secrets = [self._key, *secrets_of(self._url, request.settings.http_extra_body)]
+        seconds = time.monotonic() - started
         try:
-            async with self._client.stream('POST', self._url, content=content) as response:
-                async for piece in response.aiter_bytes():
-                    data += piece
-                    if len(data) > MAX_REPLY_BYTES:
-                        raise BackendError(
-                            f'The reply is too large: over {MAX_REPLY_BYTES} bytes.'
-                        )
-        except (httpx.HTTPError, OSError) as error:
-            cause = str(error).rstrip('.') or type(error).__name__
-            return _Response(0, f'The connection to the server {self._origin} failed: {cause}.')
-        text = data.decode(errors='replace')
-        return _Response(response.status_code, text, asked_delay(response.headers))
-
-    def _without_secrets(self, response: _Response) -> str:
-        """Remove the key from the server's words. Some repeat it when they refuse it."""
-        query = parse_qsl(urlsplit(self._url).query)
-        secrets = [self._key, *(value for name, value in query if name != 'api-version')]
-        # Stand-in keys such as "none" or "ollama" can be ordinary words of an answer.
-        shortest = 12 if response.status // 100 == 2 else 3
-        text = response.text
-        for secret in (secret for secret in secrets if len(secret) >= shortest):
-            escaped = json.dumps(secret)[1:-1]
-            for form in (secret, escaped, escaped.replace('/', '\\/')):
-                text = text.replace(form, HIDDEN_KEY)
-        return text
+            result = read_reply(response.status, response.text, presented_as, seconds)
+        except BackendError as error:
+            words = without_secrets(str(error), secrets, _SHORTEST_SECRET_IN_ERRORS)
+            raise BackendError(words[:500]) from None
+        if isinstance(result, Reply):
+            text = without_secrets(result.text, secrets, _SHORTEST_SECRET_IN_ANSWERS)
+            # The tokens would spell the secret out.
+            return result if text == result.text else replace(result, text=text, tokens=[])
+        words = without_secrets(result.words, secrets, _SHORTEST_SECRET_IN_ERRORS)
+        broke = 'insufficient_quota' in response.text
+        return Refusal(result.status, words[:4000], response.asked_delay, broke, via)
 
 
 def _key_for(settings: Settings) -> str:

@@ -5,13 +5,16 @@ import json
 import math
 import re
 import time
+from dataclasses import replace
 from typing import Any
 
-from vlm_genai_ros.answering.backend import Request
-from vlm_genai_ros.answering.prompt import present
+from vlm_genai_ros.answering.backend import Reply, Request
+from vlm_genai_ros.answering.prompt import THINKING_ENDS, present
+from vlm_genai_ros.core.errors import BackendError
 from vlm_genai_ros.core.log import ThrottledLog
 from vlm_genai_ros.imaging.pictures import resize, to_jpeg
 from vlm_genai_ros.settings.constraints import Constraint
+from vlm_genai_ros.settings.fields import MAX_CHOICES
 from vlm_genai_ros.settings.marks import Part
 
 _FIELDS = {
@@ -40,6 +43,20 @@ _OPTIONAL = (
     'repetition_penalty',
     'seed',
 )
+# Fields whose work we do or verify ourselves, by the words that servers name them with.
+_VERIFIED = {
+    'stop': r'stop(_?sequences)?',
+    'response_format': 'response_format|json_schema',
+    'guided_regex': '(guided_)?regex',
+    'guided_grammar': 'guided_grammar',
+    'structured_outputs': 'structured_outputs|regex',
+}
+_TOO_FEW_TOKENS = re.compile(
+    r'could not finish the message|higher max_'
+    r'|max_\w*tokens.{0,60}(below (the )?minimum|at least (?!1\b)|>=|too (small|low))'
+)
+# For a model that reasons unseen, and whose server refuses a limit that this would reach.
+_ROOM_TO_REASON = 2048
 # Tells a field that the server lacks from a value that the user should correct.
 _UNSUPPORTED = re.compile(
     "unsupported|unknown|unrecogni[sz]ed|unexpected|(not|n't) (support|permit|allow)|instead"
@@ -55,6 +72,8 @@ class Dialect:
         self._model, self._warnings = model, warnings
         self._refused: set[str] = set()
         self._no_clips_until = -math.inf
+        self._least_tokens = 0
+        self._most_alternatives = MAX_CHOICES
 
     def body(self, request: Request) -> tuple[dict[str, Any], str]:
         """Return the request's JSON, and the record's `presented_as`."""
@@ -69,10 +88,18 @@ class Dialect:
         content = [_content(part, request, presented_as == 'video') for part in parts]
         messages.append({'role': 'user', 'content': content})
 
-        body = {'model': self._model, 'messages': messages, 'logprobs': True}
+        body: dict[str, Any] = {'model': self._model, 'messages': messages, 'logprobs': True}
         body |= self._generation(request) | self._constraint(request.constraint)
         if request.alternatives and 'logprobs' not in self._refused:
-            body['top_logprobs'] = max(request.candidates, _ALTERNATIVES)
+            body['top_logprobs'] = min(
+                max(request.candidates, _ALTERNATIVES), self._most_alternatives
+            )
+        # A limit that the user chose stays.
+        chosen = (
+            re.search('max_(new|len)', settings.generation_config) and not request.alternatives
+        )
+        if self._least_tokens and not chosen:
+            body['max_tokens'] = max(body.get('max_tokens', 0), self._least_tokens)
         if presented_as == 'video':
             # vLLM otherwise assumes one frame a second, and keeps only the first 32.
             timing = {'fps': request.fps or 1, 'num_frames': len(request.pictures)}
@@ -88,7 +115,7 @@ class Dialect:
     def learn(self, body: dict[str, Any], status: int, message: str) -> bool:
         """Take note of a refusal. Say whether another request could now do better."""
         text = message.lower()
-        if status not in (400, 415, 422, 500, 501):
+        if status not in (400, 403, 415, 422, 500, 501):
             return False
         if 'media_io_kwargs' in body and re.search(
             'video|content.{0,12}type|message format', text
@@ -100,17 +127,49 @@ class Dialect:
             pause = _SECONDS_WITHOUT_CLIPS if status == 500 else math.inf
             self._no_clips_until = time.monotonic() + pause
             return True
-        if status == 500 and 'logprobs' not in text:
+        text = re.sub(r'log.?prob(?:abilitie)?s', 'logprobs', text)
+        if status in (403, 500) and 'logprobs' not in text:
             return False
+        if _TOO_FEW_TOKENS.search(text):
+            self._warnings.once(
+                f'The server refuses short limits, so answers get {_ROOM_TO_REASON} tokens, '
+                'unless max_new_tokens sets that of the prompt.'
+            )
+            self._least_tokens = _ROOM_TO_REASON
+            return True
+        if 'top_logprobs' in text and (body.get('top_logprobs') or 0) > _ALTERNATIVES:
+            self._most_alternatives = _ALTERNATIVES
+            return True
         unsupported = _UNSUPPORTED.search(text)
         if 'max_tokens' in body and 'max_tokens' in text and unsupported:
             return self._refuse('max_tokens', 'so the limit is sent as max_completion_tokens')
-        text = re.sub(r'log.?prob(?:abilitie)?s', 'logprobs', text)
         for field in _OPTIONAL:
             named = field in body and re.search(rf'\b{field}\b', text)
             if named and (unsupported or 'logprobs' in field):
                 return self._refuse(field, 'so it is left out')
+        # A schema that is refused for what is in it says nothing about the next one.
+        if not unsupported or 'invalid schema' in text:
+            return False
+        if 'grammar' in body and re.search(r'\bgrammar\b', text):
+            return self._refuse('grammar', 'so a prompt with one cannot be answered')
+        for field, names in _VERIFIED.items():
+            if field in body and re.search(rf'\b({names})\b', text):
+                return self._refuse(field, 'so it is left out')
         return False
+
+    def stopped(self, request: Request, reply: Reply) -> Reply:
+        """Return the reply up to its first stop string, if the server would not do that."""
+        stops = request.generation.get('stop_strings') if 'stop' in self._refused else None
+        if not stops:
+            return reply
+        start = max((tag.end() for tag in THINKING_ENDS.finditer(reply.text)), default=0)
+        found = re.compile('|'.join(map(re.escape, stops))).search(reply.text, start)
+        if not found:
+            return reply
+        end = (
+            found.end() if request.generation.get('include_stop_str_in_output') else found.start()
+        )
+        return replace(reply, text=reply.text[:end], finish_reason='stop')
 
     def _refuse(self, field: str, consequence: str) -> bool:
         self._warnings.once(f'The server refuses {field}, {consequence}.')
@@ -149,6 +208,11 @@ class Dialect:
             f'guided_{constraint.kind}': constraint.text,
         }
         if constraint.kind == 'grammar':
+            if 'grammar' in self._refused:
+                raise BackendError(
+                    'The server refuses the parameter grammar, and an answer cannot be checked '
+                    'against it. Empty it, or use regex or json_schema.'
+                )
             self._warnings.once('Only vLLM and llama.cpp apply a grammar. Others may ignore it.')
             fields['grammar'] = constraint.text
         return fields
