@@ -5,6 +5,7 @@ import logging
 import threading
 import warnings
 from collections import OrderedDict
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,10 +13,11 @@ from typing import Any
 import numpy as np
 
 from vlm_genai_ros.answering.backend import Reply, Request
-from vlm_genai_ros.answering.prompt import present
+from vlm_genai_ros.answering.prompt import THINKING_ENDS, present
 from vlm_genai_ros.backends.openvino_genai.config import fill_generation, pipeline_properties
 from vlm_genai_ros.backends.openvino_genai.inputs import tagged_text, vision_inputs
 from vlm_genai_ros.backends.openvino_genai.results import read_results
+from vlm_genai_ros.backends.openvino_genai.template import Template, examine
 from vlm_genai_ros.core.errors import BackendError, CancelledError, InputError
 from vlm_genai_ros.core.log import ThrottledLog
 from vlm_genai_ros.imaging.allocator import release_free_memory
@@ -53,6 +55,8 @@ class OpenVinoBackend:
         self._type = _read_json(self._folder / 'config.json').get('model_type')
         self._crop = _read_json(self._folder / 'preprocessor_config.json').get('crop_size')
         self._pipeline: Any = None
+        self._template = Template()
+        self._on_npu = 'NPU' in settings.device.upper()
         self._takes_clips = True
         self._calls = 0
         self._warnings = ThrottledLog(_log)
@@ -66,6 +70,7 @@ class OpenVinoBackend:
         try:
             properties = pipeline_properties(self._settings)
             self._pipeline = genai.VLMPipeline(str(self._folder), device, **properties)
+            self._template = examine(self._pipeline)
         except RuntimeError as error:
             raise BackendError(f'{self._folder} on {device}: {plain_message(error)}') from None
         grey = from_rgb(np.full((224, 224, 3), 128, np.uint8))
@@ -122,41 +127,51 @@ class OpenVinoBackend:
         if cancel.is_set():
             return None
         config = self._pipeline.get_generation_config()
+        if self._type == 'phi3_v':
+            # Its generation config and its tokenizer disagree about the end, and it runs on.
+            config.set_eos_token_id(self._pipeline.get_tokenizer().get_eos_token_id())
         config = fill_generation(config, request.generation, request.constraint)
         one_token = request.alternatives and config.max_new_tokens == 1
         if one_token:
             config.repetition_penalty = 1.0
             # One step of beam search is the only way to see the runners-up. An NPU has none.
-            if 'NPU' not in self._settings.device.upper():
+            if not self._on_npu:
                 config.num_beams = config.num_return_sequences = request.candidates + _SPARE_BEAMS
         inputs = vision_inputs(request, presented_as == 'video')
         if config.num_beams == 1 and config.num_return_sequences == 1:
             inputs['streamer'] = _canceller_type()(cancel)
-        message = self._message(request, text, config.apply_chat_template)
+        # An NPU refuses a clip in a chat.
+        as_chat = config.apply_chat_template and not (self._on_npu and presented_as == 'video')
+        message = self._message(request, text, as_chat)
         results = self._pipeline.generate(message, generation_config=config, **inputs)
         if cancel.is_set():
             return None
-        if config.apply_chat_template:
+        if as_chat:
             self._keep_embeddings(request, message)
-        return read_results(
-            results, config, self._pipeline.get_tokenizer(), presented_as, one_token
-        )
+        tokenizer = self._pipeline.get_tokenizer()
+        reply = read_results(results, config, tokenizer, presented_as, one_token)
+        unfinished = reply.finish_reason != 'stop' and not THINKING_ENDS.search(reply.text)
+        # A constraint leaves the model no room to think.
+        thought = self._template.opens_thinking and not request.constraint
+        if thought and config.apply_chat_template and unfinished:
+            return replace(reply, text=f'<think>{reply.text}')
+        return reply
 
-    def _message(self, request: Request, text: str, templated: bool) -> Any:
+    def _message(self, request: Request, text: str, as_chat: bool) -> Any:
         """Return a conversation that starts now, so that no earlier chunk is part of it."""
         self._calls += 1
         # Once given a history, the pipeline adds plain prompts to a chat. It also lists the token
         # ids of every prompt. Only this call ends the one and empties the other.
-        if not templated or self._calls % _CALLS_BETWEEN_RESETS == 0:
+        if not as_chat or self._calls % _CALLS_BETWEEN_RESETS == 0:
             with warnings.catch_warnings():
                 warnings.simplefilter('ignore', DeprecationWarning)
                 self._pipeline.finish_chat()
         system = request.settings.system_prompt
-        if not templated:
+        if not as_chat:
             return f'{system}\n{text}' if system else text
         messages = [{'role': 'system', 'content': system}] if system else []
         messages.append({'role': 'user', 'content': text})
-        return import_quietly('openvino_genai').ChatHistory(messages)
+        return self._template.history(messages)
 
     def _keep_embeddings(self, request: Request, history: Any) -> None:
         """Hold each camera's latest pictures, for its checks and its next overlapping chunk."""
