@@ -1,3 +1,4 @@
+import time
 from contextlib import suppress
 
 import pytest
@@ -34,6 +35,36 @@ def test_any_text_is_parsed_or_refused_by_name(text):
         keys.generation_options(text)
     except InputError as error:
         assert 'generation_config' in str(error)
+
+
+KEYS = [*keys.GENERATION_KEYS, *keys.SCHEDULER_KEYS, 'NPU.MAX_PROMPT_LEN', 'A.B.ENABLE_X', '.']
+VALUES = st.sampled_from(
+    ['0', '1', '2', '-1', '.5', '1e999', 'nan', '9' * 5000, 'on', '"', ';', '']
+)
+
+
+@given(st.lists(st.tuples(st.sampled_from(KEYS), VALUES | st.text(max_size=3)), max_size=3))
+def test_any_keys_and_values_are_taken_or_refused_by_name(pairs):
+    text = ','.join(map('='.join, pairs))
+    for name, check in (
+        ('generation_config', keys.check_generation),
+        ('scheduler_config', keys.check_scheduler),
+        ('pipeline_config', keys.pipeline_options),
+    ):
+        try:
+            check(text)
+        except InputError as error:
+            assert str(error).startswith(name)
+
+
+@pytest.mark.parametrize('piece', [' ', ',', ';', '"', '\\"', 'a=1,', '_ENABLE_'])
+def test_long_text_takes_time_that_grows_with_it(piece):
+    started = time.thread_time()
+    for text in (f'{piece * 30_000}-=1', f'stop_strings={piece * 30_000}"'):
+        for check in (keys.check_generation, keys.pipeline_options):
+            with suppress(InputError):
+                check(text)
+    assert time.thread_time() - started < 2
 
 
 @pytest.mark.parametrize('word', ['true', 'TRUE', '1', 'Yes', 'on', 'false', '0', 'NO', 'Off'])

@@ -87,7 +87,8 @@ def read_vote(reply: Reply, listing: Listing) -> Vote | None:
         place = telling_place(reply, lambda word: word == letter) or telling_place(
             reply, lambda word: bool(word) and choice.lower().startswith(word)
         )
-        return Vote(choice, _shares(place, listing))
+        # The chosen token alone says nothing about how the others share the rest.
+        return Vote(choice, _shares(place, listing) if len(place) > 1 else None)
     # The local model shows its runners-up only when it stops after one token.
     if len(reply.tokens) == 1 and bare_token(reply.text) in _LEAD_INS and not reply.reasoned:
         letters = {t: p for t, p in reply.tokens[0].items() if bare_token(t).upper() in listing}
@@ -134,4 +135,4 @@ def _shares(tokens: Mapping[str, float], listing: Listing) -> dict[str, float] |
             if begun:
                 mass[begun[0]] += probability
     total = sum(mass.values())
-    return {c: p / total for c, p in mass.items()} if total and len(tokens) > 1 else None
+    return {c: p / total for c, p in mass.items()} if total else None

@@ -8,7 +8,7 @@ from vlm_genai_ros.core.errors import InputError
 # Text, or the index of a frame. A clip is frame 0.
 Part = str | int
 
-_MARK = re.compile(r'<image>|<ov_genai_video_0>|<ov_genai_image_(\d+)>')
+_MARK = re.compile(r'<image>|<ov_genai_video_0>|<ov_genai_image_(\d{1,9})>')
 _STRAY_TAG = re.compile(r'<ov_genai_(image|video)_')
 
 

@@ -87,7 +87,7 @@ _PIPELINE_KEYS = {
     'MIN_RESPONSE_LEN': _POSITIVE,
     'ATTENTION_BACKEND': Rule(str, choices=('PA', 'SDPA')),
 }
-_PIPELINE_FLAG = re.compile(r'(\w+_)?ENABLE_\w+|PERF_COUNT|prompt_lookup')
+_PIPELINE_FLAG = re.compile(r'(?=\w+\Z)(\w+_)?ENABLE_\w+|PERF_COUNT|prompt_lookup')
 _BEAM_KEYS = (
     'num_beam_groups',
     'diversity_penalty',
