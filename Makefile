@@ -11,10 +11,13 @@ unexport SOURCE
 export VLM_DEMO_SOURCE := $(value SOURCE)
 export OPENVINO_TELEMETRY_OPTOUT := 1
 
-.PHONY: setup venv torch demo lint test test-server test-distros parity bench soak lock
+.PHONY: setup scout venv torch demo lint test test-server test-distros parity bench soak lock
 
 setup: venv
 	@$(BIN)/vlm-genai prepare
+
+scout: venv
+	@$(BIN)/vlm-genai prepare scout
 
 venv:
 	@$(PYTHON) tools/setup_env.py $(VENV) $(FLAVOUR)
@@ -31,7 +34,7 @@ lint: venv
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test: setup lint
+test: setup scout lint
 	$(BIN)/python -m pytest $(ARGS)
 
 test-server: setup torch
@@ -44,10 +47,10 @@ test-distros:
 parity: setup torch
 	$(BIN)/python -m tools.parity
 
-bench: setup torch
+bench: setup scout torch
 	PYTHONPATH=test:$$PYTHONPATH $(BIN)/python -m tools.bench $(ARGS)
 
-soak: setup
+soak: setup scout
 	PYTHONPATH=test:$$PYTHONPATH $(BIN)/python -m tools.soak $(ARGS)
 
 # Needs uv. One file serves Python 3.10 to 3.13.

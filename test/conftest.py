@@ -99,3 +99,15 @@ def real_server(tmp_path_factory):
 
     with serving(tmp_path_factory.mktemp('server') / 'model') as parameters:
         yield parameters
+
+
+@pytest.fixture(scope='session')
+def taught_cat(tmp_path_factory):
+    """The folder of a check that the real scout was taught, with no model."""
+    from support.scenes import CAT, NO_MODEL, write_walk
+    from vlm_genai_ros.teaching.teach import Course, teach
+
+    folder = tmp_path_factory.mktemp('taught')
+    walk, labels = write_walk(folder)
+    teach(Course([str(walk)], settings_of(**CAT, **NO_MODEL), folder / 'out', labels))
+    return folder / 'out'

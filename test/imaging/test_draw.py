@@ -32,3 +32,10 @@ def test_accents_ages_and_states_each_show():
 
 def test_a_tiny_frame_grows_to_be_readable():
     assert drawn('Hello', (16, 12)).shape == (240, 320, 3)
+
+
+def test_a_region_is_outlined_in_the_colour_of_its_state():
+    picture = drawn('', checks={'bay': {'state': 'yes', 'region': [0.5, 0.1, 1.0, 0.5]}})
+    green = np.all(picture[:300] == (130, 235, 140), axis=2)
+    rows, columns = np.nonzero(green)
+    assert (columns.min(), rows.min(), columns.max(), rows.max()) == (319, 47, 639, 239)

@@ -18,10 +18,12 @@ from vlm_genai_ros.core.errors import BackendError, InputError, describe
 from vlm_genai_ros.core.frames import SECOND, Chunk, Frame
 from vlm_genai_ros.imaging.pictures import OpenCvImaging, from_rgb
 from vlm_genai_ros.models.runtime import check_device, import_quietly
+from vlm_genai_ros.scout.scout import make_scout
 from vlm_genai_ros.settings.configuration import at_startup
 from vlm_genai_ros.settings.fields import LOCAL, Settings
 
 _QUESTION = 'What colour is the picture? Answer in one word.'
+_RED = from_rgb(np.full((240, 320, 3), (220, 20, 20), np.uint8))
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,7 +39,10 @@ def run(options: argparse.Namespace) -> int:
     if settings.backend == LOCAL and not _report('OpenVINO', lambda: _openvino(settings)):
         return 1
     subject = 'Model' if settings.backend == LOCAL else 'Server'
-    return 0 if _report(subject, lambda: _round_trip(settings)) else 1
+    works = _report(subject, lambda: _round_trip(settings))
+    if settings.scouted_checks():
+        works &= _report('Scout', lambda: _scout(settings))
+    return 0 if works else 1
 
 
 def _report(subject: str, check: Callable[[], str], failure: str = 'FAIL') -> bool:
@@ -69,10 +74,22 @@ def _openvino(settings: Settings) -> str:
     return f'GenAI {version}, devices {", ".join(devices)}'
 
 
+def _scout(settings: Settings) -> str:
+    """Check the taught files against the checks, and time a look."""
+    scout = make_scout(settings)
+    assert scout
+    scout.load()
+    started = time.monotonic()
+    for camera in settings.active_cameras().values():
+        scout.look(Frame(_RED, 0), camera)
+    rate = 1 / (time.monotonic() - started)
+    taught = f', and is taught {", ".join(scout.taught)}' * bool(scout.taught)
+    return f'{scout.model} can look about {rate:.1f} times a second at each camera{taught}'
+
+
 def _round_trip(settings: Settings) -> str:
     """Send a chunk of the configured shape, so that a server's image limit shows too."""
-    red = from_rgb(np.full((240, 320, 3), (220, 20, 20), np.uint8))
-    frames = tuple(Frame(red, i * SECOND, time=i * SECOND) for i in range(settings.chunk_size))
+    frames = tuple(Frame(_RED, i * SECOND, time=i * SECOND) for i in range(settings.chunk_size))
     camera = replace(next(iter(settings.active_cameras().values())), prompt=_QUESTION, checks={})
     with closing(make_backend(settings)) as backend:
         backend.load()

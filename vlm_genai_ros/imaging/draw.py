@@ -29,6 +29,7 @@ def draw_record(
     size = max(12, min(width // 36, height // 18))
     font, pitch, margin = _font(size), round(size * 1.3), size // 2
     room = width - 2 * margin
+    rgb = _with_regions(rgb, (record or {}).get('checks', {}), size)
     body, footer = _lines(record, age)
     below = [(part, colour) for text, colour in footer for part in _wrap(text, size, room)]
     above = [(part, body[1]) for part in _wrap(body[0][:_MAX_CHARACTERS], size, room)]
@@ -54,10 +55,41 @@ def _lines(record: Mapping[str, Any] | None, age: float | None) -> tuple[_Line, 
         (f'Error: {record.get("error")}', _RED) if failed else (record.get('result', ''), _WHITE)
     )
     footer = [
-        (f'{name}: {entry["state"]}', _STATES.get(entry['state'], _GREY))
+        (f'{name}: {entry["state"]}{_remark(entry)}', _colour(entry))
         for name, entry in record.get('checks', {}).items()
     ]
     return body, footer if age is None else [*footer, (f'{age:.1f} s ago', _GREY)]
+
+
+def _remark(entry: Mapping[str, Any]) -> str:
+    if doubt := entry.get('doubt'):
+        return f' (scout {doubt})' if doubt == 'unsure' else ' (new to the scout)'
+    return ' (scout)' * (entry.get('by') == 'scout')
+
+
+def _colour(entry: Mapping[str, Any]) -> tuple[int, int, int]:
+    return _STATES.get(entry['state'], _WHITE)
+
+
+def _with_regions(rgb: np.ndarray, checks: Mapping[str, Any], size: int) -> np.ndarray:
+    """Outline each check's region in the colour of its state, with its name in the corner."""
+    regions = {name: entry for name, entry in checks.items() if entry.get('region')}
+    if not regions:
+        return rgb
+    picture = Image.fromarray(rgb)
+    pen, corner = ImageDraw.Draw(picture), (picture.width - 1, picture.height - 1)
+    for name, entry in regions.items():
+        box = [share * side for share, side in zip(entry['region'], corner * 2, strict=True)]
+        pen.rectangle(box, outline=_colour(entry), width=max(size // 8, 2))
+        pen.text(
+            (box[0] + size / 3, box[1] + size / 6),
+            name,
+            _colour(entry),
+            _font(size),
+            stroke_width=2,
+            stroke_fill=(0, 0, 0),
+        )
+    return np.asarray(picture)
 
 
 @lru_cache(maxsize=64)

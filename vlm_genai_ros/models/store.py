@@ -51,9 +51,7 @@ def find_scout(scout_model: str) -> Path:
     if folder := _prepared(name, SCOUT_MODEL):
         return folder
     if name == DEFAULT_SCOUT:
-        raise InputError(
-            'This needs the scout, which is not prepared. Run: vlm-genai prepare scout'
-        )
+        raise InputError('The scout is not prepared. Run: vlm-genai prepare scout')
     raise InputError(
         f'scout_model {name} is no prepared scout. Run: vlm-genai prepare '
         + (shlex.quote(name) if is_hub_id(name) else f'scout --output {shlex.quote(name)}')

@@ -28,6 +28,8 @@ _SPECS = {
     'camera': Spec('', 'The named camera whose answers are drawn.', Rule(str)),
     **{name: SPECS[name] for name in ('image_transport', 'image_reliability', 'rotation')},
 }
+# Seconds after which a caption gives way to records without one, as its prompt may be gone.
+_CAPTION_LASTS = 60.0
 
 
 class OverlayNode(Runnable, Node):
@@ -39,6 +41,8 @@ class OverlayNode(Runnable, Node):
         self._record: dict[str, Any] | None = None
         self._received = 0.0
         self._states: dict[str, str] = {}
+        # Each check's latest entry. One record need not have them all.
+        self._checks: dict[str, dict[str, Any]] = {}
         self._watched: set[str] = set()
         self._warnings = ThrottledLog(logging.getLogger(__name__))
         self._publisher = self.create_publisher(Image, '~/image', 1)
@@ -50,20 +54,28 @@ class OverlayNode(Runnable, Node):
     def _follow(self) -> None:
         watched = self._publisher.get_subscription_count() > 0
         get = self._params.get
+        # A check that was removed has lost its publisher.
+        self._checks = {n: e for n, e in self._checks.items() if self.count_publishers(e['topic'])}
         self._link.follow('image', get('image_transport'), get('image_reliability'), watched)
 
     def _on_record(self, message: String) -> None:
         record = json.loads(message.data)
         if record.get('camera', '') != self._params.get('camera'):
             return
-        self._record, self._received = record, time.monotonic()
+        # The scout's records, and the looks that it asks for, leave the prompt's answer standing.
+        if 'prompt' in record or not self._has_caption():
+            self._record, self._received = record, time.monotonic()
         # A state can turn unknown with no record to say so, so the checks' own topics count.
         for name, entry in record.get('checks', {}).items():
             parts = (self._metadata.rpartition('/')[0], record.get('camera'), 'checks', name)
             if (topic := '/'.join(filter(None, parts))) not in self._watched:
                 self._watched.add(topic)
                 self.create_subscription(String, topic, partial(self._on_state, topic), LATCHED)
-            entry['topic'] = topic
+            self._checks[name] = {'by': record.get('by'), **entry, 'topic': topic}
+
+    def _has_caption(self) -> bool:
+        recent = time.monotonic() - self._received < _CAPTION_LASTS
+        return recent and 'prompt' in (self._record or {})
 
     def _on_state(self, topic: str, message: String) -> None:
         self._states[topic] = message.data
@@ -74,9 +86,10 @@ class OverlayNode(Runnable, Node):
         except FrameError as error:
             self._warnings.throttled('frame', f'Cannot draw on a frame: {error}', time.monotonic())
             return
-        for entry in (self._record or {}).get('checks', {}).values():
+        for entry in self._checks.values():
             entry['state'] = self._states.get(entry['topic'], entry['state'])
-        drawn = draw_record(rgb, self._record, self._age(frame))
+        record = self._record and {**self._record, 'checks': self._checks}
+        drawn = draw_record(rgb, record, self._age(frame))
         self._publisher.publish(to_message(from_rgb(drawn), frame.stamp, frame.frame_id))
 
     def _age(self, frame: Frame) -> float | None:

@@ -16,6 +16,8 @@ from vlm_genai_ros.models import store
 from vlm_genai_ros.models.runtime import import_quietly, plain_message
 from vlm_genai_ros.settings.fields import Settings
 
+_TEXTS_KEPT = 500
+
 
 class Encoder:
     """Making one is cheap, and refuses a scout that is not prepared. It loads on first use.
@@ -65,7 +67,8 @@ class Encoder:
         with self._lock:
             known = {text: self._texts[text] for text in texts if text in self._texts}
             if new := [text for text in dict.fromkeys(texts) if text not in known]:
-                self._texts = known | dict(zip(new, self._encode(new), strict=True))
+                self._texts = dict(list(self._texts.items())[-_TEXTS_KEPT:]) | known
+                self._texts |= dict(zip(new, self._encode(new), strict=True))
                 release_free_memory()
             return np.array([self._texts[text] for text in texts])
 

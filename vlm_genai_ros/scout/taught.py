@@ -1,6 +1,8 @@
 """A taught check, and its `.taught` file: safetensors, so loading one runs no code."""
 
+import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,6 +21,7 @@ VERSION = 1
 MAX_BYTES = 1 << 20
 UNSURE, UNFAMILIAR = 'unsure', 'unfamiliar'
 _KEY = 'vlm_genai_ros.taught'
+_TENSORS = ('windows', 'whole', 'bias', 'landmarks')
 
 
 @dataclass(frozen=True)
@@ -84,7 +87,9 @@ class Taught:
             'sure_from': self.sure_from,
             'familiar_from': self.familiar_from,
         }
-        return import_quietly('safetensors.numpy').save(tensors, {_KEY: json.dumps(facts)})
+        text = json.dumps(facts)
+        tensors['checksum'] = _checksum(text, [tensors[name] for name in _TENSORS])
+        return import_quietly('safetensors.numpy').save(tensors, {_KEY: text})
 
 
 def answers_of(check: Check) -> tuple[str, ...]:
@@ -101,10 +106,12 @@ def read_taught(given: str | Path) -> Taught:
         if path.stat().st_size > MAX_BYTES:
             raise ValueError(f'it is over {MAX_BYTES >> 20} MiB')
         with safetensors.safe_open(path, 'numpy') as file:
-            facts = json.loads((file.metadata() or {})[_KEY])
+            facts = json.loads(text := (file.metadata() or {})[_KEY])
             if facts['version'] == VERSION:
-                names = ('windows', 'whole', 'bias', 'landmarks')
-                return _checked(facts, *(file.get_tensor(n).astype(np.float32) for n in names))
+                tensors = [file.get_tensor(name) for name in _TENSORS]
+                if not np.array_equal(file.get_tensor('checksum'), _checksum(text, tensors)):
+                    raise ValueError('its checksum is wrong')
+                return _checked(facts, *(tensor.astype(np.float32) for tensor in tensors))
     except Exception as error:
         raise InputError(
             f'{path} is damaged, or no file from vlm-genai teach ({error!s:.200}). Teach again.'
@@ -112,12 +119,19 @@ def read_taught(given: str | Path) -> Taught:
     raise InputError(f'{path} is of version {facts["version"]!s:.20}. Upgrade vlm_genai_ros.')
 
 
+def _checksum(facts: str, tensors: Sequence[np.ndarray]) -> np.ndarray:
+    """A weight that a bad copy has changed would still give answers, but wrong ones."""
+    content = facts.encode() + b''.join(tensor.tobytes() for tensor in tensors)
+    return np.frombuffer(hashlib.sha256(content).digest(), np.uint8)
+
+
 def _checked(facts: dict[str, Any], *tensors: np.ndarray) -> Taught:
     windows, whole, bias, landmarks = tensors
     answers = tuple(map(str, facts['answers']))
     sure_from, familiar_from = float(facts['sure_from']), float(facts['familiar_from'])
     shape = (len(answers), landmarks.shape[1])
-    if (windows.shape, whole.shape, bias.shape) != (shape, shape, shape[:1]) or shape[0] < 2:
+    fits = (windows.shape, whole.shape, bias.shape) == (shape, shape, shape[:1])
+    if not fits or len(answers) < 2 or not landmarks.size:
         raise ValueError('its parts do not fit together')
     if not all(
         np.isfinite(each).all() for each in (*tensors, np.array([sure_from, familiar_from]))

@@ -31,19 +31,24 @@ class Chooser:
         self._phase = np.random.default_rng(seed).random()
 
     def choose(
-        self, labels: Mapping[Shot, str], count: int = 1, avoid: Collection[Shot] = ()
+        self,
+        labels: Mapping[Shot, str],
+        count: int = 1,
+        avoid: Collection[Shot] = (),
+        taken: Collection[Shot] = (),
     ) -> list[Shot]:
         """Return up to `count` more frames to label. `labels` are about some of its own shots.
 
         It keeps clear of `avoid` (skipped frames, a scoring sample) and of their neighbours.
+        The frames in `taken` count as labelled, though their labels are not known.
         """
-        closed, crowded = self._near(avoid), self._near(labels)
-        closed[[self._index[shot] for shot in labels]] = True
+        closed, crowded = self._near(avoid), self._near([*labels, *taken])
+        closed[[self._index[shot] for shot in (*labels, *taken)]] = True
         opening = len(labels) < OPENING or set(labels.values()) != set(self._fitter.answers)
         doubtful = None if opening else self._by_doubt(labels)
         chosen: list[Shot] = []
         while len(chosen) < count and not closed.all():
-            turn = len(labels) + len(avoid) + len(chosen)
+            turn = len(labels) + len(avoid) + len(taken) + len(chosen)
             order = self._by_text(turn) if doubtful is None else doubtful
             # A neighbour is taken only when nothing else is left.
             free = order[~(closed | crowded)[order]]

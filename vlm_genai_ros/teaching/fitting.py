@@ -43,11 +43,9 @@ class Fitter:
         self._windows, self._region = encoder.windows, check.region
         views = self.views(background)
         self._centres = np.array([views[:, 1:].mean((0, 1)), views[:, 0].mean(0)])
+        texts = encoder.embed_texts(texts_of(check))
         if check.choices:
-            texts = encoder.embed_texts([f'{each}. {check.question}' for each in check.choices])
             texts = texts - texts.mean(0)
-        else:
-            texts = encoder.embed_texts([check.question])
         # Scaled so that a text score of 1 is one standard deviation in this footage.
         self._texts = texts / np.maximum((views @ texts.T).std((0, 1)), 0.003)[:, None]
 
@@ -133,6 +131,11 @@ class Fitter:
             along[1] + own_whole * prior.freedom_on_whole,
             bias[:, 0] * _BIAS_SPREAD - 1.5 * prior.text_on_windows,
         )
+
+
+def texts_of(check: Check) -> list[str]:
+    """Return the texts that a head starts from: the question, or one for each choice."""
+    return [f'{choice}. {check.question}' for choice in check.choices] or [check.question]
 
 
 def auc(scores: np.ndarray, positive: np.ndarray) -> float | None:

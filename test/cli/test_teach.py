@@ -1,0 +1,79 @@
+"""`teach` with the real scout, and `replay` and `doctor` on what it writes."""
+
+import json
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+import yaml
+
+from support.scenes import CAT, NO_MODEL, SHOWN, seeing_server, write_walk
+from vlm_genai_ros.scout.taught import read_taught
+
+
+def params_in(folder):
+    return yaml.safe_load((folder / 'params.yaml').read_text())['/**']['ros__parameters']
+
+
+def test_from_labels_to_records(cli, server, tmp_path, valid):
+    walk, labels = write_walk(tmp_path)
+    out, eager = tmp_path / 'out', seeing_server(server, yes=0.99, no=0.7)
+    done = cli('teach', walk, '--labels', labels, '--output', out, **CAT, **eager)
+    assert (done.returncode, done.stdout.splitlines()[-1]) == (0, str(out / 'params.yaml'))
+    assert 'each held out: 27 of 27 right, F1 1.00' in done.stdout
+    assert 0.8 < params_in(out)['checks.cat.threshold'] < 0.98
+    assert (out / 'cat.taught').stat().st_size < 100_000
+    replayed = cli('replay', walk, '--params-file', out / 'params.yaml').stdout.splitlines()
+    records = [valid(json.loads(line)) for line in replayed]
+    assert [r['sequence'] for r in records if 'by' in r] == list(range(1, len(SHOWN) + 1))
+    states = {r['timestamp']: r['checks']['cat']['state'] for r in records}
+    assert list(states.values()) == ['yes' if name == 'cat' else 'no' for name in SHOWN]
+    assert 'is taught cat' in cli('doctor', '--params-file', out / 'params.yaml').stdout
+
+
+def test_a_model_that_is_no_help_loses_its_say(cli, server, tmp_path):
+    walk, labels = write_walk(tmp_path)
+    blind = seeing_server(server, yes=0.6, no=0.6)
+    done = cli('teach', walk, '--labels', labels, '--output', tmp_path, **CAT, **blind)
+    assert 'no help' in done.stdout
+    assert params_in(tmp_path)['checks.cat.second_opinion'] is False
+
+
+def test_an_eager_model_labels_and_a_killed_run_goes_on(cli, server, tmp_path):
+    walk, _ = write_walk(tmp_path)
+    values = CAT | seeing_server(server, yes=0.99, no=0.3)
+    arguments = ['teach', walk, '--output', tmp_path / 'out', '--max-labels', '20']
+    respond = server.respond
+    server.respond = lambda body: (server.count == 8 and server.gate.clear(), respond(body))[1]
+    pairs = [word for k, v in values.items() for word in ('-p', f'{k.replace("__", ".")}:={v}')]
+    with subprocess.Popen([sys.executable, '-m', 'vlm_genai_ros', *arguments, *pairs]) as process:
+        while server.count < 9 and process.poll() is None:
+            time.sleep(0.02)
+        process.send_signal(signal.SIGKILL)
+    server.gate.set()
+    assert not list((tmp_path / 'out').glob('*.taught'))
+    done = cli(*arguments, **values)
+    assert (done.returncode, server.count) == (0, 21)
+    assert 'model-labelled' in done.stdout
+
+
+def test_choices(cli, tmp_path):
+    walk, labels = write_walk(tmp_path, lambda name: name.replace('astronaut', 'rocket'), 'cat')
+    values = {**CAT, **NO_MODEL, 'checks__cat__choices': '[cat,coffee,rocket]'}
+    values['checks__cat__question'] = 'What is it?'
+    assert cli('teach', walk, '--labels', labels, '--output', tmp_path, **values).returncode == 0
+    assert read_taught(tmp_path / 'cat.taught').head.answers == ('cat', 'coffee', 'rocket')
+    record = json.loads(
+        cli('replay', 'sample:coffee', '--params-file', tmp_path / 'params.yaml').stdout
+    )
+    assert record['checks']['cat']['state'] == 'coffee'
+    assert sum(record['checks']['cat']['probabilities'].values()) == pytest.approx(1, abs=1e-4)
+
+
+def test_labels_of_one_kind_are_refused_with_what_to_add(cli, tmp_path):
+    walk, labels = write_walk(tmp_path, lambda name: 'no')
+    done = cli('teach', walk, '--labels', labels, '--output', tmp_path / 'out', **CAT, **NO_MODEL)
+    assert (done.returncode, (tmp_path / 'out').exists()) == (2, False)
+    assert 'say only no. Add frames where the answer is yes' in done.stderr

@@ -1,0 +1,99 @@
+"""One check's teaching: from its labelled frames to a taught check and its parameters."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from vlm_genai_ros.core.errors import InputError
+from vlm_genai_ros.scout.encoder import Encoder
+from vlm_genai_ros.scout.head import margins
+from vlm_genai_ros.scout.taught import Taught, answers_of
+from vlm_genai_ros.settings.fields import Check
+from vlm_genai_ros.teaching import quality
+from vlm_genai_ros.teaching.fitting import Fitter
+from vlm_genai_ros.teaching.footage import Shot, embeddings_of
+
+# The share of the teaching footage that all checks together may send to the model as doubt.
+DOUBTED = 0.12
+# With this lead in logits the scout is sure, however rare a smaller one is.
+_ALWAYS_SURE = 1.5
+_LANDMARKS = 32
+# A picture is unfamiliar if it is this much further from every landmark than held-out ones are.
+_STRANGENESS, _ALWAYS_FAMILIAR = 1.5, 0.8
+
+
+@dataclass
+class Lesson:
+    """What came of teaching a check. `notes` are for the user."""
+
+    name: str
+    taught: Taught
+    labels: Mapping[Shot, str]
+    notes: list[str]
+    # New values for the parameters under `checks.<name>`.
+    parameters: dict[str, object] = field(default_factory=dict)
+
+
+class Pupil:
+    """One check that is being taught. `background` holds embeddings from all over its footage."""
+
+    def __init__(self, name: str, check: Check, encoder: Encoder, background: np.ndarray) -> None:
+        self.name, self.check = name, check
+        self.fitter = Fitter(check, encoder, background)
+        self._encoder, self._background = encoder, background
+
+    def learn(self, labels: Mapping[Shot, str], doubted: float, hold_out: bool) -> Lesson:
+        """Fit the head to labels in recorded order, to be in doubt on that share of frames."""
+        fitter, answers = self.fitter, list(labels.values())
+        views = fitter.views(embeddings_of(list(labels)))
+        prior = fitter.best_prior(views, answers)
+        head = fitter.fit(views, answers, prior)
+        leads = margins(head.logits(fitter.views(self._background)))
+        pictures = self._background[:, 0]
+        taught = Taught(
+            self.check.question,
+            self.check.region,
+            self._encoder.model,
+            self._encoder.fingerprint,
+            head,
+            min(float(np.quantile(leads, doubted)), _ALWAYS_SURE),
+            _landmarks(pictures),
+            _familiar_from(pictures),
+        )
+        counts = Counter(answers)
+        kinds = ', '.join(f'{counts[answer]} {answer}' for answer in fitter.answers)
+        notes = [f'Taught on {len(labels)} frames: {kinds}.']
+        if hold_out:
+            notes.append(quality.held_out(fitter, labels, views, prior))
+        return Lesson(self.name, taught, labels, notes)
+
+
+def need_every_answer(
+    name: str, check: Check, found: Collection[str], whose: str, fix: str
+) -> None:
+    """Refuse to teach a check that has no example of some answer."""
+    if missing := [answer for answer in answers_of(check) if answer not in found]:
+        has = f'only {" and ".join(sorted(set(found)))}' if found else 'nothing'
+        raise InputError(
+            f'For the check {name}, {whose} say {has}. Add frames where the answer is '
+            f'{" and where it is ".join(missing)}: {fix}.'
+        )
+
+
+def _landmarks(pictures: np.ndarray) -> np.ndarray:
+    """Return the most typical picture, and then each time the one least like those so far."""
+    chosen: Sequence[int] = [int((pictures @ pictures.mean(0)).argmax())]
+    while len(chosen) < min(_LANDMARKS, len(pictures)):
+        chosen = [*chosen, int((pictures @ pictures[chosen].T).max(1).argmin())]
+    return pictures[chosen]
+
+
+def _familiar_from(pictures: np.ndarray) -> float:
+    if len(pictures) < 2:
+        return _ALWAYS_FAMILIAR
+    first, second = np.array_split(pictures, 2)
+    likeness = [(a @ _landmarks(b).T).max(1) for a, b in ((first, second), (second, first))]
+    distance = 1 - float(np.quantile(np.concatenate(likeness), 0.01))
+    return min(1 - _STRANGENESS * distance, _ALWAYS_FAMILIAR)
