@@ -4,7 +4,7 @@ import hashlib
 import json
 import sqlite3
 import threading
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from pathlib import Path
 
 from vlm_genai_ros.answering.backend import Backend, Reply, Request
@@ -12,14 +12,21 @@ from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.evaluation.wrappers import Wrapper
 
 CACHE_VERSION = 1
+_FIRST_FIELDS = ('pictures', 'times', 'prompt', 'generation', 'settings', 'constraint')
+_LATER_FIELDS = [f for f in fields(Request) if f.name not in (*_FIRST_FIELDS, 'alternatives')]
 
 
 class Cached(Wrapper):
-    """Each reply is committed as it comes, so a killed run loses none."""
+    """Each reply is committed as it comes, so a killed run loses none.
+
+    Once open, a cache that fails costs time and never an answer. `trouble` then says so.
+    """
 
     def __init__(self, inner: Backend, path: Path) -> None:
         super().__init__(inner)
         self.misses = 0
+        self.trouble = ''
+        self._path = path
         self._lock = threading.Lock()
         try:
             self._database = sqlite3.connect(
@@ -28,33 +35,54 @@ class Cached(Wrapper):
             version = self._database.execute('PRAGMA user_version').fetchone()[0]
             if version > CACHE_VERSION:
                 raise InputError(f'A newer release wrote {path}. Upgrade, or use another --cache.')
-            self._database.execute(f'PRAGMA user_version = {CACHE_VERSION}')
+            if version < CACHE_VERSION:
+                self._database.execute(f'PRAGMA user_version = {CACHE_VERSION}')
             self._database.execute('CREATE TABLE IF NOT EXISTS replies (key PRIMARY KEY, reply)')
         except sqlite3.Error as error:
-            raise InputError(f'Cannot use {path} ({error}). Give another --cache.') from None
+            raise InputError(
+                f'Cannot use the cache {path} ({error}). Delete it, or give another --cache.'
+            ) from None
 
     def generate(self, request: Request, cancel: threading.Event) -> Reply:
         """Return the stored reply, or get and store one. Failures are not stored."""
         key = self._key(request)
         with self._lock:
-            row = self._database.execute(
-                'SELECT reply FROM replies WHERE key = ?', (key,)
-            ).fetchone()
-            self.misses += row is None
-        if row:
-            return Reply(**json.loads(row[0]))
-        reply = self.inner.generate(request, cancel)
-        if reply.text.strip() or reply.finish_reason == 'length':
-            with self._lock:
-                self._database.execute(
-                    'REPLACE INTO replies VALUES (?, ?)', (key, json.dumps(asdict(reply)))
-                )
+            reply = self._load(key)
+            self.misses += reply is None
+        if reply is None:
+            reply = self.inner.generate(request, cancel)
+            if reply.text.strip() or reply.finish_reason == 'length':
+                with self._lock:
+                    self._store(key, reply)
         return reply
 
     def close(self) -> None:
         """Close the file and the model."""
         self._database.close()
         super().close()
+
+    def _load(self, key: str) -> Reply | None:
+        try:
+            query = self._database.execute('SELECT reply FROM replies WHERE key = ?', (key,))
+            row = query.fetchone()
+            return Reply(**json.loads(row[0])) if row else None
+        except (sqlite3.Error, ValueError, TypeError) as error:
+            self._note(f'is damaged ({error}), so the model was asked again. Delete it.')
+            return None
+
+    def _store(self, key: str, reply: Reply) -> None:
+        try:
+            self._database.execute(
+                'REPLACE INTO replies VALUES (?, ?)', (key, json.dumps(asdict(reply)))
+            )
+        except sqlite3.Error as error:
+            self._note(
+                f'could not keep every answer ({error}), so a rerun will ask the model again. '
+                'Make room, or give another --cache.'
+            )
+
+    def _note(self, trouble: str) -> None:
+        self.trouble = self.trouble or f'The cache {self._path} {trouble}'
 
     def _key(self, request: Request) -> str:
         settings = request.settings
@@ -66,4 +94,7 @@ class Cached(Wrapper):
             asdict(request.constraint) if request.constraint else None,
             [settings.http_video, settings.http_extra_body],
         ]
+        # These count only where they are used, so that stored keys are still found.
+        later = ((field, getattr(request, field.name)) for field in _LATER_FIELDS)
+        facts += [{field.name: value} for field, value in later if value != field.default]
         return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()

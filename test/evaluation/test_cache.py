@@ -1,0 +1,47 @@
+import resource
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from support.pictures import ask, settings_of, solid
+from support.rig import FakeModel
+from vlm_genai_ros.evaluation.cache import Cached
+
+
+def ask_many(path, count=60):
+    with closing(Cached(FakeModel(settings_of()), path)) as cached:
+        texts = {ask(cached, [solid('red')], f'{n}?').text for n in range(count)}
+    assert texts == {'Yes'}
+    return cached
+
+
+@pytest.mark.parametrize('page', [1, 2, 3, 4])
+def test_a_zeroed_page_costs_time_and_no_answer(tmp_path, page):
+    path = tmp_path / 'cache.sqlite'
+    assert ask_many(path).trouble == ''
+    with path.open('r+b') as file:
+        file.seek(4096 * page)
+        file.write(bytes(4096))
+    assert f'{path} is damaged' in ask_many(path).trouble
+
+
+@pytest.mark.parametrize('value', ['{"te', '[]', '{}', None])
+def test_a_damaged_reply_is_asked_for_again_and_mended(tmp_path, value):
+    path = tmp_path / 'cache.sqlite'
+    ask_many(path, 1)
+    with closing(sqlite3.connect(path, isolation_level=None)) as database:
+        database.execute('UPDATE replies SET reply = ?', (value,))
+    assert [ask_many(path, 1).misses for _ in range(2)] == [1, 0]
+
+
+def test_a_cache_that_cannot_grow(tmp_path):
+    path = tmp_path / 'cache.sqlite'
+    ask_many(path, 1)
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (path.stat().st_size + 4096, before[1]))
+    try:
+        cached = ask_many(path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+    assert f'{path} could not keep' in cached.trouble
