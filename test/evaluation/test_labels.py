@@ -1,9 +1,19 @@
+import math
+import time
 from dataclasses import replace
 
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from vlm_genai_ros.core.errors import InputError
-from vlm_genai_ros.evaluation.labels import Label, read_labels
+from vlm_genai_ros.evaluation.labels import (
+    NO_TIME,
+    Label,
+    contradictions,
+    parse_labels,
+    read_labels,
+)
 
 HEADER = 'start,end,check,answer\n'
 
@@ -58,3 +68,58 @@ def test_faults_name_the_line(tmp_path, text, reason):
 def test_grouped_digits(tmp_path, text, seconds):
     (tmp_path / 'l.csv').write_text(f'start;end;check;answer\n0;{text};door;yes')
     assert read_labels(tmp_path / 'l.csv')[0].end == seconds
+
+
+@pytest.mark.parametrize(
+    'text',
+    [
+        'file,check,answer\na.png,door,yes',
+        'Filename;Check;Answer\na.png;door;yes\nFilename;Check;Answer',
+        'source,check,answer\na.png,door,yes',
+        'start,end,check,answer,file\n,,door,yes,a.png',
+    ],
+)
+def test_a_label_may_name_a_file(text):
+    assert parse_labels(text, 'l') == [
+        Label(NO_TIME, NO_TIME, 'door', 'yes', line=2, file='a.png')
+    ]
+
+
+@pytest.mark.parametrize('text', ['=1+1.mp4', '+a', '-a', '@a', '#1', "'=a"])
+def test_a_cell_escaped_for_spreadsheets_reads_back_plain(text):
+    rows = f"source,start,end,check,answer\n'{text},0,1,c,'{text}"
+    (label,) = parse_labels(rows, 'l', {'c': [text, 'other']})
+    assert (label.source, label.answer) == (text, text)
+
+
+def test_contradictions_are_found_behind_a_shorter_range():
+    labels = [Label(0, 9, 'c', 'yes'), Label(1, 2, 'c', 'yes'), Label(5, 6, 'c', 'no')]
+    assert list(contradictions(labels)) == [(labels[0], labels[2])]
+
+
+_WORDS = ('start', 'end', 'check', 'answer', 'file', 'use', 'yes', 'teach', '# labels version ')
+_BITS = st.sampled_from([*_WORDS, *'019,;\t|"\'\n #:.e_-\u0301\u0316\u0663'])
+_PIECES = st.builds(str.__mul__, _BITS | st.text(max_size=3), st.sampled_from([1, 1, 2, 60_000]))
+_CELLS = st.sampled_from(['0', '1.5', 'c', 'no']) | st.lists(_PIECES, max_size=3).map(''.join)
+_ROWS = st.lists(st.lists(_CELLS, min_size=3, max_size=5).map(','.join), max_size=3)
+
+
+@given(
+    st.sampled_from(['', HEADER, 'file,check,answer\n', 'start,end,check,answer,use\n']),
+    _ROWS.map('\n'.join),
+    st.sampled_from(['utf-8', 'utf-16', 'cp1252']),
+)
+@example(HEADER, f'0,{"9" * 5000}:00,c,yes', 'utf-8')
+@example(HEADER, f'0,1,a{" " * 100_000}b,yes', 'utf-8')
+@example(HEADER, '0,1,a' + '\u0301\u0316' * 60_000 + ',yes', 'utf-8')
+@example('', f'# labels version {"9" * 5000}', 'utf-8')
+def test_any_file_gives_labels_or_a_clear_error_quickly(tmp_path_factory, header, rows, encoding):
+    path = tmp_path_factory.getbasetemp() / 'any.csv'
+    path.write_bytes((header + rows).encode(encoding, errors='replace'))
+    started = time.process_time()
+    try:
+        assert all(label.start <= label.end < math.inf for label in read_labels(path))
+    except InputError as error:
+        assert str(path) in str(error)
+        assert len(str(error)) < 2000
+    assert time.process_time() - started < 3

@@ -16,7 +16,14 @@ from vlm_genai_ros.settings.values import BOOLEANS
 
 LABELS_VERSION = 1
 TEACH, SCORE = 'teach', 'score'
+# The start and end of a label that only names a file. `matching.labels_for` gives it its time.
+NO_TIME = -1.0
 _REQUIRED = ('start', 'end', 'check', 'answer')
+_COLUMNS = (*_REQUIRED, 'source', 'topic', 'use', 'file')
+_ALIASES = dict.fromkeys(('filename', 'file name', 'file_name', 'image', 'picture'), 'file')
+_LONGEST_CELL, _LONGEST_TIME = 1000, 100
+# The apostrophe that keeps a spreadsheet from running a cell.
+_ESCAPE = re.compile(r"^'(?=\s*[=+@#'-])")
 _ANSWERS = BOOLEANS | {'y': True, 'n': False, '1.0': True, '0.0': False}
 # A spreadsheet's #N/A, #REF! or #### is a lost value, not a comment.
 _COMMENT = re.compile(r'(?!(#N/A|#[A-Z/0]+[!?]|###+)$)#')
@@ -39,6 +46,8 @@ class Label:
     line: int = 0
     # `TEACH` for a frame that was chosen to teach, `SCORE` for the random sample; empty for both.
     use: str = ''
+    # A picture in a folder.
+    file: str = ''
 
     def covers(self, time: float) -> bool:
         """Say whether the time is in the range."""
@@ -59,7 +68,7 @@ def read_labels(path: str | Path, choices: Choices | None = None) -> list[Label]
 
 def parse_labels(text: str, path: str | Path, choices: Choices | None = None) -> list[Label]:
     """Return the labels in a file's text, which may have none."""
-    version = re.search(r'^"?# *labels version (\d+)', text, re.MULTILINE)
+    version = re.search(r'^"?# *labels version (\d{1,9})', text, re.MULTILINE)
     if version and int(version[1]) > LABELS_VERSION:
         raise InputError(f'{path} is of labels version {version[1]}. Upgrade vlm_genai_ros.')
     labels = []
@@ -78,22 +87,26 @@ def check_named(given: str, names: Collection[str]) -> str:
 
 
 def contradictions(labels: Sequence[Label]) -> Iterator[tuple[Label, Label]]:
-    """Yield the pairs that disagree about a time, among labels of one check and stream."""
-    ordered = sorted(labels, key=lambda label: label.start)
-    for index, first in enumerate(ordered):
-        for second in itertools.islice(ordered, index + 1, None):
-            if second.start > first.end:
-                break
-            if second.answer != first.answer:
+    """Yield each label that disagrees with an earlier one, among those of one check and stream."""
+    furthest: dict[str, Label] = {}
+    for second in sorted(labels, key=lambda label: label.start):
+        for answer, first in furthest.items():
+            if answer != second.answer and second.start <= first.end:
                 yield first, second
+        if second.end >= furthest.get(second.answer, second).end:
+            furthest[second.answer] = second
 
 
-def _clean(cell: str) -> str:
-    return unicodedata.normalize('NFKC', cell).replace('\ufeff', '').replace('\u200b', '').strip()
+def plain(text: str) -> str:
+    """Return a cell or a name without the differences that no one can see."""
+    # Normalising takes quadratic time, and no cell that matters is this long.
+    text = unicodedata.normalize('NFKC', text) if len(text) <= _LONGEST_CELL else text
+    return text.replace('\ufeff', '').replace('\u200b', '').strip()
 
 
 def _column(cell: str) -> str:
-    return re.sub(r'[ _]*\((s|sec|seconds)\)$|_s$', '', _clean(cell).lstrip('# ').lower())
+    name = plain(cell).lstrip('# ').lower()
+    return re.sub(r'\((s|sec|seconds)\)$|_s$', '', name).rstrip(' _')
 
 
 def find_header(lines: Sequence[str], path: str | Path) -> tuple[int, str, list[str]]:
@@ -103,15 +116,22 @@ def find_header(lines: Sequence[str], path: str | Path) -> tuple[int, str, list[
             csv.reader([lines[skipped][:4096]], delimiter=delimiter, skipinitialspace=True), []
         )
         header = [_column(cell) for cell in cells]
-        if set(_REQUIRED) <= set(header):
+        if not (timed := {'start', 'end'} <= set(header)):
+            header = [_ALIASES.get(name, name) for name in header]
+        if {'check', 'answer'} <= set(header) and (timed or _names_files(header)):
             break
     else:
-        raise InputError(f'{path}, line 1: no header with the columns {",".join(_REQUIRED)}.')
-    if twice := [
-        name for name in (*_REQUIRED, 'source', 'topic', 'use') if header.count(name) > 1
-    ]:
+        raise InputError(
+            f'{path}, line 1: no header with the columns {",".join(_REQUIRED)}, '
+            'or file,check,answer.'
+        )
+    if twice := [name for name in _COLUMNS if header.count(name) > 1]:
         raise InputError(f'{path}, line {skipped + 1}: the column {twice[0]} is there twice.')
     return skipped, delimiter, header
+
+
+def _names_files(header: Sequence[str]) -> bool:
+    return 'file' in header or ('source' in header and not {'start', 'end'} & set(header))
 
 
 def _rows(text: str, path: str | Path) -> Iterator[tuple[int, dict[str, str], str]]:
@@ -122,31 +142,47 @@ def _rows(text: str, path: str | Path) -> Iterator[tuple[int, dict[str, str], st
     line = skipped + 2
     try:
         for row in reader:
-            cells = [_clean(cell) for cell in row]
-            if any(cells) and not _COMMENT.match(cells[0]) and list(map(_column, row)) != header:
+            cells = [plain(cell) for cell in row]
+            if any(cells) and not _COMMENT.match(cells[0]) and not _is_header(cells, header):
                 if any(cells[len(header) :]):
                     raise csv.Error('more cells than the header has; quote a decimal comma')
-                yield line, dict(zip(header, cells, strict=False)), delimiter
+                texts = (_ESCAPE.sub('', cell).lstrip() for cell in cells)
+                named = dict.fromkeys(header, '') | dict(zip(header, texts, strict=False))
+                yield line, named, delimiter
             line = skipped + 2 + reader.line_num
     except csv.Error as error:
         raise InputError(f'{path}, line {line}: {error}.') from None
 
 
+def _is_header(cells: Sequence[str], header: Sequence[str]) -> bool:
+    """Spot the header again, as in files that were joined."""
+    places = ((name, header.index(name)) for name in ('check', 'answer'))
+    return all(at < len(cells) and _column(cells[at]) == name for name, at in places)
+
+
 def _label(row: dict[str, str], line: int, delimiter: str, choices: Choices) -> Label:
-    if empty := [name for name in _REQUIRED if not row.get(name)]:
+    if long := [name for name in _COLUMNS if len(row.get(name, '')) > _LONGEST_CELL]:
+        raise InputError(f'{long[0]} has over {_LONGEST_CELL} characters. Is a quote missing?')
+    source, file = row.get('source', ''), row.get('file', '')
+    if not file and not row.keys() & {'start', 'end', 'file'}:
+        source, file = '', source
+    timed = row.get('start') or row.get('end') or not (file or 'start' not in row)
+    needed = _REQUIRED if timed else ('check', 'answer') if file else ('file',)
+    if empty := [name for name in needed if not row.get(name)]:
         raise InputError(f'{empty[0]} is empty. Fill it in, or start the line with #.')
-    start, end = (_seconds(name, row[name], delimiter) for name in ('start', 'end'))
+    start = end = NO_TIME
+    if timed:
+        start, end = (_seconds(name, row[name], delimiter) for name in ('start', 'end'))
     if end < start:
         raise InputError(f'the end ({row["end"]}) is before the start ({row["start"]}).')
     answer = _answer(row['answer'], choices.get(check_named(row['check'], choices), ()))
     if (use := row.get('use', '').lower()) not in ('', TEACH, SCORE):
         raise InputError(f'use must be {TEACH}, {SCORE} or empty, not {row["use"]!r}.')
-    where = (row.get('source', ''), row.get('topic', ''))
-    return Label(start, end, row['check'], answer, *where, line, use)
+    return Label(start, end, row['check'], answer, source, row.get('topic', ''), line, use, file)
 
 
 def _answer(text: str, choices: Sequence[str]) -> str:
-    known = {_clean(choice).casefold(): choice for choice in choices} or {
+    known = {plain(choice).casefold(): choice for choice in choices} or {
         word: YES if value else NO for word, value in _ANSWERS.items()
     }
     if text.casefold() not in known:
@@ -155,6 +191,8 @@ def _answer(text: str, choices: Sequence[str]) -> str:
 
 
 def _seconds(name: str, text: str, delimiter: str) -> float:
+    if len(text) > _LONGEST_TIME:
+        raise InputError(f'{name} is too long for a time.')
     if delimiter != ';' and re.fullmatch(r'[1-9]\d{0,2},\d{3}', text):
         raise InputError(f'{name} {text!r} is ambiguous. Write it with a decimal point or none.')
     digits = text.replace(grouped[1], '') if (grouped := _GROUPED.fullmatch(text)) else text
