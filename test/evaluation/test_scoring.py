@@ -7,7 +7,8 @@ from support.rig import FakeModel
 from vlm_genai_ros.core.record import Record
 from vlm_genai_ros.evaluation.estimate import Timed, simulate
 from vlm_genai_ros.evaluation.labels import Label
-from vlm_genai_ros.evaluation.scoring import Observation, Track, score
+from vlm_genai_ros.evaluation.scoring import score
+from vlm_genai_ros.evaluation.tracks import Observation, Track
 
 WORDS = {'y': 'yes', 'n': 'no', '?': 'unknown'}
 
@@ -24,23 +25,28 @@ def test_every_figure():
     #                 nnnnn-yyyy-nnn-yy
     track = track_of('nyynnyn?yyyyn?nnn', (0, 4, 'n'), (6, 9, 'y'), (11, 13, 'n'), (15, 16, 'y'))
     figures = score([track])
-    del figures['live']
     assert figures.pop('missed_events') == [{'source': 's', 'start': 15, 'end': 16}]
-    assert figures == pytest.approx(
-        {
-            'chunks': 14,
-            'accuracy': 6 / 14,
-            'precision': 2 / 5,
-            'recall': 2 / 6,
-            'unknown_rate': 2 / 14,
-            'always_yes_accuracy': 6 / 14,
-            'events': 2,
-            'event_recall': 1 / 2,
-            'time_to_detect_s': 2,
-            'false_alarms': 2,
-            'false_alarms_per_hour': 2 / 6 * 3600,
-        }
-    )
+    assert figures['confusion'] == {
+        'yes': {'yes': 2, 'no': 3, 'unknown': 1},
+        'no': {'yes': 3, 'no': 4, 'unknown': 1},
+    }
+    expected = {
+        'f1': 4 / 11,
+        'always_no_accuracy': 8 / 14,
+        'seconds_labelled_no': 6,
+        'chunks': 14,
+        'accuracy': 6 / 14,
+        'precision': 2 / 5,
+        'recall': 2 / 6,
+        'unknown_rate': 2 / 14,
+        'always_yes_accuracy': 6 / 14,
+        'events': 2,
+        'event_recall': 1 / 2,
+        'time_to_detect_s': 2,
+        'false_alarms': 2,
+        'false_alarms_per_hour': 2 / 6 * 3600,
+    }
+    assert {name: figures[name] for name in expected} == pytest.approx(expected)
 
 
 def test_nothing_to_count_is_null():

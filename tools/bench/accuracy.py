@@ -18,7 +18,8 @@ from vlm_genai_ros.evaluation.evaluate import carry_out
 from vlm_genai_ros.evaluation.feed import Feed
 from vlm_genai_ros.evaluation.labels import read_labels
 from vlm_genai_ros.evaluation.runs import Run
-from vlm_genai_ros.evaluation.scoring import Observation, Track, score
+from vlm_genai_ros.evaluation.scoring import score
+from vlm_genai_ros.evaluation.tracks import Observation, Track
 from vlm_genai_ros.models.prepare import prepare
 
 _VIDEOS = {

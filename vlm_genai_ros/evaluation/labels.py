@@ -18,6 +18,8 @@ LABELS_VERSION = 1
 TEACH, SCORE = 'teach', 'score'
 # The start and end of a label that only names a file. `matching.labels_for` gives it its time.
 NO_TIME = -1.0
+# Times are compared with a microsecond to spare, since stamps are rounded.
+SLACK = 1e-6
 _REQUIRED = ('start', 'end', 'check', 'answer')
 _COLUMNS = (*_REQUIRED, 'source', 'topic', 'use', 'file')
 _ALIASES = dict.fromkeys(('filename', 'file name', 'file_name', 'image', 'picture'), 'file')
@@ -55,8 +57,8 @@ class Label:
 
 
 def within(time: float, start: float, end: float) -> bool:
-    """Compare with a microsecond of slack, since stamps are rounded."""
-    return start - 1e-6 <= time <= end + 1e-6
+    """Say whether the time is in the range, both ends included."""
+    return start - SLACK <= time <= end + SLACK
 
 
 def read_labels(path: str | Path, choices: Choices | None = None) -> list[Label]:

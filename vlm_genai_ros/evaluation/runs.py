@@ -1,95 +1,158 @@
 """One run of an evaluation: a set of settings over all sources, with its labels matched up."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, replace
 from typing import Any
 
 from vlm_genai_ros.answering.backend import Backend
-from vlm_genai_ros.core.errors import FrameError, InputError
-from vlm_genai_ros.core.frames import SECOND
+from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.record import UNKNOWN, Record
-from vlm_genai_ros.evaluation.estimate import Timed, simulate
+from vlm_genai_ros.evaluation.assigning import Assignment, Key
+from vlm_genai_ros.evaluation.estimate import Timed, live_records
 from vlm_genai_ros.evaluation.feed import Feed
-from vlm_genai_ros.evaluation.labels import Label, check_named, contradictions
-from vlm_genai_ros.evaluation.matching import labels_for
+from vlm_genai_ros.evaluation.labels import TEACH, Label
+from vlm_genai_ros.evaluation.observing import observations, one_a_frame
 from vlm_genai_ros.evaluation.replay import Answered
-from vlm_genai_ros.evaluation.scoring import Observation, Track, score
-from vlm_genai_ros.imaging.pictures import LazyPicture, to_jpeg
-from vlm_genai_ros.settings.fields import Settings
-from vlm_genai_ros.settings.values import did_you_mean
-from vlm_genai_ros.sources.source import uniform_indices
+from vlm_genai_ros.evaluation.revisit import IndexedFeed, Spot, ask_about, thumbnails
+from vlm_genai_ros.evaluation.scoring import Scored
+from vlm_genai_ros.evaluation.tracks import MODEL, SCOUT, Observation, Track
+from vlm_genai_ros.settings.fields import Check, Settings
+from vlm_genai_ros.sources.source import Loss, uniform_indices
 
-MOST_PICTURED = 100
-_THUMBNAIL_SIDE, _THUMBNAILS_EACH = 320, 8
+_THUMBNAILS_EACH = 8
 
 
-@dataclass
 class Run:
-    """Collects answers as they come, keeping pixels only for the first mistakes."""
+    """Takes the answers about each of its `feeds` in turn, and then has `checks`."""
 
-    name: str
-    settings: Settings
-    feeds: Sequence[Feed]
-    labels: Sequence[Label]
-    model: str = ''
-    chunks: int = 0
-    failed_chunks: int = 0
-    live_chunks: int = 0
-    seconds: float = 0.0
-    warnings: list[str] = field(default_factory=list)
+    def __init__(
+        self, name: str, settings: Settings, feeds: Sequence[Feed], labels: Sequence[Label]
+    ) -> None:
+        self.name, self.settings, self.model = name, settings, ''
+        self.feeds = [IndexedFeed(feed) for feed in feeds]
+        self.chunks = self.failed_chunks = self.live_chunks = 0
+        self.scout_frames = self.failed_scout_frames = self.refused_frames = 0
+        self.seconds = 0.0
+        self.first_failure = ''
+        self.losses: list[dict[str, Any]] = []
+        self.warnings: list[str] = []
+        self.checks: dict[str, Scored] = {}
+        self._assignment = Assignment(labels, settings, self.feeds)
+        self._tracks: dict[Key, Track] = {}
+        self._timed: list[Timed] = []
+        self._models: Counter[str] = Counter()
+        self._found: dict[tuple[str, str], list[Observation]] = defaultdict(list)
+        # For each check, whether the model's answers came with a probability.
+        self._weighed: dict[str, set[bool]] = defaultdict(set)
+        if not self._assignment.labels:
+            raise InputError(f'{name} has no check to score. Set check_names.')
+        uses = {label.use for found in self._assignment.labels.values() for label in found}
+        if not uses - {TEACH}:
+            hint = ['Those marked teach are never scored: add others with vlm-genai label.']
+            reasons = hint * bool(uses) + self._assignment.warnings
+            raise InputError(f'No label fits {name}. {" ".join(reasons)}')
 
-    def __post_init__(self) -> None:
-        self._cameras = self.settings.active_cameras()
-        self._timed: dict[Feed, list[Timed]] = {feed: [] for feed in self.feeds}
-        self._pictured = 0
-        self._tracks = {
-            (feed, camera, check): self._track(feed, camera, check)
-            for feed in self.feeds
-            for camera in feed.topics
-            for check in self._cameras[camera].checks
-        }
-        if not self._tracks:
-            raise InputError(f'{self.name} has no check to score. Set check_names.')
-        self._warn_of_strays()
-        if not any(track.labels for track in self._tracks.values()):
-            raise InputError(f'No label fits {self.name}. {" ".join(self.warnings)}')
-
-    def add(self, feed: Feed, answered: Answered) -> None:
-        """Take the next chunk of a source."""
+    def add(self, feed: IndexedFeed, answered: Answered) -> None:
+        """Take the next record of the source that is being read."""
         record, chunk = answered.record, answered.chunk
-        self.chunks += 1
-        self.seconds += answered.seconds
-        self.failed_chunks += bool(record.failure)
-        self._timed[feed].append(
-            Timed(chunk.camera, chunk.frames[-1].arrival, answered.seconds, record)
-        )
-        for track, observation in self._observations(feed, record, 0.0):
-            if observation.is_mistake and self._pictured < MOST_PICTURED:
-                self._pictured += 1
-                observation.thumbnails = self._thumbnails(answered)
-            track.replayed.append(observation)
+        if record.by == SCOUT:
+            self.scout_frames += 1
+        else:
+            self.chunks += 1
+            self.seconds += answered.seconds
+            self._models[record.model or self.model] += 1
+        self._timed.append(Timed(chunk.camera, chunk.frames[-1].arrival, answered.seconds, record))
+        self._take(feed, record)
 
-    def finish(self, backend: Backend) -> None:
-        """Work out what needs the whole run: durations, the live estimate, and idle labels."""
-        for (feed, camera, _), track in self._tracks.items():
-            first, last = feed.spans.get(camera, (0, 0))
-            track.duration = (last - first) / SECOND
-        for feed, timed in self._timed.items():
-            for chunk, delay in simulate(timed, self.settings, backend):
-                self.live_chunks += 1
-                for track, observation in self._observations(feed, chunk.record, delay):
-                    track.live.append(observation)
-        idle = {label for track in self._tracks.values() for label in track.labels}
-        for track in self._tracks.values():
-            times = [time for observation in track.replayed for time in observation.times]
-            idle -= {label for label in track.labels if any(map(label.covers, times))}
-        if idle:
-            self._warn(sorted(idle, key=lambda label: label.line), 'no sampled frame is in range')
+    def end_of(self, feed: IndexedFeed, backend: Backend) -> list[Record]:
+        """Work out what needs a whole source. Return the records of any extra chunks."""
+        # Reading the source again starts these counts anew.
+        self.refused_frames += feed.refused_frames
+        source = self._assignment.name_of(feed)
+        self.losses += [{'source': source, **asdict(loss)} for loss in feed.losses]
+        cameras = self.settings.active_cameras()
+        keys = [
+            (feed, camera, check) for camera in feed.topics for check in cameras[camera].checks
+        ]
+        tracks = {key[1:]: self._assignment.track(key) for key in keys}
+        self._tracks |= {key: tracks[key[1:]] for key in keys}
+        for pair, track in tracks.items():
+            track.replayed, track.audits = self._judged(pair, track)
+        wanted = self._unanswered(feed, tracks)
+        extra = list(ask_about(feed, wanted, backend)) if wanted else []
+        for record in extra:
+            self._take(feed, record)
+        for pair, track in tracks.items():
+            track.extra, _ = self._judged(pair, track)
+        timed, self._timed = self._timed, []
+        for record, delay in live_records(feed, backend, timed):
+            self.live_chunks += record.by != SCOUT
+            for check, observation in observations(feed, record, delay):
+                tracks[record.camera or '', check].live.append(observation)
+        return extra
+
+    def finish(self) -> None:
+        """Score each check over all sources."""
+        self._assignment.warn_of_idle(self._tracks.values(), self.name)
+        self.warnings += self._assignment.warnings
+        for name in self.settings.check_names:
+            # A taught check's threshold is the model's, and its probabilities are the scout's.
+            check = self.settings.checks[name]
+            self.checks[name] = Scored(
+                self.tracks(name), None if check.taught else check.threshold
+            )
+        self.warnings += [
+            f'{self.name}: {model} answered {count} of the chunks in place of {self.model}. '
+            'Set local_fallback to false to score one model.'
+            for model, count in self._models.items()
+            if model != self.model
+        ]
+        if idle := [name for name in self.checks if self._has_idle_threshold(name)]:
+            self.warnings.append(
+                f'{self.name}: the threshold of {", ".join(idle)} has no effect, because '
+                f'{self.model} gives no token probabilities (logprobs).'
+            )
 
     def tracks(self, check: str) -> list[Track]:
         """Return a check's track on each camera of each source."""
         return [track for (_, _, name), track in self._tracks.items() if name == check]
+
+    def tuned_settings(self) -> Settings | None:
+        """Return the settings with each best threshold, if any check has one."""
+        tuned = {
+            name: replace(self.settings.checks[name], threshold=scored.tuning.threshold)
+            for name, scored in self.checks.items()
+            if scored.tuning
+        }
+        return replace(self.settings, checks={**self.settings.checks, **tuned}) if tuned else None
+
+    def picture(self, shown: Iterable[tuple[Track, Observation]]) -> None:
+        """Give these observations their thumbnails."""
+        keys = {track: key for key, track in self._tracks.items()}
+        wanted: dict[IndexedFeed, dict[Observation, list[Spot]]] = defaultdict(dict)
+        for track, o in shown:
+            feed, camera, _ = keys[track]
+            chosen = uniform_indices(len(o.times), _THUMBNAILS_EACH)
+            wanted[feed][o] = [feed.spot(camera, o.times[index]) for index in chosen]
+        for feed, spots in wanted.items():
+            found = thumbnails(feed, [spot for each in spots.values() for spot in each])
+            for o, own in spots.items():
+                o.thumbnails = [found[spot] for spot in own if spot in found]
+
+    def faults(self) -> list[str]:
+        """Say what the figures leave out or hold against the run. Any of it fails the run."""
+        texts = [f'Not read whole: {Loss(loss["reason"], loss["frames"])}' for loss in self.losses]
+        if self.failed_chunks or self.refused_frames:
+            texts.append(
+                f'{self.name}: {self.failed_chunks} chunks failed and {self.refused_frames} '
+                f'frames were refused. See {self.name}.jsonl.'
+            )
+        if self.failed_scout_frames:
+            texts.append(f'{self.name}: the scout failed on {self.failed_scout_frames} frames.')
+        if self.first_failure:
+            texts[-1] += f' The first failure: {self.first_failure[:300]}'
+        return texts
 
     def scores(self) -> dict[str, Any]:
         """Return this run's entry in `scores.json`."""
@@ -98,76 +161,50 @@ class Run:
             'model': self.model,
             'chunks': self.chunks,
             'failed_chunks': self.failed_chunks,
-            'refused_frames': sum(feed.refused_frames for feed in self.feeds),
+            'scout_frames': self.scout_frames,
+            'failed_scout_frames': self.failed_scout_frames,
+            'refused_frames': self.refused_frames,
+            'lost_frames': sum(loss['frames'] or 0 for loss in self.losses),
+            'losses': self.losses,
             'seconds_per_chunk': self.seconds / self.chunks if self.chunks else None,
-            'live_dropped_chunks': self.chunks - self.live_chunks,
-            'checks': {check: score(self.tracks(check)) for check in self.settings.check_names},
+            'live_dropped_chunks': max(self.chunks - self.live_chunks, 0),
+            'checks': {name: scored.figures for name, scored in self.checks.items()},
             'warnings': self.warnings,
         }
 
-    def _track(self, feed: Feed, camera: str, check: str) -> Track:
-        topic = feed.topics[camera]
-        labels = labels_for(self.labels, feed, camera, check)
-        for first, second in contradictions(labels):
-            if second.start < first.end:
-                raise InputError(
-                    f'Labels, line {first.line} and line {second.line}: the ranges overlap from '
-                    f'{second.start:g} s, and disagree about {check}.'
-                )
-            self._warn([first, second], f'they disagree at {first.end:g} s, which is not scored')
-        return Track(' '.join(filter(None, (Path(feed.name).name, camera or topic))), labels)
+    def _take(self, feed: IndexedFeed, record: Record) -> None:
+        if record.failure:
+            self.first_failure = self.first_failure or record.failure
+            self.failed_scout_frames += record.by == SCOUT
+            self.failed_chunks += record.by != SCOUT
+        for check, observation in observations(feed, record):
+            self._found[record.camera or '', check].append(observation)
+            if observation.by == MODEL and observation.answer != UNKNOWN:
+                self._weighed[check].add(observation.probability is not None)
 
-    def _warn_of_strays(self) -> None:
-        used = {label for track in self._tracks.values() for label in track.labels}
-        strays: dict[str, list[Label]] = {}
-        for label in (label for label in self.labels if label not in used):
-            if check_named(label.check, self.settings.check_names):
-                reason = f'no source and topic matches {f"{label.source} {label.topic}".strip()!r}'
-            else:
-                hint = did_you_mean(label.check, self.settings.check_names)
-                reason = f'there is no check {label.check!r}.{hint}'
-            strays.setdefault(reason, []).append(label)
-        for reason, labels in strays.items():
-            self._warn(labels, reason)
-        if len(self.feeds) > 1 and (shared := [label for label in used if not label.source]):
-            self._warn(
-                sorted(shared, key=lambda label: label.line), 'no source, so they apply to all'
-            )
+    def _judged(self, pair: tuple[str, str], track: Track) -> tuple[list[Observation], list[bool]]:
+        counted, audits = one_a_frame(self._found.pop(pair, []))
+        for observation in counted:
+            observation.truth = track.truth(observation.times)
+        return counted, audits
 
-    def _warn(self, labels: Sequence[Label], reason: str) -> None:
-        lines = ', '.join(f'line {label.line}' for label in labels[:10])
-        more = f' and {len(labels) - 10} more' if len(labels) > 10 else ''
-        text = f'Labels, {lines}{more}: {reason}{"" if reason[-1] in ".?" else "."}'
-        if text not in self.warnings:
-            self.warnings.append(text)
+    def _unanswered(
+        self, feed: IndexedFeed, tracks: dict[tuple[str, str], Track]
+    ) -> dict[Spot, list[str]]:
+        """Return the singly labelled frames that the run did not sample, with their checks."""
+        wanted: dict[Spot, list[str]] = defaultdict(list)
+        for (camera, check), track in tracks.items():
+            # One frame says nothing about how the model does on longer chunks.
+            if track.is_taught or self.settings.chunk_size == 1:
+                times = {label.start for label in track.labels if label.start == label.end}
+                for time in times.intersection(feed.times(camera)) - {
+                    o.time for o in track.replayed
+                }:
+                    if track.truth([time]):
+                        wanted[feed.spot(camera, time)].append(check)
+        return dict(wanted)
 
-    def _observations(
-        self, feed: Feed, record: Record, delay: float
-    ) -> list[tuple[Track, Observation]]:
-        camera, found = record.camera or '', []
-        stamps = record.skipped_timestamps or record.frame_timestamps or ()
-        times = [(stamp - feed.spans[camera][0]) / SECOND for stamp in stamps]
-        for check, entry in record.answers.items():
-            track = self._tracks[feed, camera, check]
-            sure = '' if entry.probability is None else f'P(yes) = {entry.probability:.2f}'
-            words = entry.error or record.error or entry.text
-            note = '. '.join(filter(None, (sure, words, record.result)))
-            answer, state = entry.answer, entry.state or UNKNOWN
-            found.append(
-                (
-                    track,
-                    Observation(times, answer, state, times[-1] + delay, track.truth(times), note),
-                )
-            )
-        return found
-
-    def _thumbnails(self, answered: Answered) -> list[bytes]:
-        frames = answered.chunk.frames
-        rotation = self._cameras[answered.chunk.camera].rotation
-        chosen = (frames[i] for i in uniform_indices(len(frames), _THUMBNAILS_EACH))
-        try:
-            return [
-                to_jpeg(LazyPicture(f.image, rotation, _THUMBNAIL_SIDE).rgb, 75) for f in chosen
-            ]
-        except FrameError:
-            return []
+    def _has_idle_threshold(self, name: str) -> bool:
+        check = self.settings.checks[name]
+        is_set = check.threshold != Check().threshold and not check.choices
+        return is_set and self._weighed[name] == {False}

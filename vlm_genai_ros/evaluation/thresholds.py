@@ -7,8 +7,15 @@ from typing import Any
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.settings.values import Rule, did_you_mean
 
-_SHARES = ('accuracy', 'precision', 'recall', 'unknown_rate', 'event_recall', 'live.event_recall')
-_OTHERS = ('false_alarms_per_hour', 'time_to_detect_s', 'live.time_to_detect_s')
+_COUNTED = ('accuracy', 'precision', 'recall', 'f1')
+_WITH_INTERVALS = (*_COUNTED, 'auc', 'event_recall', 'live.event_recall', 'false_alarms_per_hour')
+_FIGURES = (
+    *_WITH_INTERVALS,
+    *('unknown_rate', 'best_threshold', 'audit_agreement'),
+    *(f'held_out.{name}' for name in _COUNTED),
+    *('time_to_detect_s', 'live.time_to_detect_s'),
+)
+_ENDS = ('low', 'high')
 
 
 @dataclass(frozen=True)
@@ -22,10 +29,9 @@ class Threshold:
 
     def misses(self, run: dict[str, Any]) -> Iterator[str]:
         """Yield a sentence for each check that misses it. A null figure misses."""
-        for check, value in run['checks'].items():
+        for check, figures in run['checks'].items():
             if self.check in ('', check):
-                for key in self.figure.split('.'):
-                    value = value[key]
+                value = self._value(figures)
                 if value is None or (
                     value < self.limit if self.is_minimum else value > self.limit
                 ):
@@ -33,14 +39,23 @@ class Threshold:
                     bound = f'at {"least" if self.is_minimum else "most"} {self.limit:g}'
                     yield f'{run["name"]}: {check} has {self.figure} {shown}, and needs {bound}.'
 
+    def _value(self, figures: Any) -> float | None:
+        name, _, end = self.figure.rpartition('.')
+        if end in _ENDS:
+            return (figures['intervals'][name] or (None, None))[_ENDS.index(end)]
+        return (figures[name] or {}).get(end) if name else figures[end]
+
 
 def read_threshold(text: str, is_minimum: bool, checks: Sequence[str]) -> Threshold:
     """Parse `[CHECK:]FIGURE=VALUE`."""
     name, _, limit = text.partition('=')
     check, _, figure = name.rpartition(':')
-    if figure not in _SHARES + _OTHERS:
-        raise InputError(f'Write FIGURE=VALUE, with one of: {", ".join(_SHARES + _OTHERS)}.')
+    if figure not in (*_FIGURES, *(f'{name}.{end}' for name in _WITH_INTERVALS for end in _ENDS)):
+        raise InputError(
+            f'Write FIGURE=VALUE, with one of: {", ".join(_FIGURES)}. '
+            'For an end of an interval, add .low or .high, as in f1.low.'
+        )
     if check and check not in checks:
         raise InputError(f'There is no check {check!r}.{did_you_mean(check, checks)}')
-    rule = Rule(float, low=0, high=1 if figure in _SHARES else None)
+    rule = Rule(float, low=0, high=None if '_per_hour' in figure or figure.endswith('_s') else 1)
     return Threshold(check, figure, rule.read(figure, limit), is_minimum)

@@ -1,0 +1,165 @@
+"""Answers "which one do I ship?" in a sentence, or says that the data cannot tell."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from vlm_genai_ros.evaluation.folder import PARAMS, TUNED
+from vlm_genai_ros.evaluation.runs import Run
+from vlm_genai_ros.evaluation.scoring import Scored
+
+_MANY_UNKNOWN = 0.1
+_Comparisons = Sequence[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """`ship` names a run, and `params_file` its file, only if the data shows that it is best."""
+
+    text: str
+    details: list[str] = field(default_factory=list)
+    ship: str | None = None
+    params_file: str | None = None
+
+
+def decide(runs: Sequence[Run], comparisons: _Comparisons) -> Verdict:
+    """Judge each run at its best thresholds, since a threshold alone can flip the winner."""
+    if any(run.losses or run.refused_frames for run in runs):
+        return Verdict('Do not choose on these figures: a part of the recordings was not read.')
+    if failing := [run.name for run in runs if run.faults()]:
+        return Verdict(f'Do not choose on these figures: answers failed in {_listed(failing)}.')
+    if not any(len(scored.sample) for run in runs for scored in run.checks.values()):
+        return Verdict('The data cannot tell what to ship: no labelled frame was scored.')
+    # The checks on which one run is shown to be better than another.
+    wins: dict[tuple[str, str], list[str]] = {(a.name, b.name): [] for a in runs for b in runs}
+    for each in comparisons:
+        if winner := each['at_best_thresholds']['winner']:
+            wins[winner, next(n for n in each['runs'] if n != winner)].append(each['check'])
+    left = [
+        run
+        for run in runs
+        if not any(wins[o.name, run.name] and not wins[run.name, o.name] for o in runs)
+    ] or list(runs)
+    details = [_flip(each) for each in comparisons if _is_flipped(each)]
+    if len(left) == 1:
+        leads = [
+            f'{other.name} on {_listed(wins[left[0].name, other.name])}'
+            for other in runs
+            if wins[left[0].name, other.name]
+        ]
+        return _for_one(left[0], leads, details)
+    names = [run.name for run in left]
+    if beaten := [run.name for run in runs if run not in left]:
+        details.insert(0, f'Shown to be worse, and so out: {_listed(beaten)}.')
+    splits = [
+        f'{a} beats {b} on {_listed(wins[a, b])}' for a in names for b in names if wins[a, b]
+    ]
+    if splits:
+        return Verdict(f'No run is best on every check: {"; ".join(splits)}.', details)
+    among = [each for each in comparisons if set(each['runs']) <= set(names)]
+    return Verdict(
+        f'The data cannot tell {_listed(names)} apart.',
+        [*_closest(among), *details, *_speed(left), *_tuning(left)],
+    )
+
+
+def _for_one(run: Run, leads: Sequence[str], details: Sequence[str]) -> Verdict:
+    checks = {name: scored for name, scored in run.checks.items() if len(scored.sample)}
+    baselines = {name: scored.figures['baseline'] for name, scored in checks.items()}
+    lead = f'beats {"; and ".join(leads)}' if leads else ''
+    details = [*(_standing(name, scored) for name, scored in run.checks.items()), *details]
+
+    def constant(beaten: bool | None) -> str:
+        """Name the constant answers that were beaten, or won, or neither, with their checks."""
+        found: dict[str, list[str]] = {}
+        for name, baseline in baselines.items():
+            if baseline['beaten'] is beaten:
+                found.setdefault(baseline['answer'], []).append(name)
+        return ', or '.join(f'always answering {a} on {_listed(c)}' for a, c in found.items())
+
+    if worse := constant(False):
+        but = f'{lead}, but ' * bool(lead)
+        text = f'Do not ship {run.name} yet: it {but}is right less often than {worse}.'
+        return Verdict(text, details)
+    if unproven := constant(None):
+        if not lead:
+            text = f'The data cannot tell whether {run.name} is better than {unproven}.'
+            return Verdict(text, [*details, 'Label more events, on more recordings.'])
+        details.append(f'The data does not show that it is right more often than {unproven}.')
+    is_tuned = any(scored.is_retuned for scored in checks.values())
+    file = run.name + (TUNED if is_tuned else PARAMS)
+    reason = lead or 'is right more often than any constant answer'
+    text = f'Ship {run.name}{", with its best thresholds" * is_tuned} ({file}): it {reason}.'
+    return Verdict(text, details, run.name, file)
+
+
+def _standing(name: str, scored: Scored) -> str:
+    figures = scored.figures
+    if not figures['chunks']:
+        return f'{name}: no labelled frame was scored, so nothing is known about it.'
+    own = figures['held_out'] if scored.is_retuned else figures
+    key, title = ('f1', 'F1') if own['recall'] is not None else ('accuracy', 'accuracy')
+    low, high = own['intervals'][key]
+    text = f'{name}: {title} {own[key]:.2f} ({low:.2f} to {high:.2f})'
+    if scored.is_retuned:
+        text += f' at threshold {figures["best_threshold"]:g}, up from {figures["f1"]:.2f}'
+    if figures['unknown_rate'] > _MANY_UNKNOWN:
+        text += f', and {figures["unknown_rate"]:.0%} of its answers are unknown'
+    if figures['live']['missed_events']:
+        missed = len(figures['live']['missed_events'])
+        text += f'. Live and as run, it would miss {missed} of {figures["events"]} events'
+    return f'{text}.'
+
+
+def _closest(comparisons: _Comparisons) -> list[str]:
+    """Describe the lead that comes nearest to counting."""
+    known = [each for each in comparisons if each['at_best_thresholds']['p_value'] is not None]
+    if not known:
+        return ['They have no scored check in common.']
+    each = min(known, key=lambda each: each['at_best_thresholds']['p_value'])
+    found = each['at_best_thresholds']
+    if not found['difference']:
+        return ['They score the same. Label frames that are harder, or choose by cost.']
+    sign = 1 if found['difference'] > 0 else -1
+    low, high = sorted(sign * end for end in found['interval'])
+    among = f', the smallest of {len(comparisons)}' * (len(comparisons) > 1)
+    return [
+        f'{each["runs"][sign < 0]} leads on {each["check"]} by {abs(found["difference"]):.2f} in '
+        f'{"F1" if each["figure"] == "f1" else "accuracy"} ({low:+.2f} to {high:+.2f}), which on '
+        f'{each["stretches"]} stretches may be chance (p = {found["p_value"]:.2g}{among}). '
+        'Label more events, on more recordings.'
+    ]
+
+
+def _is_flipped(each: dict[str, Any]) -> bool:
+    return each['winner'] not in (None, each['at_best_thresholds']['winner'])
+
+
+def _flip(each: dict[str, Any]) -> str:
+    return (
+        f'As they were run, {each["winner"]} wins on {each["check"]}, but not once '
+        f'{_listed(each["runs"])} each have their best threshold.'
+    )
+
+
+def _tuning(runs: Sequence[Run]) -> list[str]:
+    helped = {run.name: [n for n, s in run.checks.items() if s.is_retuned] for run in runs}
+    return [
+        f'If you take {name}, take {name}{TUNED}: another threshold helps on {_listed(checks)}.'
+        for name, checks in helped.items()
+        if checks
+    ]
+
+
+def _speed(runs: Sequence[Run]) -> list[str]:
+    if not all(run.chunks and not run.scout_frames for run in runs):
+        return []
+    first, second = sorted(runs, key=lambda run: run.seconds / run.chunks)[:2]
+    quick, slow = (run.seconds / run.chunks for run in (first, second))
+    text = f'{first.name} is quicker: {quick:.2f} s a chunk, against {slow:.2f} s.'
+    return [text] if slow > max(1.5 * quick, quick + 0.05) else []
+
+
+def _listed(names: Iterable[str]) -> str:
+    *others, last = names
+    return f'{", ".join(others)} and {last}' if others else last
