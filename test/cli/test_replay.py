@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from support.pictures import solid
-from support.recordings import coloured, write_bag, write_video
+from support.recordings import coloured, noise, write_bag, write_video
 from support.server import by_colour, jpegs_of
 
 
@@ -90,6 +90,14 @@ def test_a_failed_chunk_gives_a_record_and_status_1(cli, server, tmp_path):
         'replay', write_bag(tmp_path / 'bag', coloured('rg')), prompt='P', **server.parameters
     )
     assert (done.returncode, [r['status'] for r in records_of(done)]) == (1, ['error', 'ok'])
+
+
+def test_a_loss_is_printed_and_gives_status_1(cli, server, tmp_path):
+    file = next(write_bag(tmp_path / 'bag', noise(6)).glob('*.mcap'))
+    file.write_bytes(file.read_bytes()[:400_000])
+    done = cli('replay', tmp_path / 'bag', prompt='P', **server.parameters)
+    assert (done.returncode, len(records_of(done))) == (1, 4)
+    assert f'{file} was cut short. Frames lost: 2.' in done.stderr
 
 
 @pytest.mark.parametrize(

@@ -128,6 +128,50 @@ def test_compressed_images_go_by_their_bytes(label):
     assert np.abs(decode(CompressedImage(label, to_jpeg(red))) - red.astype(int)).max() <= 2
 
 
+@pytest.mark.parametrize('suffix', ['.tiff', '.bmp'])
+def test_tiff_and_bmp_messages(suffix):
+    cat = photo('cat')
+    image = CompressedImage('tiff', cv2.imencode(suffix, cat[..., ::-1])[1].tobytes())
+    assert np.array_equal(decode(image), cat)
+    assert LazyPicture(image, 0, 0).jpeg[:2] == b'\xff\xd8'
+
+
+@given(SIDE, SIDE, PADDING, SEED)
+def test_nv24_matches_the_bt601_formula(width, height, padding, seed):
+    y, u, v = np.random.default_rng(seed).integers(16, 236, (3, height, width), np.uint8)
+    data = np.append(padded(y, padding), padded(np.dstack((u, v)), 2 * padding))
+    luma, cb, cr = 1.164 * (y - 16.0), u - 128.0, v - 128.0
+    expected = np.dstack([luma + 1.596 * cr, luma - 0.392 * cb - 0.813 * cr, luma + 2.017 * cb])
+    for step in {width + padding, width + padding if padding else 3 * width}:
+        rgb = decode(RawImage('nv24', width, height, step, data))
+        assert np.abs(rgb - expected.clip(0, 255)).max() <= 1
+
+
+@pytest.mark.parametrize(('gain', 'offset'), [(4, 0), (30, 400), (3, 29000)])
+def test_16_bits_with_a_small_range_show_the_scene(gain, offset):
+    grey = photo('cat')[..., 1]
+    samples = grey.astype(np.uint16) * gain + offset
+    samples[:9], samples[-9:] = 0, 65535
+    for image in (raw('mono16', samples), CompressedImage('mono16; png', png(samples))):
+        seen = decode(image)[9:-9, :, 0]
+        assert seen.std() > 40
+        assert np.corrcoef(seen.ravel(), grey[9:-9].ravel())[0, 1] > 0.99
+
+
+def test_10_bit_colours_keep_their_hue():
+    mosaic = np.tile(np.array([[800, 480], [480, 160]], np.uint16), (4, 5))
+    assert (decode(raw('bayer_rggb16', mosaic)) == (255, 153, 51)).all()
+
+
+def test_a_jpeg_without_huffman_tables_is_not_passed_on():
+    whole = to_jpeg(photo('cat'))
+    bare = whole[: whole.index(b'\xff\xc4')] + whole[whole.index(b'\xff\xda') :]
+    for data in (bare, bare[:2] + b'\xff\xe5\x00\x06\xff\xc4ab' + bare[2:]):
+        picture = LazyPicture(CompressedImage('jpeg', data), 0, 0)
+        assert np.array_equal(picture.rgb, decode(CompressedImage('jpeg', whole)))
+        assert picture.jpeg == to_jpeg(picture.rgb)
+
+
 def test_yuv_compressed_as_mono_is_warned_of(caplog):
     grey = cv2.imencode('.jpg', np.full((8, 8), 90, np.uint8))[1].tobytes()
     assert (decode(CompressedImage('yuv422_yuy2; jpeg compressed mono8', grey)) == 90).all()
@@ -173,11 +217,11 @@ def test_an_image_cut_short_is_no_picture(data):
 
 
 @given(
-    st.sampled_from([*PACKED, 'nv12', 'i420', 'yuyv', 'bayer_rggb8', '32FC1']),
+    st.sampled_from([*PACKED, 'nv12', 'nv24', 'i420', 'yuyv', 'bayer_rggb8', '32FC1']),
     SIDE,
     SIDE,
     st.integers(0, 80),
-    st.sampled_from([0.5, 1, 1.5]),
+    st.sampled_from([0.5, 1, 1.5, 3]),
     SEED,
 )
 def test_any_geometry_is_decoded_or_refused(encoding, width, height, step, factor, seed):

@@ -2,9 +2,10 @@ import json
 from dataclasses import replace
 
 from support.pictures import solid
-from support.recordings import coloured, write_bag
+from support.recordings import coloured, packets, write_bag
 from support.server import jpegs_of
 from vlm_genai_ros.core.frames import CompressedImage
+from vlm_genai_ros.imaging.decoding import decode
 from vlm_genai_ros.imaging.pictures import from_rgb, to_jpeg
 
 
@@ -47,6 +48,33 @@ def test_compressed_frames_on_a_remapped_topic_in_a_namespace(robot, server):
     camera.send(CompressedImage('jpeg', jpeg))
     assert robot.wait(lambda: records)[0]['result'] == 'green'
     assert jpegs_of(server.requests[0]) == [jpeg]
+
+
+def test_h264_gives_only_whole_pictures_after_a_late_start_and_a_loss(robot, server):
+    values = {**server.parameters, 'prompt': 'P', 'image_transport': 'compressed', 'chunk_size': 6}
+    _, records = robot.vlm(values)
+    camera = robot.camera('/image/compressed', transport='compressed').matched()
+    sent = packets([solid('red')] * 20 + [solid('blue')] * 10)
+    for index, data in sent[4:10]:
+        camera.send(CompressedImage('h264', data), 100 + index / 10)
+    robot.diagnosis('next keyframe')
+    for index, data in sent[10:13] + sent[14:23]:
+        camera.send(CompressedImage('h264', data), 100 + index / 10)
+    stamps = robot.wait(lambda: records)[0]['frame_timestamps']
+    assert [round(stamp / 1e8) - 1000 for stamp in stamps] == [10, 11, 12, 20, 21, 22]
+    seen = [decode(CompressedImage('', j))[0, 0].argmax() for j in jpegs_of(server.requests[0])]
+    assert seen == [0, 0, 0, 2, 2, 2]
+
+
+def test_a_missing_message_package_is_named(robot, server, tmp_path):
+    (tmp_path / 'foxglove_msgs.py').write_text('raise ImportError')
+    path = f'{tmp_path}:{robot.env.get("PYTHONPATH", "")}'
+    values = {**server.parameters, 'prompt': 'P', 'image_transport': 'foxglove'}
+    _, records = robot.vlm(values, env={'PYTHONPATH': path})
+    assert robot.diagnosis('-foxglove-msgs')['level'] == 2
+    robot.set('image_transport', 'raw')
+    robot.camera().stream('green')
+    assert robot.next(records)['result'] == 'green'
 
 
 def test_bad_frames_failures_and_drops_are_all_counted(robot, server, valid):

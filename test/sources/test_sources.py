@@ -1,101 +1,21 @@
-import shutil
-import sqlite3
-
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
 
-from support.pictures import DATA, needs_data, solid
-from support.recordings import START, coloured, write_bag, write_video
+from support.pictures import DATA, needs_data, photo, solid
+from support.recordings import read_all, write_video
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.frames import SECOND
 from vlm_genai_ros.imaging.decoding import decode
 from vlm_genai_ros.sources import load_image, video_metadata, video_to_ndarrays
-from vlm_genai_ros.sources.opening import choose_topic, open_source
-
-KINDS = [
-    ('mcap', None),
-    ('mcap', 'FILE'),
-    ('mcap', 'MESSAGE'),
-    ('mcap', 'STORAGE'),
-    ('sqlite3', None),
-    ('sqlite3', 'FILE'),
-    ('sqlite3', 'MESSAGE'),
-    ('ros1', None),
-    ('ros1', 'LZ4'),
-]
+from vlm_genai_ros.sources.opening import open_source
 
 
 def frames_of(path):
-    source = open_source(str(path))
-    return [frame for _, frame in source.frames([choose_topic(source, None)])]
-
-
-def noisy_bag(tmp_path, storage, compression):
-    random = np.random.default_rng(0)
-    frames = [
-        ('/image', START + i * SECOND, random.integers(0, 256, (150, 200, 3), np.uint8))
-        for i in range(30)
-    ]
-    path = write_bag(
-        tmp_path / ('a.bag' if storage == 'ros1' else 'a'), frames, storage, compression
-    )
-    return path, path if path.is_file() else next(path.glob('a*')), frames
-
-
-@pytest.mark.parametrize(('storage', 'compression'), KINDS)
-def test_bags_as_folders_and_bare_files(tmp_path, storage, compression, caplog):
-    path, file, written = noisy_bag(tmp_path, storage, compression)
-    for name in (path, file):
-        frames = frames_of(name)
-        assert [frame.stamp for frame in frames] == [stamp for _, stamp, _ in written]
-        assert np.array_equal(decode(frames[-1].image), written[-1][2])
-    assert not caplog.text
-
-
-@pytest.mark.parametrize(('storage', 'compression'), KINDS)
-def test_a_bag_cut_short_gives_what_is_readable(tmp_path, storage, compression, caplog):
-    path, file, written = noisy_bag(tmp_path, storage, compression)
-    file.write_bytes(file.read_bytes()[: file.stat().st_size * 2 // 3])
-    (file.parent / 'metadata.yaml').unlink(missing_ok=True)
-    frames = frames_of(path)
-    assert 15 <= len(frames) <= 20
-    assert all(
-        np.array_equal(decode(f.image), w[2]) for f, w in zip(frames, written, strict=False)
-    )
-    assert 'cut short' in caplog.text
-
-
-def test_messages_still_in_sqlites_log_are_read(tmp_path):
-    path, file, _ = noisy_bag(tmp_path, 'sqlite3', None)
-    database = sqlite3.connect(file, isolation_level=None)
-    database.execute('PRAGMA journal_mode = WAL')
-    database.execute(
-        'INSERT INTO messages(topic_id, timestamp, data) '
-        'SELECT topic_id, timestamp + 1e11, data FROM messages LIMIT 1'
-    )
-    shutil.copytree(path, tmp_path / 'crashed')
-    database.close()
-    assert len(frames_of(tmp_path / 'crashed')) == 31
-
-
-def test_a_split_bag_is_read_in_natural_order(tmp_path):
-    (tmp_path / 'split').mkdir()
-    for index, frame in enumerate(coloured('r' * 12)):
-        part = next(write_bag(tmp_path / str(index), [frame]).glob('*.mcap'))
-        part.rename(tmp_path / 'split' / f'split_{index}.mcap')
-    assert [f.stamp for f in frames_of(tmp_path / 'split')] == [
-        START + i * SECOND for i in range(12)
-    ]
-
-
-def test_several_topics_are_listed(tmp_path):
-    bag = write_bag(
-        tmp_path / 'a', coloured('r', topic='/a/image') + coloured('g', topic='/b/image')
-    )
-    with pytest.raises(InputError, match=r'--topic:\n  /a/image \(1 frames\)\n  /b/image'):
-        frames_of(bag)
-    assert choose_topic(open_source(str(bag)), 'b/image') == '/b/image'
+    frames, losses = read_all(path)
+    assert not losses
+    return frames
 
 
 @pytest.mark.parametrize('name', ['x.mcap', 'x.db3', 'x.bag', 'x.mcap.zstd', 'x.mp4', 'x.png'])
@@ -110,6 +30,54 @@ def test_a_folder_of_images_in_natural_order(tmp_path):
     for name in ('f10.png', 'f2.JPG', 'f1.png', '.hidden.png'):
         Image.fromarray(solid('red')).save(tmp_path / name)
     assert [frame.frame_id for frame in frames_of(tmp_path)] == ['f1.png', 'f2.JPG', 'f10.png']
+
+
+@pytest.mark.parametrize(
+    'names',
+    [
+        ['1700000000.05', '1700000000.10', '1700000000.25', '1700000000.5', '1700000001'],
+        ['t_0.125_left', 't_0.25_left', 't_0.5_left', 't_2.0_left', 't_10.0_left'],
+        ['take1.2', 'take1.9', 'take1.10', 'take2.1'],
+        ['2024.1.9', '2024.1.15', '2024.2.1', '2024.11.1'],
+    ],
+)
+def test_numbers_in_names_go_by_their_value(tmp_path, names):
+    for name in names:
+        Image.fromarray(solid('red')).save(tmp_path / f'{name}.png')
+    assert [frame.frame_id for frame in frames_of(tmp_path)] == [f'{n}.png' for n in names]
+
+
+def test_what_a_folder_leaves_out_is_named_and_keeps_its_second(tmp_path, caplog):
+    cat = Image.fromarray(photo('cat'))
+    for name in ('0.gif', '1.jpg', '2.png', '5.webp'):
+        cat.save(tmp_path / name)
+    for name in ('1.jpg', '2.png'):
+        (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:9000])
+    (tmp_path / '3.heic').write_bytes(b'?')
+    cat.save(tmp_path / '4.tif', save_all=True, append_images=[cat, cat])
+    (tmp_path / 'clip.mp4').touch()
+    frames, (bad, pages) = read_all(tmp_path)
+    assert [frame.stamp // SECOND for frame in frames] == [0, 4, 5]
+    assert (bad.frames, pages.frames) == (3, 2)
+    assert all(name in bad.reason for name in ('1.jpg', '2.png', '3.heic'))
+    assert 'clip.mp4' in caplog.text
+
+
+def test_a_pictures_frame_outlives_its_file(tmp_path):
+    Image.fromarray(solid('red')).save(tmp_path / 'a.png')
+    (frame,) = frames_of(tmp_path)
+    (tmp_path / 'a.png').unlink()
+    assert np.array_equal(decode(frame.image), solid('red'))
+
+
+@pytest.mark.parametrize('name', ['a.png', 'a.tif'])
+@pytest.mark.parametrize('channels', [1, 3])
+def test_10_bit_files_are_visible(tmp_path, name, channels):
+    cat = photo('cat')[..., :channels]
+    cv2.imwrite(str(tmp_path / name), cat[..., ::-1].astype(np.uint16) * 4)
+    rgb = load_image(tmp_path / name)[..., :channels]
+    assert rgb.std() > 30
+    assert np.corrcoef(rgb.ravel(), cat.ravel())[0, 1] > 0.99
 
 
 def test_images_come_upright_with_transparency_on_white(tmp_path):

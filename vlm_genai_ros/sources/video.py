@@ -17,6 +17,7 @@ from vlm_genai_ros.settings.paths import typed_path
 from vlm_genai_ros.sources.source import Loss, OnLoss, warn
 
 _USUAL_RATE = 30
+_MOST_JITTER = Fraction(1, 4)
 
 
 class VideoSource:
@@ -25,21 +26,27 @@ class VideoSource:
     def __init__(self, path: str | Path) -> None:
         self._path = path
         with _opened(path) as stream:
-            self.rate = Fraction(stream.average_rate or stream.guessed_rate or _USUAL_RATE)
+            # A raw stream has no times to take an average of.
+            average = stream.start_time is not None and stream.average_rate
+            self.rate = Fraction(average or stream.guessed_rate or _USUAL_RATE)
             count = stream.frames or round(_declared_seconds(stream) * self.rate)
         self.topics: dict[str, int | None] = {'': count or None}
 
     def frames(self, topics: Collection[str], lost: OnLoss = warn) -> Iterator[tuple[str, Frame]]:
         """Yield every frame that decodes whole."""
-        stamp = offset = None
+        stamp, offset = -1 / self.rate, None
         with _opened(self._path) as stream:
+            # AVI has only the times of decoding.
+            clock = 'dts' if stream.container.format.name == 'avi' else 'pts'
             for picture in self._pictures(stream, lost):
-                own = None if picture.pts is None else picture.pts * stream.time_base
-                due = Fraction(0) if stamp is None else stamp + 1 / self.rate
                 # Raw streams have no times, and those of joined files start again.
-                if own is not None and (offset is None or own + offset <= stamp):
-                    offset = due - own
-                stamp = due if own is None else own + offset
+                if (ticks := getattr(picture, clock)) is None:
+                    stamp += 1 / self.rate
+                else:
+                    own = ticks * stream.time_base
+                    if offset is None or own + offset < stamp - _MOST_JITTER:
+                        offset = stamp + 1 / self.rate - own
+                    stamp = max(own + offset, stamp + Fraction(1, 10**6))
                 image = deferred(picture)
                 yield '', Frame(image, round(stamp * SECOND), 'camera', arrival=float(stamp))
 
