@@ -93,7 +93,7 @@ def test_questions_go_first_but_do_not_starve_the_rest():
         ({'id': 'x', 'question': 'Q', 'json_schema': {'$schema': 7}}, 'JSON Schema'),
         (
             {'id': 'x', 'question': 'Q', 'json_schema': '{"not":' * 900 + '{}' + '}' * 900},
-            'Recursion',
+            'nested too deeply',
         ),
         ({'id': 'x', 'question': 'Q', 'choices': ['one']}, 'choices must be 2 to 8'),
         ({'id': 'x', 'question': 'Q', 'choices': 'a,b'}, 'choices must be a JSON list'),
