@@ -6,7 +6,7 @@ import re
 import sys
 from pathlib import Path
 
-from tools.bench import accuracy, intake, latency, model, recordings
+from tools.bench import accuracy, intake, latency, model, recordings, scout, teaching
 
 BENCHMARKS = {
     'caption': latency.caption,
@@ -22,6 +22,17 @@ BENCHMARKS = {
     'gate': accuracy.gate,
     'variants': accuracy.variants,
     'live': accuracy.live,
+    'taught': teaching.taught_alone,
+    'second-opinion': teaching.second_opinion,
+    'model-taught': teaching.model_taught,
+    'rides': teaching.rides,
+    'scout-cost': scout.cost,
+    'scout-memory': scout.memory,
+    'reaction': scout.reaction,
+    'corridors': scout.corridors,
+    'catch': scout.catch,
+    'catch-replayed': scout.catch_replayed,
+    'cars': scout.cars,
 }
 
 if unknown := set(sys.argv[1:]) - set(BENCHMARKS):

@@ -35,7 +35,7 @@ def run(options: argparse.Namespace) -> int:
         options.max_labels,
         options.topic,
     )
-    for lesson in teach(course, _progress):
+    for lesson in teach(course, progress):
         print(f'{lesson.name}: {lesson.taught.question}', *lesson.notes, sep='\n  ')
     params = shlex.quote(str(options.output / PARAMS))
     print(f'\nTo run it: ros2 launch vlm_genai_ros vlm.launch.py params_file:={params}')
@@ -44,7 +44,8 @@ def run(options: argparse.Namespace) -> int:
 
 
 @contextmanager
-def _progress(title: str, frames: int | None) -> Iterator[Callable[[], object]]:
+def progress(title: str, frames: int | None) -> Iterator[Callable[[], object]]:
+    """Show one of the steps as a bar on stderr."""
     with progress_bar(title, frames) as bar:
         if title == 'Fitting':
             bar.unit = ' checks'
