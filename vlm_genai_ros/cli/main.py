@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from vlm_genai_ros.core.errors import BackendError, InputError
 from vlm_genai_ros.imaging.allocator import keep_frame_buffers
 
-_VERBS = ('prepare', 'find', 'teach', 'replay', 'evaluate', 'ask', 'doctor')
+_VERBS = ('prepare', 'find', 'label', 'teach', 'replay', 'evaluate', 'ask', 'doctor')
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

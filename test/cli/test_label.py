@@ -1,0 +1,55 @@
+import json
+import signal
+import socket
+
+import httpx
+import pytest
+
+from support.labelling import RED, labelling
+from support.recordings import coloured, write_bag
+
+
+@pytest.fixture(autouse=True)
+def _no_scout(monkeypatch, tmp_path):
+    monkeypatch.setenv('XDG_CACHE_HOME', str(tmp_path / 'cache'))
+
+
+def test_its_labels_are_scored_by_evaluate_and_it_ends_with_the_next_step(cli, server, tmp_path):
+    bag = write_bag(tmp_path / 'my run', coloured('r' * 100, rate=10))
+    labels, values = tmp_path / 'labels.csv', RED | {'frame_rate': 2, 'http_api_key': 'secret'}
+    with labelling(bag, '--labels', labels, values=values) as process:
+        with httpx.Client(base_url=process.url, trust_env=False, timeout=60) as client:
+            asking = {'check': 'red', 'held': [], 'known': []}
+            while not (state := client.post('state', json=asking).json())['checks'][0]['filled']:
+                for reel, index, use in state['offers']:
+                    spot = {'reel': reel, 'first': index, 'last': index, 'use': use}
+                    client.post('answer', json=spot | {'check': 'red', 'answer': 'yes'})
+        process.send_signal(signal.SIGTERM)
+        _, said = process.communicate(timeout=60)
+    assert process.returncode == 0 and 'Too few say no' in said
+    assert f"Next: vlm-genai teach '{bag}' --labels {labels}" in said and 'secret' not in said
+    cli('evaluate', bag, '--labels', labels, '--output', tmp_path, **values, **server.parameters)
+    scores = json.loads((tmp_path / 'scores.json').read_text())['runs'][0]['checks']['red']
+    assert scores['chunks'] == state['checks'][0]['score'] > 0
+
+
+@pytest.mark.parametrize(
+    'text, values, cause',
+    [
+        ('', {}, 'no check to label'),
+        ('a shopping list', RED, 'no header'),
+        ('', RED | {'scout_model': 'typo'}, 'no prepared scout'),
+    ],
+)
+def test_bad_input_is_refused_before_serving(cli, tmp_path, text, values, cause):
+    (labels := tmp_path / 'labels.csv').write_text(text)
+    done = cli('label', 'sample:cat', '--labels', labels, **values)
+    assert (done.returncode, done.stdout, labels.read_text()) == (2, '', text)
+    assert cause in done.stderr
+
+
+def test_a_port_in_use_is_named(cli, tmp_path):
+    with socket.create_server(('127.0.0.1', 0)) as taken:
+        port = taken.getsockname()[1]
+        done = cli('label', 'sample:cat', '--labels', tmp_path / 'l.csv', '--port', port, **RED)
+    assert done.returncode == 2 and f'Cannot use port {port}' in done.stderr

@@ -1,0 +1,138 @@
+import cv2
+import numpy as np
+import pytest
+
+from support.pictures import solid
+from support.recordings import START, coloured, write_bag, write_video
+from vlm_genai_ros.core.errors import InputError
+from vlm_genai_ros.core.frames import SECOND
+from vlm_genai_ros.evaluation.labels import read_labels
+from vlm_genai_ros.labelling import reels
+from vlm_genai_ros.labelling.survey import GOAL
+
+
+@pytest.fixture(scope='module')
+def bag(tmp_path_factory):
+    """Four minutes at 5 frames a second."""
+    return write_bag(tmp_path_factory.mktemp('bags') / 'run', coloured('rg' * 600, rate=5))
+
+
+def offer(session):
+    return next(iter(session.state('red', [], [])['offers']), None)
+
+
+def follow(session, most, answer=lambda index: ('yes', 'no')[index % 2]):
+    for _ in range(most):
+        if not (offered := offer(session)):
+            break
+        reel, index, use = offered
+        session.answer('red', reel, range(index, index + 1), answer(index), use)
+
+
+def times(tmp_path, use):
+    return np.sort([x.start for x in read_labels(tmp_path / 'labels.csv') if x.use == use])
+
+
+def test_teaching_is_spread_out_and_clear_of_the_scoring_sample(start, bag, tmp_path):
+    session = start(bag, frame_rate=1)
+    follow(session, 2 * GOAL - 1)
+    assert not session.standings()[0]['filled']
+    # A later session goes on where this one stopped.
+    follow(session := start(bag, frame_rate=1), 1)
+    assert session.standings()[0]['filled']
+    teach, score = times(tmp_path, 'teach'), times(tmp_path, 'score')
+    assert len(set(teach)) == len(set(score)) == GOAL
+    assert np.abs(teach[:, None] - score).min() >= 2
+    assert np.diff(teach).min() > 1 and set(teach // 30) == set(score // 30) == set(range(8))
+    # These are the frames that `evaluate` takes at that rate.
+    assert not (score % 1).any()
+
+
+def test_a_missing_answer_is_named(start, bag):
+    follow(session := start(bag), 10, lambda index: 'no')
+    assert [session.standings()[0][key] for key in ('rare', 'unscored')] == [['yes'], ['yes']]
+
+
+def test_a_stretch_teaches_but_for_the_sample_in_it(start, bag, tmp_path):
+    session = start(bag)
+    sample = [index / 5 for _, index in session.survey('red').owed(1) if index <= 500]
+    change = session.answer('red', 0, range(501), 'no')
+    assert times(tmp_path, 'score').tolist() == sorted(sample) != []
+    stretches = [x for x in read_labels(tmp_path / 'labels.csv') if x.use == 'teach']
+    assert sum(x.end - x.start for x in stretches) > 50
+    assert not any(x.start - 1.99 < time < x.end + 1.99 for x in stretches for time in sample)
+    session.undo(change)
+    assert session.standings()[0]['count'] == 0
+
+
+def test_the_neighbour_of_a_scoring_frame_never_teaches(start, bag):
+    session = start(bag)
+    _, index = session.survey('red').owed(1)[0]
+    with pytest.raises(InputError, match='too close to a scoring frame'):
+        session.answer('red', 0, range(index + 1, index + 2), 'no')
+
+
+def test_a_second_answer_replaces_the_first_until_it_is_undone(start, bag, tmp_path):
+    one, other = start(bag), start(bag)
+    _, index, use = offer(one)
+    one.answer('red', 0, range(index, index + 1), 'yes', use)
+    change = other.answer('red', 0, range(index, index + 1), 'no', use)
+    assert [x.answer for x in read_labels(tmp_path / 'labels.csv')] == ['no']
+    other.undo(change)
+    assert [x.answer for x in read_labels(tmp_path / 'labels.csv')] == ['yes']
+
+
+def test_rows_that_were_there_are_neither_asked_again_nor_contradicted(start, bag, tmp_path):
+    (tmp_path / 'labels.csv').write_text('start,end,check,answer\n0,200,red,no\n')
+    follow(session := start(bag), 10)
+    assert times(tmp_path, 'teach').min() > 200 and times(tmp_path, 'score').min() >= 202
+    with pytest.raises(InputError, match=r'Line 2 .* "no" at 0 to 200 s'):
+        session.answer('red', 0, range(5, 6), 'yes')
+
+
+def test_sources_of_one_name_and_of_any_length(start, tmp_path):
+    for name in 'ab':
+        (tmp_path / name).mkdir()
+    video = write_video(tmp_path / 'a/x.avi', [solid('red')] * 40)
+    twin = write_video(tmp_path / 'b/x.avi', [solid('red')])
+    follow(session := start(video, twin, 'sample:cat'), 99)
+    labels = read_labels(tmp_path / 'labels.csv')
+    assert {x.source for x in labels} == {'a/x.avi', 'b/x.avi', 'sample:cat'}
+    assert {x.use for x in labels} == {'teach', 'score'}
+    assert offer(session) is None and session.standings()[0]['filled']
+    with pytest.raises(InputError, match='each source once'):
+        start(video, video)
+
+
+@pytest.mark.parametrize('column', ['file', 'Image', 'source'])
+def test_labels_of_a_folder_name_its_pictures(start, tmp_path, column):
+    (folder := tmp_path / 'shots').mkdir()
+    for name in 'bcdefgh':
+        cv2.imwrite(str(folder / f'{name}.png'), solid('red'))
+    (tmp_path / 'labels.csv').write_text(f'{column},check,answer\nh.png,red,no\n')
+    follow(start(folder), 1, lambda index: 'yes')
+    name = read_labels(tmp_path / 'labels.csv')[1].file
+    cv2.imwrite(str(folder / 'a.png'), solid('red'))
+    marks = start(folder).state('red', [], [])['marks']
+    assert [mark[1::2] for mark in marks] == [(7, 'no'), ('abcdefg'.index(name[0]), 'yes')]
+
+
+def test_a_check_is_asked_only_on_its_cameras(start, tmp_path):
+    frames = coloured('rrr', topic='/front') + coloured('ggg', topic='/rear')
+    cameras = {'cameras.front.topic': '/front', 'cameras.rear.topic': '/rear', 'prompt': 'What?'}
+    bag = write_bag(tmp_path / 'bag', frames)
+    follow(start(bag, camera_names='[front,rear]', checks__red__cameras='[rear]', **cameras), 9)
+    assert {x.topic for x in read_labels(tmp_path / 'labels.csv')} == {'rear'}
+
+
+def test_a_long_recording_is_thinned_over_its_whole_length(start, bag, monkeypatch):
+    monkeypatch.setattr(reels, 'MOST_PICTURES', 100)
+    kept = start(bag).state('', [], [])['reels'][0]['times']
+    assert len(kept) == 100 and kept[-1] > 235
+
+
+def test_times_that_repeat_are_left_out_and_reported(start, tmp_path):
+    frames = [('/image', START + t * SECOND, solid('red')) for t in (0, 1, 2, 3, 0, 1, 2, 3, 4)]
+    state = start(write_bag(tmp_path / 'bag', frames)).state('', [], [])
+    assert state['reels'][0]['times'] == [0, 1, 2, 3, 4]
+    assert 'repeat earlier times' in state['problems'][0]
