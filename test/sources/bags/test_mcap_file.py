@@ -98,4 +98,4 @@ def test_memory_does_not_grow_with_the_file(tmp_path, layout):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert count == 300
-    assert peak < 300 * rgb.size / 5
+    assert peak < 300 * rgb.size / 3

@@ -5,44 +5,36 @@ the file is read piece by piece: a piece is a chunk, or a run of messages outsid
 """
 
 import heapq
-import zlib
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 from mcap import records
-from mcap.data_stream import ReadDataStream
-from mcap.opcode import Opcode
 from mcap.reader import SeekingReader
 from mcap.stream_reader import MAGIC_SIZE, CRCValidationError, StreamReader
 from mcap.summary import Summary
 
+from vlm_genai_ros.sources.bags.mcap_pieces import (
+    BAD_CHECKSUM,
+    BAD_CHUNK,
+    Piece,
+    opened,
+    read,
+    read_ahead,
+)
 from vlm_genai_ros.sources.bags.storage import (
     CUT_SHORT,
     LARGEST_CHUNK,
     Damage,
     Message,
     Topic,
-    inflated,
     ros2_type,
 )
 
 _RUN_BYTES = 1 << 20
-_BAD_CHECKSUM = Damage('has data that does not match its checksum')
-_BAD_CHUNK = Damage('has a damaged chunk')
-
-
-@dataclass(slots=True)
-class _Piece:
-    offset: int
-    size: int
-    first_time: int
-    # Empty where the index does not tell.
-    channels: frozenset[int]
 
 
 class McapFile:
@@ -50,7 +42,7 @@ class McapFile:
 
     def __init__(self, path: Path) -> None:
         self._damage: set[Damage] = set()
-        self._pieces: list[_Piece] = []
+        self._pieces: list[Piece] = []
         self._channel_sets: dict[frozenset[int], frozenset[int]] = {}
         with path.open('rb') as file:
             summary = Summary()
@@ -72,25 +64,23 @@ class McapFile:
         wanted = {key: topic for key, topic in self._topics.items() if topic in topics}
         waiting: list[tuple[int, int, Message]] = []
         order = count()
-        with path.open('rb') as file:
-            for piece in self._pieces if wanted else ():
-                if piece.channels and piece.channels.isdisjoint(wanted):
-                    continue
-                while waiting and waiting[0][0] <= piece.first_time:
-                    yield heapq.heappop(waiting)[2]
-                for record in _read(file, piece):
-                    if isinstance(record, Damage):
-                        yield record
-                    elif isinstance(record, records.Message) and record.channel_id in wanted:
-                        message = Message(wanted[record.channel_id], record.log_time, record.data)
-                        heapq.heappush(waiting, (record.log_time, next(order), message))
+        pieces = (p for p in self._pieces if not p.channels or not p.channels.isdisjoint(wanted))
+        for piece, found in read_ahead(path, pieces if wanted else ()):
+            while waiting and waiting[0][0] <= piece.first_time:
+                yield heapq.heappop(waiting)[2]
+            for record in found:
+                if isinstance(record, Damage):
+                    yield record
+                elif isinstance(record, records.Message) and record.channel_id in wanted:
+                    message = Message(wanted[record.channel_id], record.log_time, record.data)
+                    heapq.heappush(waiting, (record.log_time, next(order), message))
         yield from (message for _, _, message in sorted(waiting))
         yield from sorted(self._damage)
 
     def _add(self, offset: int, size: int, time: int, channels: Collection[int]) -> None:
         # Most pieces have the same channels, and share one set.
         own = frozenset(channels)
-        self._pieces.append(_Piece(offset, size, time, self._channel_sets.setdefault(own, own)))
+        self._pieces.append(Piece(offset, size, time, self._channel_sets.setdefault(own, own)))
 
     def _take_index(self, summary: Summary) -> dict[int, int]:
         """Return the channels' message counts, or nothing if the summary leaves something out."""
@@ -117,8 +107,8 @@ class McapFile:
                 self._add(start, before - start, min(times.values()), times)
                 times = {}
             start = start if times else before
-            whole = _Piece(before, after - before, 0, frozenset())
-            for inner in _read(file, whole) if record is None else _opened(record):
+            whole = Piece(before, after - before, 0, frozenset())
+            for inner in read(file, whole) if record is None else opened(record):
                 if isinstance(inner, records.Schema):
                     summary.schemas.setdefault(inner.id, inner)
                 elif isinstance(inner, records.Channel):
@@ -159,11 +149,11 @@ class McapFile:
                         break
                     yield record, start, (start := file.tell())
             except CRCValidationError:
-                self._damage.add(_BAD_CHECKSUM)
+                self._damage.add(BAD_CHECKSUM)
             except Exception:
                 while resumes and resumes[-1] <= start:
                     resumes.pop()
-                self._damage.add(_BAD_CHUNK if summary.chunk_indexes else CUT_SHORT)
+                self._damage.add(BAD_CHUNK if summary.chunk_indexes else CUT_SHORT)
                 yield None, start, resumes[-1] if resumes else size
                 if resumes:
                     start = resumes.pop()
@@ -171,62 +161,3 @@ class McapFile:
                 return
             yield None, start, start
             return
-
-
-class _View:
-    """A stream whose reads are views, which spares each frame two copies."""
-
-    def __init__(self, data: bytes | memoryview, strict: bool = True) -> None:
-        self.rest, self._strict = memoryview(data), strict
-
-    def read(self, size: int) -> memoryview:
-        if self._strict and size > len(self.rest):
-            raise EOFError
-        part, self.rest = self.rest[:size], self.rest[size:]
-        return part
-
-
-def _records(data: bytes | memoryview) -> Iterator[records.McapRecord]:
-    view: Any = _View(data)
-    try:
-        yield from StreamReader(view, skip_magic=True, emit_chunks=True).records
-    except EOFError:
-        # With no footer to stop at, the library ends by asking for one more record.
-        if view.rest:
-            raise
-
-
-def _opened(record: records.McapRecord) -> Iterator[records.McapRecord | Damage]:
-    """Yield a chunk's records, or any other record itself."""
-    if not isinstance(record, records.Chunk):
-        yield record
-        return
-    is_cut = False
-    try:
-        data = inflated(record.data, record.compression)
-        is_cut = len(data) < record.uncompressed_size
-        checksum = 0 if is_cut else record.uncompressed_crc
-        is_bad = checksum and checksum != zlib.crc32(data)
-        if is_cut or is_bad:
-            yield CUT_SHORT if is_cut else _BAD_CHECKSUM
-        # Later chunks need the channels of a bad one.
-        yield from (r for r in _records(data) if not (is_bad and isinstance(r, records.Message)))
-    except Exception:
-        yield CUT_SHORT if is_cut else _BAD_CHUNK
-
-
-def _read(file: IO[bytes], piece: _Piece) -> Iterator[records.McapRecord | Damage]:
-    try:
-        file.seek(piece.offset)
-        data = file.read(max(min(piece.size, LARGEST_CHUNK), 0))
-        view: Any = _View(data, strict=False)
-        stream = ReadDataStream(view)
-        if data and stream.read1() == Opcode.CHUNK:
-            # Read by itself, a chunk that is cut short still gives its start.
-            stream.read8()
-            yield from _opened(records.Chunk.read(stream))
-        else:
-            for record in _records(data):
-                yield from _opened(record)
-    except Exception:
-        yield _BAD_CHUNK
