@@ -11,7 +11,7 @@ unexport SOURCE
 export VLM_DEMO_SOURCE := $(value SOURCE)
 export OPENVINO_TELEMETRY_OPTOUT := 1
 
-.PHONY: setup scout venv torch demo lint test test-server test-distros parity bench soak lock
+.PHONY: setup scout venv chromium torch demo lint test test-server test-distros parity bench soak lock
 
 setup: venv
 	@$(BIN)/vlm-genai prepare
@@ -21,6 +21,9 @@ scout: venv
 
 venv:
 	@$(PYTHON) tools/setup_env.py $(VENV) $(FLAVOUR)
+
+chromium:
+	@tools/install_chromium.sh
 
 torch:
 	@$(PYTHON) tools/setup_env.py $(TORCH) torch
@@ -34,7 +37,7 @@ lint: venv
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test: setup scout lint
+test: setup scout chromium lint
 	$(BIN)/python -m pytest $(ARGS)
 
 test-server: setup torch

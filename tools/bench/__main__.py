@@ -6,7 +6,7 @@ import re
 import sys
 from pathlib import Path
 
-from tools.bench import accuracy, intake, latency, model, recordings, scout, teaching
+from tools.bench import accuracy, finding, intake, latency, model, recordings, scout, teaching
 
 BENCHMARKS = {
     'caption': latency.caption,
@@ -26,6 +26,8 @@ BENCHMARKS = {
     'second-opinion': teaching.second_opinion,
     'model-taught': teaching.model_taught,
     'rides': teaching.rides,
+    'find': finding.finding,
+    'find-again': finding.refinding,
     'scout-cost': scout.cost,
     'scout-memory': scout.memory,
     'reaction': scout.reaction,
