@@ -17,3 +17,10 @@ def test_faults_come_with_their_fix(cli, server):
     outputs['Is the server running'] = cli('doctor', **server.parameters)
     for fix, done in outputs.items():
         assert (done.returncode, fix in done.stdout) == (1, True), done.stdout
+
+
+def test_a_fallback_does_not_hide_a_dead_server(cli, server):
+    server.close()
+    done = cli('doctor', local_fallback=True, **server.parameters)
+    assert (done.returncode, 'FAIL  Server' in done.stdout) == (1, True)
+    assert 'ok    Local fallback' in done.stdout

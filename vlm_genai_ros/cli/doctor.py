@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from vlm_genai_ros.answering.answerer import Answerer, Job
-from vlm_genai_ros.backends import make_backend
+from vlm_genai_ros.backends import fallback_settings, make_backend
 from vlm_genai_ros.cli.shared import add_parameter_options, parameter_values
 from vlm_genai_ros.core.errors import BackendError, InputError, describe
 from vlm_genai_ros.core.frames import SECOND, Chunk, Frame
@@ -39,7 +39,10 @@ def run(options: argparse.Namespace) -> int:
     if settings.backend == LOCAL and not _report('OpenVINO', lambda: _openvino(settings)):
         return 1
     subject = 'Model' if settings.backend == LOCAL else 'Server'
-    works = _report(subject, lambda: _round_trip(settings))
+    # Each is tried alone, or the local model would answer for a dead server.
+    works = _report(subject, lambda: _round_trip(replace(settings, local_fallback=False)))
+    if settings.local_fallback and settings.backend != LOCAL:
+        works &= _report('Local fallback', lambda: _round_trip(fallback_settings(settings)))
     if settings.scouted_checks():
         works &= _report('Scout', lambda: _scout(settings))
     return 0 if works else 1
