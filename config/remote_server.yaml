@@ -8,6 +8,8 @@
     model_path: "Qwen/Qwen2.5-VL-7B-Instruct"
     http_timeout: 10000
     http_concurrency: 2
+    # With true, the default local model answers while the server does not. Prepare it first.
+    local_fallback: false
 
     prompt: "What happens in these frames? Answer in one sentence."
     # Two seconds in each chunk, and a new chunk every second.

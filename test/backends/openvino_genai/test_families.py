@@ -11,6 +11,7 @@ from support.pictures import ask, settings_of, solid
 from support.questions import outcome_of
 from vlm_genai_ros.backends import make_backend
 from vlm_genai_ros.backends.openvino_genai.config import pipeline_properties
+from vlm_genai_ros.backends.openvino_genai.template import Template
 from vlm_genai_ros.models.runtime import import_quietly
 
 BODY = "{% for m in messages %}{{ m['content'] }}{% endfor %}:"
@@ -53,8 +54,10 @@ def load(tiny, tmp_path_factory):
             tokenizer_object=core, bos_token='<s>', eos_token='</s>', pad_token='</s>'
         )
         tokenizer.chat_template = template
-        encoder = import_quietly('openvino_tokenizers').convert_tokenizer(tokenizer)
-        import_quietly('openvino').save_model(encoder, folder / 'openvino_tokenizer.xml')
+        convert = import_quietly('openvino_tokenizers').convert_tokenizer
+        both = convert(tokenizer, with_detokenizer=True)
+        for name, model in zip(('tokenizer', 'detokenizer'), both, strict=True):
+            import_quietly('openvino').save_model(model, folder / f'openvino_{name}.xml')
         (folder / 'generation_config.json').write_text(json.dumps({'eos_token_id': eos}))
         backend = make_backend(settings_of(model_path=str(folder), **values))
         backend.load()
@@ -65,11 +68,10 @@ def load(tiny, tmp_path_factory):
 
 
 def test_a_start_token_is_given_once(load):
-    counts = []
-    for template in (BODY, '{{ bos_token }}' + BODY):
-        with load(template) as backend:
-            counts.append(ask(backend, [solid('red')], **SHORT).metrics['num_input_tokens'])
-    assert counts[0] == counts[1]
+    with load('{{ bos_token }}' + BODY) as backend:
+        ours = ask(backend, [solid('red')], **SHORT).metrics['num_input_tokens']
+        backend._template = Template()
+        assert ask(backend, [solid('red')], **SHORT).metrics['num_input_tokens'] == ours + 1
 
 
 def test_reasoning_that_the_template_opened_and_the_limit_cut_is_no_caption(load):
