@@ -226,7 +226,7 @@ def test_a_server_on_this_machine_is_never_reached_through_a_proxy(server, conne
 
 def test_errors_name_the_proxy_and_not_its_password(server, connect, monkeypatch):
     far = {'http_server_url': 'http://gpu.invalid/v1'}
-    monkeypatch.setenv('ALL_PROXY', f'socks://me:hush@127.0.0.1:{server.port}')
+    monkeypatch.setenv('ALL_PROXY', f'socks://me:hu/sh@127.0.0.1:{server.port}')
     with pytest.raises(InputError, match=rf'socks://127.0.0.1:{server.port} \(ALL_PROXY\)'):
         connect(**far)
     monkeypatch.setenv('http_proxy', f'http://me:hush@127.0.0.1:{server.port}')

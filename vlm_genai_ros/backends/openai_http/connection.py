@@ -4,6 +4,7 @@ import asyncio
 import concurrent.futures
 import ipaddress
 import logging
+import re
 import threading
 import time
 from dataclasses import dataclass
@@ -36,8 +37,7 @@ class Connection:
     def __init__(self, url: str, headers: dict[str, str]) -> None:
         self._url = url
         variable, proxy = _proxy_for(url)
-        address = origin(proxy).partition('://')
-        shown = f'{address[0]}://{address[2].rpartition("@")[2]}'
+        shown = re.sub('://.*@', '://', proxy).rstrip('/')
         self.via = f' through the proxy {shown} ({variable})' if proxy else ''
         limits = httpx.Limits(max_keepalive_connections=MAX_CONCURRENCY, keepalive_expiry=60)
         try:
