@@ -115,6 +115,15 @@ def test_this_nodes_file_from_another_name_or_namespace_is_taken(file, key, node
     assert read_params(path, node) == {'device': 'CPU', 'prompt': 'P'}
 
 
+def test_values_that_reach_no_section_are_pointed_out(tmp_path, caplog):
+    (path := tmp_path / 'p.yaml').write_text('/**:\n  ros__parameters:\n    rotation:\xa090\n')
+    with pytest.raises(InputError, match=r'line 3.*plain space'):
+        read_params(path)
+    path.write_text('/**: {ros__parameters: {prompt: P}}\nvlm: {ros_parameters: {rotation: 90}}')
+    assert read_params(path) == {'prompt': 'P'}
+    assert 'line 2: ignored' in caplog.text
+
+
 BOMB = 'a0: &a0 [x, x]\n' + ''.join(f'a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n' for n in range(40))
 
 

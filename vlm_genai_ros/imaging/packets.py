@@ -12,6 +12,8 @@ from vlm_genai_ros.imaging.bitstream import FrameNumbers, codec_of, has_picture,
 # No decoder holds a picture back for longer than this many packets.
 _MOST_HELD = 64
 _MOST_PREAMBLE = 1 << 16
+# A looping bag may start again between keyframes. Smaller steps back are an unsteady clock's.
+_REWIND = 5 * SECOND
 
 
 class PacketStream:
@@ -103,7 +105,7 @@ class _Pace:
         stamps, place = list(self._stamps), self._packets - (self._keyframe or 0)
         self._stamps.append(stamp)
         self._packets += 1
-        if stamps and 0 < stamp < stamps[-1] - SECOND:
+        if stamps and 0 < stamp < min(stamps) - _REWIND:
             self._stamps = deque([stamp], maxlen=16)
             return True
         steps = sorted(after - before for before, after in pairwise(stamps))

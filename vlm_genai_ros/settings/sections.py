@@ -1,5 +1,6 @@
 """The sections of a ROS 2 parameter file, merged and matched as rcl does it."""
 
+import logging
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.settings.fields import SPECS
 from vlm_genai_ros.settings.text_files import read_text
 
+_log = logging.getLogger(__name__)
 _MOST_DEPTH = 100
 # Aliases let a few lines stand for any number of values.
 _MOST_VALUES = 1_000_000
@@ -24,7 +26,7 @@ def read_sections(path: str | Path) -> dict[str, dict[str, Any]]:
         _check_size(text, path)
         # Nodes keep the repeated keys that a dictionary would lose.
         for document in yaml.compose_all(text, yaml.BaseLoader):
-            for key, values in _sections(document, ''):
+            for key, values in _sections(document, '', path):
                 sections.setdefault(key, {}).update(_flat(values, ''))
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
@@ -78,12 +80,21 @@ def _pairs(node: yaml.Node | None) -> Iterator[tuple[str, yaml.Node]]:
         yield key.value, value
 
 
-def _sections(tree: yaml.Node | None, name: str) -> Iterator[tuple[str, yaml.Node]]:
+def _sections(
+    tree: yaml.Node | None, name: str, path: str | Path
+) -> Iterator[tuple[str, yaml.Node]]:
     for key, value in _pairs(tree):
         if key == 'ros__parameters' and isinstance(value, yaml.MappingNode):
             yield name or '/', value
+        elif key == 'ros__parameters' and value.value:
+            problem = 'ros__parameters must hold "name: value", with a plain space after the colon'
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=value.start_mark)
+        elif isinstance(value, yaml.ScalarNode) and value.value:
+            line = value.start_mark.line + 1
+            _log.warning('%s, line %d: ignored, as it is outside of ros__parameters.', path, line)
         else:
-            yield from _sections(value, f'{name.rstrip("/")}/{key.strip("/")}' if name else key)
+            inner = f'{name.rstrip("/")}/{key.strip("/")}' if name else key
+            yield from _sections(value, inner, path)
 
 
 def _flat(tree: yaml.Node, prefix: str) -> Iterator[tuple[str, Any]]:

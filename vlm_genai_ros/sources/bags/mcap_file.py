@@ -50,10 +50,10 @@ class McapFile:
                 summary = SeekingReader(file).get_summary() or summary
             counts = self._take_index(summary) or self._scan(file, summary, path.stat().st_size)
         self._pieces.sort(key=lambda piece: piece.first_time)
+        types = {key: ros2_type(schema.name) for key, schema in summary.schemas.items()}
         self._topics = {
-            key: Topic(channel.topic, ros2_type(schema.name), channel.message_encoding)
-            for key, channel in summary.channels.items()
-            if (schema := summary.schemas.get(channel.schema_id))
+            key: Topic(c.topic, types.get(c.schema_id, 'no schema'), c.message_encoding)
+            for key, c in summary.channels.items()
         }
         self.counts: Counter[Topic] = Counter()
         for key, topic in self._topics.items():
