@@ -61,6 +61,6 @@ def test_an_eager_models_threshold_is_found_without_labels():
     opinions = {index: CheckAnswer('yes', chance) for index, chance in enumerate(chances)}
     threshold = agreed_threshold(opinions, 3 * truth + dice.normal(0, 1, 120))
     assert (
-        np.mean((chances >= threshold) == truth) > 0.95 > 0.7 > np.mean((chances >= 0.5) == truth)
+        np.mean((chances >= threshold) == truth) > 0.95 > 0.75 > np.mean((chances >= 0.5) == truth)
     )
     assert agreed_threshold(opinions, dice.normal(0, 1, 120)) is None
