@@ -10,7 +10,7 @@ import yaml
 from support.pictures import ROOT, ask, solid
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.evaluation.cache import Cached
-from vlm_genai_ros.evaluation.labels import Label, read_labels
+from vlm_genai_ros.evaluation.labels import NO_TIME, Label, read_labels
 from vlm_genai_ros.models.prepare import prepare
 from vlm_genai_ros.models.store import LANGUAGE_MODEL, MANIFEST, find_model
 from vlm_genai_ros.settings.configuration import at_startup, flatten
@@ -29,6 +29,13 @@ def test_parameters_v1():
 def test_labels_v1():
     expected = Label(0, 65.5, 'door', 'yes', 'run1', '/front/image', 3)
     assert read_labels(STORED / 'labels_v1.csv') == [expected]
+
+
+def test_labels_v1_with_files_and_uses():
+    assert read_labels(STORED / 'labels_v1_files.csv') == [
+        Label(3, 3, 'door', 'no', '=walk', '', 3, 'score', 'f3.png'),
+        Label(NO_TIME, NO_TIME, 'door', 'yes', '', '', 4, 'teach', 'f9.png'),
+    ]
 
 
 def test_prepared_model_v1(tmp_path, monkeypatch):

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from support.pictures import DATA, needs_data
+from support.pictures import DATA, ROOT, needs_data
 from support.recordings import coloured, write_bag
 from support.server import completion
 from vlm_genai_ros.settings.params_file import read_params
@@ -50,6 +50,19 @@ def test_runs_side_by_side_with_their_saved_settings(evaluate, tmp_path):
     assert read_params(tmp_path / 'out/wary.params.yaml')['checks.c.confirm'] == '2'
 
 
+def test_every_figure_of_stored_scores_keeps_its_name_and_value(evaluate):
+    def holds(old, new):
+        if isinstance(old, dict):
+            return all(holds(old[key], new[key]) for key in old)
+        return old == new
+
+    (old,) = json.loads((ROOT / 'test/stored/scores_v1.json').read_text())['runs']
+    evaluate()
+    # These depend on the machine's speed.
+    del old['seconds_per_chunk'], old['live_dropped_chunks'], old['checks']['c']['live']
+    assert holds(old, evaluate.runs()[0])
+
+
 def test_a_rerun_is_free_and_a_new_question_costs_only_itself(evaluate, server):
     evaluate()
     first, count = evaluate.runs(), server.count
@@ -68,12 +81,18 @@ def test_an_empty_reply_is_asked_for_again_in_the_next_run(evaluate, server):
     assert evaluate().returncode == 0
 
 
-def test_a_killed_run_resumes(evaluate, server):
+def test_a_killed_run_leaves_the_last_results_and_resumes(evaluate, server, tmp_path):
+    def results():
+        return {file: file.read_bytes() for file in tmp_path.glob('out/[!.c]*')}
+
+    evaluate(system_prompt='Be brief.')
+    before, server.count = results(), 0
     server.script = [None, None, lambda handler: time.sleep(5)]
     with subprocess.Popen([sys.executable, '-m', 'vlm_genai_ros', *evaluate.arguments]) as process:
         while server.count < 3 and process.poll() is None:
             time.sleep(0.01)
         process.kill()
+    assert (results(), len(before)) == (before, 4)
     assert (evaluate().returncode, server.count) == (0, 4)
 
 

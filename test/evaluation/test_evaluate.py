@@ -97,6 +97,7 @@ def test_limits_take_the_new_figures_and_the_ends_of_intervals(evaluated, tmp_pa
     done = evaluated(*events(tmp_path, [(0.1,), (0.9,)]), limits)
     missed = [text.split()[3] for text in done.problems]
     assert missed == ['f1.low', 'best_threshold', 'held_out.f1', 'false_alarms_per_hour.high']
+    assert done.scores['verdict']['text'].startswith('Do not ship a yet: it misses a limit')
     assert 'in 4 s labelled no' in done.report.read_text()
 
 
@@ -154,6 +155,26 @@ def test_a_folder_by_file_names_with_a_damaged_first_picture(evaluated, tmp_path
     assert page.index('Not read whole') < page.index('Do not choose') < page.index('<table')
 
 
+def test_pictures_as_sources_and_sources_of_one_name(evaluated, tmp_path):
+    (tmp_path / 'x').mkdir()
+    folders = [folder_of(tmp_path / 'walk', [0.9, 0.1]), folder_of(tmp_path / 'x/walk', [0.1])]
+    done = evaluated(sorted(folders[0].iterdir()), 'file,check,answer\n<0>.png,c,yes\n<1>,c,no')
+    assert (figures(done)['chunks'], figures(done)['accuracy'], done.warnings) == (2, 1, [])
+    done = evaluated(folders, 'source,file,check,answer\nx/walk,<0>.png,c,yes')
+    assert (figures(done)['chunks'], figures(done)['accuracy']) == (1, 0)
+    assert 'x/walk/&lt;0&gt;.png' in done.report.read_text()
+
+
+def test_a_bag_that_was_cut_short_fails_at_any_accuracy(evaluated, tmp_path):
+    bag, labels = events(tmp_path, [(0.1,), (0.9,)] * 4)
+    (file,) = bag.glob('*.mcap')
+    file.write_bytes(file.read_bytes()[: file.stat().st_size // 2])
+    done = evaluated(bag, labels, {'minimums': ['accuracy=0.95']})
+    assert figures(done)['accuracy'] == 1
+    assert done.scores['runs'][0]['lost_frames'] == 40 - figures(done)['chunks'] > 0
+    assert (done.scores['verdict']['ship'], done.problems[0][:14]) == (None, 'Not read whole')
+
+
 def test_choices_have_a_confusion_matrix(evaluated, server, tmp_path):
     def by_letter(body):
         colour = by_colour(body)
@@ -179,10 +200,15 @@ def test_choices_have_a_confusion_matrix(evaluated, server, tmp_path):
 
 def test_a_threshold_without_probabilities_gives_one_warning(evaluated, server, tmp_path):
     bag, labels = events(tmp_path, [(0.1,), (0.9,)])
-    assert evaluated(bag, labels, a={'checks__c__threshold': 0.99}).warnings == []
+    assert (
+        evaluated(bag, labels, a={'checks__c__threshold': 0.99}).scores['runs'][0]['warnings']
+        == []
+    )
     server.respond = lambda body: completion('Yes')
     done = evaluated(bag, labels, a={'checks__c__threshold': 0.99, 'model_path': 'other'})
-    assert len(done.warnings) == done.report.read_text().count('has no effect') == 1
+    (warning,) = done.scores['runs'][0]['warnings']
+    assert (done.report.read_text().count(warning), done.warnings) == (1, [])
+    assert 'checks.c.threshold has no effect' in warning
     assert (figures(done)['auc'], figures(done)['best_threshold']) == (None, None)
 
 

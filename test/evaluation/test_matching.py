@@ -24,6 +24,7 @@ from vlm_genai_ros.evaluation.matching import labels_for
         ('0,0,,gone.png', []),
         ('0,0,f10.png,', [2]),
         ('1,1,walk,', [1]),
+        ('0,1,,f10.png', [0]),
     ],
 )
 def test_a_file_name_gives_the_time(tmp_path, row, times):
@@ -32,4 +33,5 @@ def test_a_file_name_gives_the_time(tmp_path, row, times):
         Image.fromarray(solid('red')).save(tmp_path / 'walk' / name)
     labels = parse_labels(f'start,end,source,file,check,answer\n{row},C,yes', 'l')
     found = labels_for(labels, Feed(str(tmp_path / 'walk'), settings_of(**CHECK)), '', 'c')
-    assert [label.start for label in found] == [label.end for label in found] == times
+    assert [label.start for label in found] == times
+    assert all(label.end == label.start for label in found if labels[0].end == labels[0].start)

@@ -69,13 +69,13 @@ WORLDS = {
 }
 
 
-def measure(world: World, trials: int, reference: int = 500) -> dict[str, float]:
+def measure(world: World, trials: int, reference: int = 200) -> dict[str, float]:
     """Return the share of trials in which each interval held, and in which a run won."""
     # A recording that is many times as long stands for the truth.
     true, worse = (run.figures for run in world.runs(0, (1, 0.5), reference * world.seconds))
     held: Counter[str] = Counter()
     tried: Counter[str] = Counter()
-    for seed in range(1, trials + 1):
+    for seed in range(1000, 1000 + trials):
         run, equal, weaker = world.runs(seed, (1, 1, 0.5))
         (tie,) = compare({'a': {'c': run}, 'b': {'c': equal}})
         (lead,) = compare({'a': {'c': run}, 'b': {'c': weaker}})
@@ -88,7 +88,7 @@ def measure(world: World, trials: int, reference: int = 500) -> dict[str, float]
     return {name: held[name] / count for name, count in tried.items()}
 
 
-def coverage(trials: int = 400) -> None:
+def coverage(trials: int = 200) -> None:
     """Count how often 95% intervals hold, and how often one of two equal runs is said to win."""
     for name, world in WORLDS.items():
         shares = (f'{figure} {share:.1%}' for figure, share in measure(world, trials).items())

@@ -9,7 +9,7 @@ from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.evaluation import singles
 from vlm_genai_ros.evaluation.feed import Feed
 from vlm_genai_ros.evaluation.labels import SLACK, TEACH, Label, check_named, contradictions
-from vlm_genai_ros.evaluation.matching import Place, labels_for
+from vlm_genai_ros.evaluation.matching import by_source, labels_for
 from vlm_genai_ros.evaluation.revisit import IndexedFeed
 from vlm_genai_ros.evaluation.tracks import Ranges, Track
 from vlm_genai_ros.settings.fields import Settings
@@ -29,13 +29,8 @@ class Assignment:
         self._settings, self._cameras = settings, settings.active_cameras()
         self._names = Counter(Path(feed.name).name for feed in feeds)
         self._reasons: dict[str, set[int]] = defaultdict(set)
-        by_source: dict[str, list[Label]] = defaultdict(list)
-        for label in labels:
-            by_source[label.source].append(label)
         self.labels: dict[Key, list[Label]] = {}
-        for feed in feeds:
-            named = filter(Place(feed).may_be, by_source)
-            near = [label for source in named for label in by_source[source]]
+        for feed, near in zip(feeds, by_source(labels, feeds), strict=True):
             for camera in feed.topics:
                 for check in self._cameras[camera].checks:
                     self.labels[feed, camera, check] = labels_for(near, feed, camera, check)

@@ -39,7 +39,10 @@ Progress = Callable[[str, int], AbstractContextManager[Callable[[], object]]]
 
 @dataclass(frozen=True)
 class Evaluation:
-    """`scores` is the content of `scores.json`. It passed if there are no `problems`."""
+    """`scores` is the content of `scores.json`. It passed if there are no `problems`.
+
+    `warnings` are those of the report that have not been logged.
+    """
 
     scores: dict[str, Any]
     report: Path
@@ -78,21 +81,25 @@ def evaluate(
                     run, draft, cache or output / 'cache.sqlite', on_frame
                 )
         comparisons = compare({run.name: run.checks for run in runs})
+        misses = {
+            run.name: [text for limit in limits for text in limit.misses(run.scores())]
+            for run in runs
+        }
         scores: dict[str, Any] = {
             'schema': SCORES_SCHEMA,
-            'verdict': asdict(decide(runs, comparisons)),
+            'verdict': asdict(
+                decide(runs, comparisons, [name for name in misses if misses[name]])
+            ),
             'runs': [run.scores() for run in runs],
             'comparisons': comparisons,
         }
-        problems = _once(
-            *(run.faults() for run in runs),
-            *(limit.misses(each) for each in scores['runs'] for limit in limits),
-        )
+        problems = _once(*(run.faults() for run in runs), *misses.values())
         warnings = _once(*(run.warnings for run in runs))
         (draft / SCORES).write_text(json.dumps(scores, indent=2) + '\n')
         page = render_report(runs, scores, problems, warnings)
         (draft / REPORT).write_text(page, encoding='utf-8', errors='replace')
-    return Evaluation(scores, output / REPORT, inferences, warnings, problems)
+    unsaid = [text for text in warnings if not any(text in run.logged for run in runs)]
+    return Evaluation(scores, output / REPORT, inferences, unsaid, problems)
 
 
 def carry_out(run: Run, folder: Path, cache: Path, on_frame: Callable[[], object]) -> int:

@@ -1,5 +1,6 @@
 """Keeps an output folder to one whole evaluation."""
 
+import errno
 import json
 import os
 import shutil
@@ -38,10 +39,9 @@ def replacing(folder: Path, keep: Collection[Path] = ()) -> Iterator[Path]:
         yield draft
         _move_in(draft, folder, {path.resolve() for path in keep})
     except OSError as error:
-        if error.filename:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise
-        # A failed write does not say which file it was to.
-        raise InputError(f'Cannot write the results into {folder}: {error}.') from None
+        raise InputError(f'Cannot write the results into {folder}: {error.strerror}.') from None
     finally:
         shutil.rmtree(draft, ignore_errors=True)
         lock.release()

@@ -13,6 +13,9 @@ from scipy import stats
 
 LEVEL = 0.05
 _DRAWS = 4000
+# With fewer stretches on which two runs differ, no test can tell them apart, and each half gets
+# an imagined one.
+_FEWEST_DIFFERING = 6
 Interval = list[float]
 
 
@@ -70,8 +73,8 @@ def difference(first: Share, second: Share) -> Difference | None:
     def swapped(left: np.ndarray, right: np.ndarray, axis: int) -> np.ndarray:
         return gap(same + table[left].sum(-3), same + table[right].sum(-3))
 
-    p_value, is_seen = 1.0, len(differing) > 1
-    if is_seen:
+    p_value = 1.0
+    if len(differing) > 1:
         p_value = stats.permutation_test(
             (differing, differing + count),
             swapped,
@@ -81,20 +84,18 @@ def difference(first: Share, second: Share) -> Difference | None:
             batch=500,
             random_state=0,
         ).pvalue
-    # The imagined stretch is one on which they differ, either way round.
-    weights, extra, coins = _resamples(count)
-    if is_seen:
-        chosen = differing[np.arange(_DRAWS) // 2 % len(differing)]
-        left, right = table[chosen + count * coins], table[chosen + count * (1 - coins)]
-    else:
-        size = _typical(table[:, 1])
-        left, right = (np.stack([c, c * 0 + 1], 1)[..., None] * size for c in (coins, 1 - coins))
-    left, right = (
-        np.tensordot(weights, own, 1) + extra[:, None, None] * imagined
-        for own, imagined in ((one, left), (other, right))
-    )
-    resampled = value + (gap(left, right) - value) * (_widening(len(differing)) if is_seen else 1)
-    return Difference(value, _around(value, resampled.clip(-1, 1)), float(p_value))
+    # Random halves of the stretches give the interval that matches this test (Hartigan, 1969).
+    halves = stats.bernoulli.rvs(0.5, size=(_DRAWS, count), random_state=0)
+    left, right = np.tensordot(halves, one, 1), np.tensordot(halves, other, 1)
+    coins = np.arange(_DRAWS) % 2
+    # A half with nothing to count could hide any difference.
+    is_empty = ~(left[:, 1].any(1) & right[:, 1].any(1))
+    if len(differing) < _FEWEST_DIFFERING:
+        size = _typical(table[:, 1]) / 2
+        for own, right_on_it in ((left, coins), (right, 1 - coins)):
+            own += np.stack([right_on_it, np.ones(_DRAWS)], 1)[..., None] * size
+    resampled = np.where(is_empty, 2 * coins - 1, gap(left, right))
+    return Difference(value, _around(value, resampled), float(p_value))
 
 
 def auc(yes: np.ndarray, no: np.ndarray) -> tuple[float, np.ndarray] | None:
@@ -128,7 +129,9 @@ def rate_interval(counts: np.ndarray, exposures: np.ndarray) -> Interval:
     scatter = ((counts - exposures * total / exposure) ** 2).sum()
     known = max(int(np.count_nonzero(exposures)) - 1, 1)
     burst = max(scatter * (known + 1) / known / total, 1) if total else 1
-    burst *= _widening(known) ** 2 if burst > 1 else 1
+    if burst > 1:
+        # Student's allowance, since the spread is itself an estimate.
+        burst *= (stats.t.ppf(LEVEL / 2, known) / stats.norm.ppf(LEVEL / 2)) ** 2
     low = stats.gamma.ppf(LEVEL / 2, total / burst) if total else 0
     high = stats.gamma.ppf(1 - LEVEL / 2, total / burst + 1)
     return [float(low * burst / exposure), float(high * burst / exposure)]
@@ -140,11 +143,6 @@ def _resamples(count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     # The seed is fixed, so that a rerun gives the same figures.
     weights = stats.dirichlet.rvs(np.ones(count + 1), _DRAWS, random_state=0)
     return weights[:, :-1], weights[:, -1], np.arange(_DRAWS) % 2
-
-
-def _widening(count: int) -> float:
-    """Return Student's allowance for a spread that is itself estimated from so few stretches."""
-    return float(stats.t.ppf(LEVEL / 2, count) / stats.norm.ppf(LEVEL / 2))
 
 
 def _typical(wholes: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Finds the labels that are about one check on one camera of one source."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache
 from pathlib import Path
@@ -16,7 +16,7 @@ def labels_for(labels: Sequence[Label], feed: Feed, camera: str, check: str) -> 
 
     One that names a picture of a folder comes back with that picture's time.
     """
-    place = Place(feed)
+    place = _Place(feed)
 
     @cache
     def fits(name: str, topic: str) -> bool:
@@ -28,7 +28,22 @@ def labels_for(labels: Sequence[Label], feed: Feed, camera: str, check: str) -> 
     return [label for label in placed if label]
 
 
-class Place:
+def by_source(labels: Sequence[Label], feeds: Sequence[Feed]) -> Iterator[list[Label]]:
+    """Yield for each source the labels that may be about it, without trying every pair."""
+    named: dict[str, list[int]] = defaultdict(list)
+    here = Path.cwd()
+    for index, label in enumerate(labels):
+        given = label.source or (label.file if label.start == NO_TIME else '')
+        names = (*_parts(given)[-1:], _resolved(given, here).name) if given else ('',)
+        for name in {plain(name).casefold() for name in names}:
+            named[name].append(index)
+    for feed in feeds:
+        paths = (Path(feed.name), Path(feed.name).resolve(), *feed.files)
+        own = {'', *(plain(name).casefold() for path in paths for name in (path.name, path.stem))}
+        yield [labels[index] for index in sorted({i for name in own for i in named.get(name, ())})]
+
+
+class _Place:
     """The names by which labels can mean one source, or a picture in it."""
 
     def __init__(self, feed: Feed) -> None:
@@ -51,15 +66,11 @@ class Place:
         """Return the label with its time in this source, if it is about this source."""
         if label.source and not self._is_named(label.source):
             time = self._time_of(label.source) if Path(label.source).suffix else None
-        elif label.file and self._files:
+        elif label.file and self._files and label.start == label.end:
             time = self._time_of(label.file)
         else:
             return label if label.start != NO_TIME else None
         return None if time is None else replace(label, start=float(time), end=float(time))
-
-    def may_be(self, source: str) -> bool:
-        """Say whether labels with this `source` can be about this one."""
-        return not source or self._is_named(source) or self._time_of(source) is not None
 
     def _is_named(self, given: str) -> bool:
         if given not in self._known:

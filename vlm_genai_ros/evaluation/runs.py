@@ -6,8 +6,9 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from vlm_genai_ros.answering.backend import Backend
+from vlm_genai_ros.answering.verdicts import idle_threshold
 from vlm_genai_ros.core.errors import InputError
-from vlm_genai_ros.core.record import UNKNOWN, Record
+from vlm_genai_ros.core.record import Record
 from vlm_genai_ros.evaluation.assigning import Assignment, Key
 from vlm_genai_ros.evaluation.estimate import Timed, live_records
 from vlm_genai_ros.evaluation.feed import Feed
@@ -16,8 +17,8 @@ from vlm_genai_ros.evaluation.observing import observations, one_a_frame
 from vlm_genai_ros.evaluation.replay import Answered
 from vlm_genai_ros.evaluation.revisit import IndexedFeed, Spot, ask_about, thumbnails
 from vlm_genai_ros.evaluation.scoring import Scored
-from vlm_genai_ros.evaluation.tracks import MODEL, SCOUT, Observation, Track
-from vlm_genai_ros.settings.fields import Check, Settings
+from vlm_genai_ros.evaluation.tracks import SCOUT, Observation, Track
+from vlm_genai_ros.settings.fields import Settings
 from vlm_genai_ros.sources.source import Loss, uniform_indices
 
 _THUMBNAILS_EACH = 8
@@ -37,14 +38,14 @@ class Run:
         self.first_failure = ''
         self.losses: list[dict[str, Any]] = []
         self.warnings: list[str] = []
+        # The warnings that were logged as they came up.
+        self.logged: set[str] = set()
         self.checks: dict[str, Scored] = {}
         self._assignment = Assignment(labels, settings, self.feeds)
         self._tracks: dict[Key, Track] = {}
         self._timed: list[Timed] = []
         self._models: Counter[str] = Counter()
         self._found: dict[tuple[str, str], list[Observation]] = defaultdict(list)
-        # For each check, whether the model's answers came with a probability.
-        self._weighed: dict[str, set[bool]] = defaultdict(set)
         if not self._assignment.labels:
             raise InputError(f'{name} has no check to score. Set check_names.')
         uses = {label.use for found in self._assignment.labels.values() for label in found}
@@ -88,6 +89,9 @@ class Run:
         timed, self._timed = self._timed, []
         for record, delay in live_records(feed, backend, timed):
             self.live_chunks += record.by != SCOUT
+            # Beside a scout, the estimate asks the model about other frames than replay did.
+            if not self.first_failure:
+                self._count_failure(record)
             for check, observation in observations(feed, record, delay):
                 tracks[record.camera or '', check].live.append(observation)
         return extra
@@ -108,11 +112,7 @@ class Run:
             for model, count in self._models.items()
             if model != self.model
         ]
-        if idle := [name for name in self.checks if self._has_idle_threshold(name)]:
-            self.warnings.append(
-                f'{self.name}: the threshold of {", ".join(idle)} has no effect, because '
-                f'{self.model} gives no token probabilities (logprobs).'
-            )
+        self.warnings += sorted(self.logged)
 
     def tracks(self, check: str) -> list[Track]:
         """Return a check's track on each camera of each source."""
@@ -172,15 +172,19 @@ class Run:
             'warnings': self.warnings,
         }
 
-    def _take(self, feed: IndexedFeed, record: Record) -> None:
+    def _count_failure(self, record: Record) -> None:
         if record.failure:
             self.first_failure = self.first_failure or record.failure
             self.failed_scout_frames += record.by == SCOUT
             self.failed_chunks += record.by != SCOUT
+
+    def _take(self, feed: IndexedFeed, record: Record) -> None:
+        self._count_failure(record)
         for check, observation in observations(feed, record):
             self._found[record.camera or '', check].append(observation)
-            if observation.by == MODEL and observation.answer != UNKNOWN:
-                self._weighed[check].add(observation.probability is not None)
+        for name, entry in record.answers.items():
+            if warning := idle_threshold(name, self.settings.checks[name], entry):
+                self.logged.add(warning)
 
     def _judged(self, pair: tuple[str, str], track: Track) -> tuple[list[Observation], list[bool]]:
         counted, audits = one_a_frame(self._found.pop(pair, []))
@@ -203,8 +207,3 @@ class Run:
                     if track.truth([time]):
                         wanted[feed.spot(camera, time)].append(check)
         return dict(wanted)
-
-    def _has_idle_threshold(self, name: str) -> bool:
-        check = self.settings.checks[name]
-        is_set = check.threshold != Check().threshold and not check.choices
-        return is_set and self._weighed[name] == {False}

@@ -18,8 +18,9 @@ _MOST = 200
 class Stretches:
     """The stretches that hold the scored chunks of one check, in one run or shared by several.
 
-    One ends where the label changes, so that events stay whole, or after a long time without.
-    All grow where mistakes come in long rows. Only that joins the pictures of a folder.
+    One ends where the label changes or the labels pause, so that events stay whole, or else
+    after a long time. All grow where mistakes come in long rows, and only that joins the
+    pictures of a folder.
     """
 
     def __init__(self, *runs: Sequence[Track]) -> None:
@@ -52,7 +53,7 @@ def _starts(
     starts: list[float] = []
     last_time, last_truth = -math.inf, None
     for time, truth in chunks:
-        is_break = truth != last_truth or time - last_time >= shortest
+        is_break = truth != last_truth or time - last_time >= longest / 4
         lasted = time - starts[-1] if starts else math.inf
         if time > last_time and lasted >= (shortest if is_break else longest):
             starts.append(time)
@@ -90,4 +91,4 @@ def _lasting(values: np.ndarray) -> float:
     spectrum = np.abs(np.fft.rfft(values - values.mean(), 2 * len(values))) ** 2
     covariance = np.fft.irfft(spectrum)[: len(values)]
     correlation = covariance / covariance[0]
-    return float(2 * correlation[1 : np.argmax(correlation <= 0.5 / len(values) ** 0.5)].sum())
+    return float(2 * correlation[1 : np.argmax(correlation <= 1.5 / len(values) ** 0.5)].sum())

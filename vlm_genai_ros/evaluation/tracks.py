@@ -144,7 +144,8 @@ class Track:
         """Say where a frame is: by its file's name, or else by its time."""
         index = round(time)
         if 0 <= index < len(self.files):
-            return self.stream if len(self.files) == 1 else f'{self.stream}/{self.files[index]}'
+            name = self.files[index]
+            return self.stream if self.stream.endswith(name) else f'{self.stream}/{name}'
         return f'{self.stream} at {time:.2f} s'
 
     @cached_property

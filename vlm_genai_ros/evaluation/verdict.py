@@ -1,6 +1,6 @@
 """Answers "which one do I ship?" in a sentence, or says that the data cannot tell."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -22,12 +22,18 @@ class Verdict:
     params_file: str | None = None
 
 
-def decide(runs: Sequence[Run], comparisons: _Comparisons) -> Verdict:
-    """Judge each run at its best thresholds, since a threshold alone can flip the winner."""
+def decide(runs: Sequence[Run], comparisons: _Comparisons, missing: Collection[str]) -> Verdict:
+    """Judge each run at its best thresholds, since a threshold alone can flip the winner.
+
+    `missing` names the runs that miss a limit.
+    """
     if any(run.losses or run.refused_frames for run in runs):
         return Verdict('Do not choose on these figures: a part of the recordings was not read.')
     if failing := [run.name for run in runs if run.faults()]:
-        return Verdict(f'Do not choose on these figures: answers failed in {_listed(failing)}.')
+        return Verdict(
+            f'Do not choose on these figures: answers failed in {_listed(failing)}.',
+            ['A rerun asks only for what is missing.'],
+        )
     if not any(len(scored.sample) for run in runs for scored in run.checks.values()):
         return Verdict('The data cannot tell what to ship: no labelled frame was scored.')
     # The checks on which one run is shown to be better than another.
@@ -47,7 +53,7 @@ def decide(runs: Sequence[Run], comparisons: _Comparisons) -> Verdict:
             for other in runs
             if wins[left[0].name, other.name]
         ]
-        return _for_one(left[0], leads, details)
+        return _for_one(left[0], leads, details, left[0].name in missing)
     names = [run.name for run in left]
     if beaten := [run.name for run in runs if run not in left]:
         details.insert(0, f'Shown to be worse, and so out: {_listed(beaten)}.')
@@ -63,7 +69,7 @@ def decide(runs: Sequence[Run], comparisons: _Comparisons) -> Verdict:
     )
 
 
-def _for_one(run: Run, leads: Sequence[str], details: Sequence[str]) -> Verdict:
+def _for_one(run: Run, leads: Sequence[str], details: Sequence[str], misses: bool) -> Verdict:
     checks = {name: scored for name, scored in run.checks.items() if len(scored.sample)}
     baselines = {name: scored.figures['baseline'] for name, scored in checks.items()}
     lead = f'beats {"; and ".join(leads)}' if leads else ''
@@ -77,9 +83,9 @@ def _for_one(run: Run, leads: Sequence[str], details: Sequence[str]) -> Verdict:
                 found.setdefault(baseline['answer'], []).append(name)
         return ', or '.join(f'always answering {a} on {_listed(c)}' for a, c in found.items())
 
-    if worse := constant(False):
-        but = f'{lead}, but ' * bool(lead)
-        text = f'Do not ship {run.name} yet: it {but}is right less often than {worse}.'
+    if (worse := constant(False)) or misses:
+        flaw = f'is right less often than {worse}' if worse else 'misses a limit as it was run'
+        text = f'Do not ship {run.name} yet: it {f"{lead}, but " * bool(lead)}{flaw}.'
         return Verdict(text, details)
     if unproven := constant(None):
         if not lead:
