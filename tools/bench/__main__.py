@@ -6,7 +6,17 @@ import re
 import sys
 from pathlib import Path
 
-from tools.bench import accuracy, finding, intake, latency, model, recordings, scout, teaching
+from tools.bench import (
+    accuracy,
+    coverage,
+    finding,
+    intake,
+    latency,
+    model,
+    recordings,
+    scout,
+    teaching,
+)
 
 BENCHMARKS = {
     'caption': latency.caption,
@@ -22,6 +32,7 @@ BENCHMARKS = {
     'gate': accuracy.gate,
     'variants': accuracy.variants,
     'live': accuracy.live,
+    'coverage': coverage.coverage,
     'taught': teaching.taught_alone,
     'second-opinion': teaching.second_opinion,
     'model-taught': teaching.model_taught,
