@@ -29,6 +29,12 @@ def test_a_stream_with_no_times_of_display_goes_by_its_rate(tmp_path, suffix):
     assert (list(by_stamp(frames)), losses) == (list(range(0, 4000, 100)), [])
 
 
+def test_a_tag_that_is_not_utf8_does_no_harm(tmp_path):
+    path = write_h264(tmp_path / 'v.mp4', IMAGES[:2])
+    path.write_bytes(path.read_bytes().replace(b'VideoHandler', b'Vid\xe9oHandler'))
+    assert len(read_all(path)[0]) == 2
+
+
 def test_a_phones_video_is_turned_upright(tmp_path):
     path = write_h264(tmp_path / 'v.mp4', [np.hstack([solid('red'), solid('blue')])] * 2)
     data = bytearray(path.read_bytes())

@@ -112,7 +112,8 @@ def _configure(context, images, options):
     context.height, context.width = images[0].shape[:2]
     context.pix_fmt = 'yuv420p'
     options = f'keyint=10:min-keyint=10:scenecut=0:bframes=0:{options}'
-    context.options = {'x264-params': options, 'x265-params': f'log-level=none:{options}'}
+    quiet = 'log-level=none:' * (context.name == 'libx265')
+    context.options = {f'{context.name.removeprefix("lib")}-params': quiet + options}
 
 
 def _encoded(encoder, images, times):

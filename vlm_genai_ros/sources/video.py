@@ -17,6 +17,10 @@ from vlm_genai_ros.settings.paths import typed_path
 from vlm_genai_ros.sources.source import Loss, OnLoss, warn
 
 _USUAL_RATE = 30
+# Cameras write tags that are not UTF-8. PyAV 19 puts up with that, and has dropped the option.
+_LENIENT: dict[str, Any] = (
+    {'metadata_errors': 'replace'} if int(av.__version__.partition('.')[0]) < 19 else {}
+)
 _MOST_JITTER = Fraction(1, 4)
 
 
@@ -28,7 +32,8 @@ class VideoSource:
         with _opened(path) as stream:
             # A raw stream has no times to take an average of.
             average = stream.start_time is not None and stream.average_rate
-            self.rate = Fraction(average or stream.guessed_rate or _USUAL_RATE)
+            rate = average or stream.guessed_rate or _USUAL_RATE
+            self.rate = Fraction(rate.numerator, rate.denominator)
             count = stream.frames or round(_declared_seconds(stream) * self.rate)
         self.topics: dict[str, int | None] = {'': count or None}
 
@@ -113,7 +118,7 @@ def _opened(path: str | Path) -> Iterator[Any]:
     try:
         # A playlist must not make FFmpeg reach for the network.
         options = {'protocol_whitelist': 'file'}
-        container = av.open(str(file), container_options=options, metadata_errors='replace')
+        container = av.open(str(file), container_options=options, **_LENIENT)
     except av.FFmpegError as error:
         raise InputError(
             f'Cannot open {path} as a video ({error.strerror}). Is it complete, and readable?'
