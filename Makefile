@@ -46,6 +46,8 @@ test-server: setup torch
 test-distros:
 	$(MAKE) test VENV=.venv-jazzy FLAVOUR=jazzy PYTHON=$(PYTHON312)
 	$(MAKE) test VENV=.venv-py310 FLAVOUR=kilted PYTHON=$(PYTHON310)
+	$(MAKE) setup scout VENV=.venv-jammy FLAVOUR=jammy PYTHON=$(PYTHON310)
+	.venv-jammy/bin/python -m pytest $(ARGS)
 
 parity: setup torch
 	$(BIN)/python -m tools.parity

@@ -10,9 +10,11 @@
   <exec_depend>builtin_interfaces</exec_depend>
   <exec_depend>cv_bridge</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>
+  <exec_depend>geometry_msgs</exec_depend>
   <exec_depend>launch</exec_depend>
   <exec_depend>launch_ros</exec_depend>
   <exec_depend>lifecycle_msgs</exec_depend>
+  <exec_depend>nav_msgs</exec_depend>
   <exec_depend>rcl_interfaces</exec_depend>
   <exec_depend>rclpy</exec_depend>
   <exec_depend>ros2launch</exec_depend>
@@ -22,13 +24,18 @@
   <exec_depend>std_srvs</exec_depend>
   <exec_depend>vision_msgs</exec_depend>
 
-  <!-- OpenVINO GenAI and rosbags come from pip: `make setup` installs them. -->
+  <!-- OpenVINO GenAI, PyAV, mcap and rosbags come from pip: `make setup` installs them. -->
+  <exec_depend>python3-filelock</exec_depend>
   <exec_depend>python3-httpx</exec_depend>
   <exec_depend>python3-jinja2</exec_depend>
   <exec_depend>python3-jsonschema</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-opencv</exec_depend>
   <exec_depend>python3-pil</exec_depend>
+  <exec_depend>python3-regex</exec_depend>
+  <!-- For charset-normalizer, which has no key. On Ubuntu 22.04 httpx brings it, and later this. -->
+  <exec_depend>python3-requests</exec_depend>
+  <exec_depend>python3-scipy</exec_depend>
   <exec_depend>python3-tqdm</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
 

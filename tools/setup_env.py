@@ -7,6 +7,7 @@ and cv_bridge alone. Otherwise ROS comes from wheels.
 import hashlib
 import os
 import platform
+import re
 import shutil
 import subprocess
 import sys
@@ -15,19 +16,25 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 REQUIREMENTS = ROOT / 'requirements'
+_TOOLS = ('-r', REQUIREMENTS / 'dev.txt')
 _LIST_NEEDS = """
 from importlib.metadata import requires
+from importlib.util import find_spec
 for line in requires('vlm_genai_ros'):
     need, _, marker = line.partition(';')
     if 'extra' not in marker:
-        print(line)
-    elif 'openvino' in marker or 'samples' in marker:
+        if not (need.startswith('opencv') and find_spec('cv2')):
+            print(line)
+    elif '"ros"' not in marker.replace("'", '"'):
         print(need)
+if find_spec('numpy'):
+    import numpy
+    print(f'numpy=={numpy.__version__}')
 """
 
 
 def main(folder: str, flavour: str) -> None:
-    """Set up `folder` as `auto`, `jazzy` or `torch`, unless it is up to date."""
+    """Set up `folder` as `auto`, `kilted`, `jazzy`, `jammy` or `torch`, unless it is current."""
     if sys.version_info < (3, 10):  # noqa: UP036
         sys.exit('Python 3.10 or later is needed. Run, for example: make PYTHON=python3.12')
     if flavour == 'auto':
@@ -36,7 +43,7 @@ def main(folder: str, flavour: str) -> None:
     own = (
         ['torch.txt']
         if flavour == 'torch'
-        else ['../setup.py', 'dev.txt', 'lock.txt', 'jazzy.txt']
+        else ['../setup.py', 'dev.txt', 'lock.txt', 'jazzy.txt', 'jammy.txt']
     )
     contents = b''.join((REQUIREMENTS / name).read_bytes() for name in own)
     kind = f'{flavour} {os.environ.get("ROS_DISTRO", "") * (flavour == "sourced")} {venv}'
@@ -50,13 +57,8 @@ def main(folder: str, flavour: str) -> None:
         shutil.rmtree(venv)
     print(f'Setting up {folder}. The first time takes a few minutes.', flush=True)
     if not (venv / 'bin' / 'pip').exists():
-        _run(
-            sys.executable,
-            '-m',
-            'venv',
-            venv,
-            *['--system-site-packages'] * (flavour == 'sourced'),
-        )
+        system = ['--system-site-packages'] * (flavour == 'sourced')
+        _step('Creating the venv', sys.executable, '-m', 'venv', venv, *system)
     _install(venv, flavour)
     stamp.write_text(wanted)
 
@@ -67,37 +69,89 @@ def _check_machine(flavour: str) -> None:
             f'ROS is sourced, but {sys.executable} has no rclpy. Add PYTHON=/usr/bin/python3.'
         )
     has_wheels = (sys.platform, platform.machine()) == ('linux', 'x86_64')
-    if flavour in ('kilted', 'jazzy') and not (has_wheels and sys.version_info < (3, 14)):
+    if flavour in ('kilted', 'jazzy', 'jammy') and not (has_wheels and sys.version_info < (3, 14)):
         sys.exit(
             'ROS wheels need x86-64 Linux and Python 3.10 to 3.13. Source a ROS distribution.'
         )
+    if flavour == 'jammy' and sys.version_info >= (3, 11):
+        sys.exit("Ubuntu 22.04's packages need Python 3.10. Name it with PYTHON310.")
 
 
 def _install(venv: Path, flavour: str) -> None:
-    python = venv / 'bin' / 'python'
-    pip = (python, '-m', 'pip', 'install', '--disable-pip-version-check')
-    tools = ('-r', REQUIREMENTS / 'dev.txt')
     if flavour == 'torch':
-        _run(*pip, '-r', REQUIREMENTS / 'torch.txt')
+        _pip(venv, 'Installing torch', '-r', REQUIREMENTS / 'torch.txt')
     elif flavour == 'kilted':
-        _run(*pip, '-c', REQUIREMENTS / 'lock.txt', *tools, '-e', f'{ROOT}[openvino,samples,ros]')
+        lock, package = REQUIREMENTS / 'lock.txt', f'{ROOT}[openvino,samples,ros]'
+        _update_pip(venv)
+        _pip(venv, 'Installing the packages', '-c', lock, *_TOOLS, '-e', package)
     elif flavour == 'jazzy':
-        _run(*pip, '-r', REQUIREMENTS / 'jazzy.txt', *tools, '-e', f'{ROOT}[openvino,samples]')
+        ros, package = REQUIREMENTS / 'jazzy.txt', f'{ROOT}[openvino,samples]'
+        _update_pip(venv)
+        _pip(venv, 'Installing the packages', '-r', ros, *_TOOLS, '-e', package)
+    elif flavour == 'jammy':
+        _imitate_jammy(venv)
+        needs = _install_beside_system(venv)
+        _pip(venv, 'Going down to the lower bounds', '--no-warn-conflicts', *_lowest(needs))
     else:
-        _run(*pip, '--no-deps', '-e', ROOT)
-        needs = subprocess.check_output([python, '-c', _LIST_NEEDS], text=True).splitlines()
-        if find_spec('cv2'):
-            needs = [need for need in needs if not need.startswith('opencv')]
-        if find_spec('numpy'):
-            import numpy
-
-            needs.append(f'numpy=={numpy.__version__}')
-        _run(*pip, '--no-warn-conflicts', *tools, *needs)
+        _install_beside_system(venv)
 
 
-def _run(*command: object) -> None:
-    if subprocess.run([str(word) for word in command], check=False).returncode:
+def _update_pip(venv: Path) -> None:
+    # Ubuntu 22.04's pip searches for hours, and installs the way that puts commands out of bin/.
+    _pip(venv, 'Updating pip', 'pip>=24.2', 'setuptools>=64,<80')
+
+
+def _install_beside_system(venv: Path) -> list[str]:
+    """Install the package and what the system lacks for it. Return all that it needs."""
+    _update_pip(venv)
+    _pip(venv, 'Installing the package', '--use-pep517', '--no-deps', '-e', ROOT)
+    needs = _step('Looking at what the system has', venv / 'bin/python', '-c', _LIST_NEEDS)
+    options = ('--no-warn-conflicts', '--prefer-binary', *_TOOLS)
+    _pip(venv, 'Installing what the system lacks', *options, *needs.splitlines())
+    return needs.splitlines()
+
+
+def _imitate_jammy(venv: Path) -> None:
+    """Give the venv Ubuntu 22.04's pip, its packages from outside, and ROS from wheels."""
+    system = venv.with_name(f'{venv.name}-system')
+    link = venv / 'lib/python3.10/site-packages/system.pth'
+    if link.exists():
+        return
+    shutil.rmtree(system, ignore_errors=True)
+    _pip(
+        venv, "Installing Ubuntu 22.04's pip", 'pip==22.0.2', 'setuptools==59.6.0', 'wheel==0.37.1'
+    )
+    # This PyYAML has no wheel, and builds only without today's Cython.
+    options = ('--no-build-isolation', '--target', system, '-r', REQUIREMENTS / 'jammy.txt')
+    _pip(venv, "Installing Ubuntu 22.04's packages", *options)
+    link.write_text(f'{system}\n')
+    lines = (REQUIREMENTS / 'jazzy.txt').read_text().splitlines()
+    _pip(venv, 'Installing ROS', *(line for line in lines if line.startswith('ros-')))
+    _pip(venv, 'Installing cv_bridge', '--no-deps', 'cv-bridge')
+
+
+def _lowest(needs: list[str]) -> list[str]:
+    """Pin each need to its lower bound. Of two for one package, the extra's is the later."""
+    found = (re.match(r'([\w.-]+).*?[>=]=([\w.]+)', need) for need in needs)
+    pins = {match[1]: match[2] for match in found if match}
+    return [f'{name}=={version}' for name, version in pins.items()]
+
+
+def _pip(venv: Path, title: str, *words: object) -> None:
+    _step(
+        title, venv / 'bin/python', '-m', 'pip', 'install', '--disable-pip-version-check', *words
+    )
+
+
+def _step(title: str, *command: object) -> str:
+    """Say what is being done, and show its output only if it fails."""
+    print(f'  {title}', flush=True)
+    words = [str(word) for word in command]
+    done = subprocess.run(words, capture_output=True, text=True, errors='replace', check=False)
+    if done.returncode:
+        print(done.stdout, done.stderr, sep='', file=sys.stderr)
         sys.exit('The set-up failed: see the output above. Running make again continues it.')
+    return done.stdout
 
 
 if __name__ == '__main__':
