@@ -8,12 +8,14 @@ from pathlib import Path
 
 from tools.bench import (
     accuracy,
+    choices,
     coverage,
     finding,
     intake,
     latency,
     model,
     recordings,
+    regions,
     scout,
     teaching,
 )
@@ -29,6 +31,8 @@ BENCHMARKS = {
     'executors': intake.executors,
     'fleet': intake.fleet,
     'replay': recordings.replay,
+    'choices': choices.choices,
+    'regions': regions.regions,
     'gate': accuracy.gate,
     'variants': accuracy.variants,
     'live': accuracy.live,
