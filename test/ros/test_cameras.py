@@ -55,11 +55,17 @@ def test_h264_gives_only_whole_pictures_after_a_late_start_and_a_loss(robot, ser
     _, records = robot.vlm(values)
     camera = robot.camera('/image/compressed', transport='compressed').matched()
     sent = packets([solid('red')] * 20 + [solid('blue')] * 10)
-    for index, data in sent[4:10]:
-        camera.send(CompressedImage('h264', data), 100 + index / 10)
+
+    def send(some):
+        for index, data in some:
+            camera.send(CompressedImage('h264', data), 100 + index / 10)
+
+    # Each burst fits into the subscription's queue.
+    send(sent[4:10])
     robot.diagnosis('next keyframe')
-    for index, data in sent[10:13] + sent[14:23]:
-        camera.send(CompressedImage('h264', data), 100 + index / 10)
+    send(sent[10:13])
+    robot.wait(lambda: robot.health['vlm: camera']['frames_received'] == '3')
+    send(sent[14:23])
     stamps = robot.wait(lambda: records)[0]['frame_timestamps']
     assert [round(stamp / 1e8) - 1000 for stamp in stamps] == [10, 11, 12, 20, 21, 22]
     seen = [decode(CompressedImage('', j))[0, 0].argmax() for j in jpegs_of(server.requests[0])]
