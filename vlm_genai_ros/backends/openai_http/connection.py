@@ -7,6 +7,7 @@ import logging
 import re
 import threading
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
@@ -72,7 +73,9 @@ class Connection:
 
     def close(self) -> None:
         """Close the sockets, and end the loop."""
-        asyncio.run_coroutine_threadsafe(self._client.aclose(), self._loop).result()
+        # Ubuntu 22.04's httpx closes all, and then complains of a request that was cancelled.
+        with suppress(RuntimeError):
+            asyncio.run_coroutine_threadsafe(self._client.aclose(), self._loop).result()
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
