@@ -43,7 +43,7 @@ def test_a_model_that_is_no_help_loses_its_say(cli, server, tmp_path):
 
 def test_an_eager_model_labels_and_a_killed_run_goes_on(cli, server, tmp_path):
     walk, _ = write_walk(tmp_path)
-    values = CAT | seeing_server(server, yes=0.99, no=0.3)
+    values = CAT | seeing_server(server, yes=0.99, no=0.6)
     arguments = ['teach', walk, '--output', tmp_path / 'out', '--max-labels', '20']
     respond = server.respond
     server.respond = lambda body: (server.count == 8 and server.gate.clear(), respond(body))[1]

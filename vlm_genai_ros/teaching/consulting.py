@@ -20,6 +20,8 @@ from vlm_genai_ros.teaching.footage import Shot
 # The model's answers about one check.
 Opinions = dict[Shot, CheckAnswer]
 _THRESHOLDS = np.linspace(-6, 6, 121)
+# Below this kappa, the text score says too little about the question to correct the model.
+_AGREEING = 0.3
 
 
 def consult(
@@ -81,15 +83,14 @@ def agreed_threshold(opinions: Opinions, text_scores: Sequence[float]) -> float 
     if (logits := _logits(opinions)) is None:
         return None
     scores, thresholds = np.array(text_scores), _THRESHOLDS[_THRESHOLDS >= 0]
-    if (auc(scores, logits >= 0) or 0) < 0.7:
-        return None
     model = expit(2 * (logits - thresholds[:, None]))
     text = (scores >= np.quantile(scores, np.linspace(0.05, 0.95, 37))[:, None]).astype(float)
     shares = model.mean(1)[:, None], text.mean(1)
     chance = shares[0] * shares[1]
     # Cohen's kappa, for each pair of cuts.
     kappa = (model @ text.T / len(scores) - chance) / (shares[0] + shares[1] - 2 * chance + 1e-9)
-    return round(float(expit(thresholds[kappa.max(1).argmax()])), 3)
+    best = round(float(expit(thresholds[kappa.max(1).argmax()])), 3)
+    return best if kappa.max() >= _AGREEING else None
 
 
 def _chance(opinion: CheckAnswer, answer: str) -> float:
