@@ -114,11 +114,13 @@ class Reels:
                 reel.complete = True
 
     def _read_feed(self, feed: Feed, reels: Sequence[Reel]) -> None:
-        sieves = {reel.camera: _Sieve(reel, self._expected / MOST_PICTURES) for reel in reels}
+        sieves = {reel.camera: _Sieve(reel) for reel in reels}
         for camera, frame in feed.frames(self._count):
             if self._closing.is_set():
                 return
-            if (sieve := sieves.get(camera)) and (kept := sieve.keep(frame)):
+            if (sieve := sieves.get(camera)) and (
+                kept := sieve.keep(frame, self._stride(MOST_PICTURES))
+            ):
                 try:
                     self._store(sieve, frame, *kept)
                 except FrameError:
@@ -134,7 +136,7 @@ class Reels:
         stills, rotation = sieve.reel.stills, sieve.camera.rotation
         jpeg, pixels = LazyPicture(frame.image, rotation, _LONGEST_SIDE).jpeg, b''
         if self._scout_size and sieve.count >= sieve.scout_due:
-            sieve.scout_due = sieve.count + self._expected / MOST_STUDIED
+            sieve.scout_due = sieve.count + self._stride(MOST_STUDIED)
             # The very pixels that `teach` and `find` embed, so that the cache serves all three.
             pixels = LazyPicture(frame.image, rotation, 0, self._scout_size).rgb.tobytes()
         offset = self._spool.tell()
@@ -143,6 +145,10 @@ class Reels:
         stills.append(Still(time, scorable, frame.frame_id, offset, len(jpeg)))
         if pixels:
             self.for_scout.append((self.all.index(sieve.reel), len(stills) - 1))
+
+    def _stride(self, most: int) -> float:
+        """Return the frames between two of `most`. It grows where a source has no known length."""
+        return max(self._expected, self._read) / most
 
     def _count(self) -> None:
         self._read += 1
@@ -153,10 +159,10 @@ class Reels:
 
 
 class _Sieve:
-    """Keeps one camera's frames at the scout's rate, and `stride` frames apart at least."""
+    """Keeps one camera's frames at the scout's rate."""
 
-    def __init__(self, reel: Reel, stride: float) -> None:
-        self.reel, self._stride = reel, stride
+    def __init__(self, reel: Reel) -> None:
+        self.reel = reel
         self.count = self.unreadable = self.repeated = 0
         self.scout_due = 0.0
         settings = replace(reel.feed.settings, chunk_size=1, chunk_overlap=0)
@@ -168,8 +174,8 @@ class _Sieve:
         # Scorable frames are thinned by themselves, or a stride could miss them all.
         self._due = {True: 0.0, False: 0.0}
 
-    def keep(self, frame: Frame) -> tuple[float, bool] | None:
-        """Return the frame's time and whether it is scorable, if it is to be kept."""
+    def keep(self, frame: Frame, stride: float) -> tuple[float, bool] | None:
+        """Return the frame's time and whether it is scorable, if it is due after `stride`."""
         self.count += 1
         taken = self._intake.take(frame)
         if not taken.frame:
@@ -183,5 +189,5 @@ class _Sieve:
         if self.reel.stills and time <= self.reel.stills[-1].time:
             self.repeated += 1
             return None
-        self._due[scorable] = self.count + self._stride
+        self._due[scorable] = self.count + stride
         return time, scorable

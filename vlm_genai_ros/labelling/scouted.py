@@ -23,7 +23,7 @@ _log = logging.getLogger(__name__)
 _FEWEST_STUDIED = 100
 _MOST_TO_FIT, _SHORTLIST = 200, 6
 # How long a person may have to wait for the scout's choice.
-_PATIENCE_SECONDS = 1.0
+_PATIENCE_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
