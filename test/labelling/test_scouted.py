@@ -16,7 +16,7 @@ from vlm_genai_ros.scout.cache import CachedEncoder
 from vlm_genai_ros.teaching.footage import Footage
 
 # Outside the stretches that are held out for scoring.
-CAT_AT = 52
+CAT_AT = 55
 
 
 @pytest.fixture(scope='module')

@@ -7,7 +7,8 @@ from support.recordings import START, coloured, write_bag, write_video
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.frames import SECOND
 from vlm_genai_ros.evaluation.labels import read_labels
-from vlm_genai_ros.labelling import reels
+from vlm_genai_ros.labelling import reels, survey
+from vlm_genai_ros.labelling import session as sessions
 from vlm_genai_ros.labelling.survey import GOAL
 
 
@@ -43,14 +44,19 @@ def test_teaching_is_spread_out_and_clear_of_the_scoring_sample(start, bag, tmp_
     teach, score = times(tmp_path, 'teach'), times(tmp_path, 'score')
     assert len(set(teach)) == len(set(score)) == GOAL
     assert np.abs(teach[:, None] - score).min() >= 2
-    assert np.diff(teach).min() > 1 and set(teach // 30) == set(score // 30) == set(range(8))
+    assert np.diff(teach).min() > 1 and set(teach // 15) == set(score // 15) == set(range(16))
     # These are the frames that `evaluate` takes at that rate.
     assert not (score % 1).any()
 
 
-def test_a_missing_answer_is_named(start, bag):
-    follow(session := start(bag), 10, lambda index: 'no')
-    assert [session.standings()[0][key] for key in ('rare', 'unscored')] == [['yes'], ['yes']]
+def test_past_the_goal_it_asks_for_what_is_lacking(start, bag, monkeypatch):
+    for module in (survey, sessions):
+        monkeypatch.setattr(module, 'GOAL', 6)
+    follow(session := start(bag), 14, lambda index: 'no')
+    keys = ('teach', 'score', 'rare', 'unscored')
+    assert [session.standings()[0][key] for key in keys] == [8, 6, ['yes'], ['yes']]
+    follow(session, 10, lambda index: 'yes')
+    assert [session.standings()[0][key] for key in keys] == [12, 12, [], []]
 
 
 def test_a_stretch_teaches_but_for_the_sample_in_it(start, bag, tmp_path):

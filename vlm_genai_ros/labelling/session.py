@@ -143,8 +143,11 @@ class Session:
         drawn = next((spot for spot in sample if spot not in held), None)
         # The sample needs no scout, so it goes first while the scout is still at work.
         early = self._chooser.progress < 1 and scoring < GOAL
-        lacking = survey.rare and scoring >= GOAL
-        if drawn and (early or (scoring < teaching and not lacking)):
+        # The two take turns. Past their goals, the one that still lacks an answer goes on.
+        due = scoring < teaching
+        if min(scoring, teaching) >= GOAL and (survey.rare or survey.unscored):
+            due = not survey.rare
+        if drawn and (early or due):
             return (*drawn, SCORE)
         if chosen := self._chooser.choose(check, survey, held):
             return (*chosen, TEACH)
@@ -162,7 +165,7 @@ class Session:
             SCORE: survey.scoring.total(),
             'filled': survey.filled,
             'rare': survey.rare,
-            'unscored': [answer for answer in survey.answers if not survey.scoring[answer]],
+            'unscored': survey.unscored,
         }
 
     def _described(self, number: int, known: int) -> dict[str, Any]:

@@ -12,10 +12,13 @@ import numpy as np
 from vlm_genai_ros.evaluation.labels import SCORE, TEACH, Label
 from vlm_genai_ros.labelling.reels import Reel, Spot
 
-# The labels of each use that a check needs, and the fewest of each answer among those that teach.
-GOAL, FEWEST_EACH = 40, 3
+# The labels of each use that a check needs.
+GOAL = 40
+# The fewest of each answer that can teach, and that give a score worth reading.
+_FEWEST_TO_TEACH, _FEWEST_TO_SCORE = 3, 5
 # Each period holds one stretch out, at a random place. A shorter recording is one period.
-_PERIOD, _HELD_OUT, _MARGIN = 30.0, 0.3, 1 / 15
+# The report counts a stretch as one piece of evidence, so these are many and short.
+_PERIOD, _HELD_OUT, _MARGIN = 15.0, 0.2, 2 / 15
 _SLACK = 1e-6
 GOLDEN = (5**0.5 - 1) / 2
 
@@ -93,7 +96,12 @@ class Survey:
     @property
     def rare(self) -> list[str]:
         """The answers that there are too few examples of to teach from."""
-        return [answer for answer in self.answers if self.teaching[answer] < FEWEST_EACH]
+        return [answer for answer in self.answers if self.teaching[answer] < _FEWEST_TO_TEACH]
+
+    @property
+    def unscored(self) -> list[str]:
+        """The answers that the scoring sample has too few of."""
+        return [answer for answer in self.answers if self.scoring[answer] < _FEWEST_TO_SCORE]
 
     @property
     def exhausted(self) -> dict[str, bool]:

@@ -184,7 +184,9 @@ function drawAdvice(state, check) {
   if (isDone(check)) {
     text = missing ? `That is all that these recordings give for ${check.name}.`
       : `That is enough for ${check.name}.`;
-    if (check.unscored.length) text += ` No scoring frame says ${quoted(check.unscored)} yet.`;
+    if (check.unscored.length) {
+      text += ` Few scoring frames say ${quoted(check.unscored)}, so more would firm up its score.`;
+    }
     text += all ? ' Next, run:' : ' Press C for the next check.';
   } else if (check.filled) {
     text = `Too few frames say ${quoted(check.rare)} to teach ${check.name}. `
@@ -192,7 +194,7 @@ function drawAdvice(state, check) {
   }
   say('verdict', text);
   say('enough', isDone(check) ? `Enough ✓ ${all ? 'Next: teach' : 'Next check: C'}` : '');
-  say('command', state.command);
+  fill($('command'), state.command, () => state.command.split(/(?<= )/).map((word) => element('span', '', word)));
   $('advice').className = isDone(check) ? 'done' : '';
   $('next').hidden = !all;
 }
