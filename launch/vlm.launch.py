@@ -1,5 +1,6 @@
 """Starts the vlm node, and optionally the overlay. Each top-level parameter is an argument."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -78,7 +79,7 @@ def _first_camera(values: dict[str, Any]) -> tuple[str, dict[str, Any]]:
 def _as_typed(values: dict[str, Any]) -> dict[str, Any]:
     """Keep launch from reading text as YAML, which would cut a prompt at a # or a colon."""
     texts = {
-        name: f'[{",".join(value)}]' if isinstance(value, tuple) else value
+        name: json.dumps(value) if isinstance(value, tuple) else value
         for name, value in values.items()
         if value is not None
     }

@@ -116,7 +116,7 @@ def test_audits_change_no_state_and_warn_when_the_model_disagrees(monkeypatch):
         for _ in range(10):
             rig.glance(sighting)
             rig.schedule.work()
-        return scout_health(rig.schedule.counts()[''], rig.schedule.agreements()[''])[0]
+        return scout_health(rig.schedule.counts()[''], rig.schedule.conditions()[''].agreements)[0]
 
     assert (level_after(YES), level_after(NO)) == (Level.OK, Level.WARN)
     assert rig.states == ['unknown', 'yes', 'no']

@@ -23,6 +23,7 @@ class FakeModel:
     def __init__(self, settings):
         self.model = self.identity = settings.model_path
         self.requests, self.meanwhile, self.replies, self.closed = [], [], [], False
+        self.paused = 0
 
     def load(self):
         if self.model == 'broken':
@@ -35,7 +36,7 @@ class FakeModel:
         return settings.http_concurrency
 
     def pause(self):
-        return 0
+        return self.paused
 
     def generate(self, request, cancel):
         self.requests.append(request)
@@ -43,6 +44,11 @@ class FakeModel:
         if self.meanwhile:
             self.meanwhile.pop(0)()
         return self.replies.pop(0) if self.replies else Reply('Yes')
+
+    def die(self):
+        """Fail as a server that is down does. This is a step for `meanwhile`."""
+        self.paused = 1
+        raise BackendError('The server is down.')
 
     def close(self):
         self.closed = True

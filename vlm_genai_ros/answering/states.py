@@ -31,18 +31,22 @@ class _Track:
     check: Check
     state: str = UNKNOWN
     supported_at: float = 0.0
+    supported_by: str | None = None
     last_answer: str = UNKNOWN
     answered_at: float = 0.0
     streak: int = 0
     # When the newest frame that has been answered, or has failed, was seen.
     newest: float = -math.inf
+    newest_by: str = MODEL
     latest: Reading = _NOTHING
 
     def takes(self, asked: Check, entry: CheckAnswer, seen: float) -> bool:
         """Say whether an answer counts: it is about this question, and no newer frame has one."""
         # The scout and the model answer side by side, and the model's frames are the older ones.
-        late = self.check.scouted and seen <= self.newest
-        return asked.meaning == self.check.meaning and not entry.doubt and not late
+        late = (self.check.scouted or self.newest_by == SCOUT) and seen <= self.newest
+        # A frame that was picked as a likely yes is no fair sample once `catch` is off.
+        picked = asked.catch and not self.check.catch
+        return asked.meaning == self.check.meaning and not (entry.doubt or late or picked)
 
 
 class CheckStates:
@@ -56,6 +60,11 @@ class CheckStates:
     def states(self) -> dict[str, str]:
         """Each check's state."""
         return {name: track.state for name, track in self._tracks.items()}
+
+    def age(self, now: float) -> float | None:
+        """Return the age of the oldest state that is known."""
+        known = (track for track in self._tracks.values() if track.state != UNKNOWN)
+        return max((now - track.supported_at for track in known), default=None)
 
     def readings(self, now: float) -> dict[str, Reading]:
         """Return each check's reading."""
@@ -93,7 +102,7 @@ class CheckStates:
         for name, entry in outcome.answers.items():
             track = self._tracks.get(name)
             if track and track.takes(asked[name], entry, seen):
-                track.newest = seen
+                track.newest, track.newest_by = seen, by
                 failed = entry.answer == UNKNOWN and (entry.error or outcome.error) is not None
                 if failed or now - seen >= track.check.timeout:
                     self._forget(name)
@@ -118,13 +127,19 @@ class CheckStates:
             track.newest = -math.inf
             self._forget(name)
 
+    def forget_model(self) -> None:
+        """Turn unknown each state that rests on the model. The scout's own answers stay."""
+        for name, track in self._tracks.items():
+            if not track.check.taught or (track.state != UNKNOWN and track.supported_by == MODEL):
+                self._forget(name)
+
     def _count(self, name: str, answer: str, seen: float) -> None:
         track = self._tracks[name]
         in_a_row = answer == track.last_answer and seen - track.answered_at < track.check.timeout
         track.streak = track.streak + 1 if in_a_row else 1
         track.last_answer, track.answered_at = answer, seen
         if answer == track.state or track.streak >= track.check.confirm:
-            track.supported_at = seen
+            track.supported_at, track.supported_by = seen, track.latest.by
             self._set(name, answer)
 
     def _forget(self, name: str) -> None:

@@ -21,7 +21,10 @@ from vlm_genai_ros.intake.intake import Taken
 from vlm_genai_ros.intake.timeline import Break
 from vlm_genai_ros.live.camera import Collector
 from vlm_genai_ros.live.clock import SetClock
+from vlm_genai_ros.live.evidence import Evidence
+from vlm_genai_ros.live.evidence_folder import EvidenceFolder
 from vlm_genai_ros.live.loading import ModelHost
+from vlm_genai_ros.live.poses import PoseTrack
 from vlm_genai_ros.live.schedule import Schedule
 from vlm_genai_ros.live.task import Task
 from vlm_genai_ros.scout.cache import CachedEncoder
@@ -54,10 +57,12 @@ def replay(
     backend: Backend,
     on_frame: Callable[[], object] = lambda: None,
     whole: bool = False,
+    with_evidence: bool = False,
 ) -> Generator[Answered, None, None]:
     """Yield each chunk's answer. Closing the iterator cancels what is unfinished.
 
     With `whole`, each camera gives one chunk, of `chunk_size` frames spread over the source.
+    Only `with_evidence` is `evidence_path` used, since a robot's own evidence may be there.
     """
     settings = feed.settings
     # The change gate needs each answer before the next chunk, and so do the scout's states.
@@ -72,6 +77,8 @@ def replay(
             scout = make_scout(settings, encoder=encoder)
         # Reading ahead keeps a server busy behind one slow request.
         run = _Replay(feed, backend, scout, pool, ahead=4 * (workers - 1))
+        if with_evidence and settings.evidence_path:
+            run.save_evidence(EvidenceFolder(settings.evidence_path))
         try:
             yield from run.whole(on_frame) if whole else run.chunks(on_frame)
             yield from run.finish(leaving=0)
@@ -95,8 +102,15 @@ class _Replay:
         settings = replace(feed.settings, periodic=True)
         self._schedule = Schedule(settings, host, OpenCvImaging(), self._results, self._clock)
         self._schedule.configure(settings, scout)
+        if settings.pose_topic:
+            self._schedule.additions.poses = PoseTrack(feed.poses())
         self._schedule.activate()
         self._started: deque[tuple[Task, Witness, Future[tuple[Outcome, float]]]] = deque()
+
+    def save_evidence(self, folder: EvidenceFolder) -> None:
+        """Leave each alert's picture and record in the folder."""
+        evidence = self._schedule.additions.evidence = Evidence()
+        evidence.configure(folder, self._feed.settings.evidence_max_mb)
 
     def chunks(self, on_frame: Callable[[], object]) -> Iterator[Answered]:
         """Answer every chunk, those that a break or the end cuts short included."""
@@ -152,6 +166,8 @@ class _Replay:
             task.cancel()
 
     def _record(self, elapsed: float) -> Record:
+        if evidence := self._schedule.additions.evidence:
+            evidence.wait()
         # On this clock an answer takes no time, so the record gets the inference's own.
         return replace(self._results.records.popleft(), latency_ms=milliseconds(elapsed))
 

@@ -2,7 +2,7 @@
 
 import threading
 
-from vlm_genai_ros.answering.backend import Backend, Reply, Request
+from vlm_genai_ros.answering.backend import Backend, Reply, Request, fallback_reason
 from vlm_genai_ros.core.errors import BackendError, InputError, describe
 from vlm_genai_ros.settings.fields import Settings
 
@@ -16,6 +16,11 @@ class Wrapper:
         self.inner = inner
         self.name, self.model, self.identity = inner.name, inner.model, inner.identity
         self.verdict_tokens = inner.verdict_tokens
+
+    @property
+    def fallback_reason(self) -> str:
+        """See `fallback_reason`."""
+        return fallback_reason(self.inner)
 
     def load(self) -> None:
         """See `Backend`."""

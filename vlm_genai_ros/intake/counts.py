@@ -30,6 +30,8 @@ class Counts:
     # Why the latest frame was refused, and why the latest chunk failed. Empty after a good one.
     refusal: str = ''
     failure: str = ''
+    # Why the model's latest answer came too late for a check.
+    lateness: str = ''
 
     def add(self, record: Record) -> None:
         """Count a chunk's record."""

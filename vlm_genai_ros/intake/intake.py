@@ -45,6 +45,8 @@ class Intake:
         self.counts = Counts()
         self.epoch = 0
         self.frame_bytes = 0
+        # Set while nobody listens to the camera, so that the gap is not laid at its door.
+        self.expects_gap = False
         self._imaging = imaging
         self._warnings = ThrottledLog(_log)
         self._timeline = Timeline()
@@ -83,9 +85,11 @@ class Intake:
         if found:
             partial = self.number(held) if keep_partial and (held := self.flush()) else None
             self._start_chunk()
+        if found and not (found is Break.GAP and self.expects_gap):
             self.counts.breaks += 1
             self.epoch += found is Break.REWIND
             self._warn('break', f'has a {found.value} in its stamps; a new chunk starts.', frame)
+        self.expects_gap = False
         if not sample:
             self._start_chunk()
         kept = sample and self._sampler.keeps(frame.time)

@@ -1,20 +1,25 @@
 """What the schedule keeps for one camera, and how its records come out in order."""
 
 from collections import deque
+from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
 from typing import Protocol
 
 from vlm_genai_ros.answering.answerer import Answerer
 from vlm_genai_ros.answering.scout import SCOUT, Sighting
-from vlm_genai_ros.answering.states import CheckStates
+from vlm_genai_ros.answering.states import MODEL, CheckStates
+from vlm_genai_ros.core.frames import Frame
 from vlm_genai_ros.core.pictures import Imaging
-from vlm_genai_ros.core.record import UNKNOWN, Outcome, Record
+from vlm_genai_ros.core.record import NO, UNKNOWN, CheckAnswer, Outcome, Record
 from vlm_genai_ros.intake.intake import Intake
+from vlm_genai_ros.live.additions import Additions
 from vlm_genai_ros.live.clock import Clock
+from vlm_genai_ros.live.evidence import Alert
+from vlm_genai_ros.live.health import Condition
 from vlm_genai_ros.live.lookout import Glance, Lookout
 from vlm_genai_ros.live.task import Task
-from vlm_genai_ros.settings.fields import Camera, Settings
+from vlm_genai_ros.live.vitals import Troubles
+from vlm_genai_ros.settings.fields import Camera, Check, Settings
 
 
 class Listener(Protocol):
@@ -63,6 +68,7 @@ class CameraStream:
         imaging: Imaging,
         listener: Listener,
         clock: Clock,
+        additions: Additions,
     ) -> None:
         self.camera = camera
         self.intake = Intake(camera, settings, imaging)
@@ -71,8 +77,14 @@ class CameraStream:
         self.lookout = Lookout(self.counts)
         # The frames that the scout refers have a change gate of their own.
         self.referee = Answerer(imaging)
-        self.states = CheckStates(partial(listener.on_check, camera.name))
+        self.states = CheckStates(self._announce)
+        self._settings, self._imaging, self._additions = settings, imaging, additions
         self._listener, self._clock = listener, clock
+        self._answered_at: float | None = None
+        # The first check that the answers being observed have turned to an alert, with its state.
+        self._alerted: tuple[str, str] | None = None
+        # The last frame that a reused answer would be about, for chunks and for referrals.
+        self._judged: dict[bool, Frame] = {}
         # In the order started, which is the order in which their records must come out.
         self._unpublished: list[Task] = []
 
@@ -83,10 +95,18 @@ class CameraStream:
 
     def configure(self, camera: Camera, settings: Settings) -> None:
         """Take new settings."""
-        self.camera = camera
+        self.camera, self._settings, self.counts.lateness = camera, settings, ''
         self.intake.configure(camera, settings)
         self.lookout.configure(camera, settings)
         self.states.configure(camera.checks)
+
+    def condition(self, troubles: Troubles, unanswered: str) -> Condition:
+        """Return what its health is judged by."""
+        now, agreements = self._clock.now(), self.lookout.audits.agreements()
+        ages = None if self._answered_at is None else now - self._answered_at, self.states.age(now)
+        return Condition(
+            self.camera, replace(self.counts), agreements, troubles, *ages, unanswered
+        )
 
     def start(self, task: Task) -> Task:
         """Reserve the task's place in the order of records."""
@@ -98,11 +118,11 @@ class CameraStream:
         seen, now = self._clock.time_of(glance.frame), self._clock.now()
         if self.lookout.finish(glance, sighting, seen) and sighting.answers:
             outcome = Outcome(error=sighting.error, presented_as='images', checks=sighting.answers)
-            checks = self.states.observe(outcome, glance.camera.checks, seen, now, SCOUT)
+            checks = self._observe(outcome, glance.camera.checks, seen, SCOUT)
             if sighting.error:
                 self._listener.on_warning('scout', sighting.error)
-            outcome = replace(outcome, checks=checks)
-            self._listener.on_record(self.lookout.record(glance, outcome, now - seen))
+            record = self.lookout.record(glance, replace(outcome, checks=checks), now - seen)
+            self._send(record, glance.frame, glance.camera)
 
     def publish_finished(self) -> list[tuple[Task, Record]]:
         """Publish the finished tasks that wait for no earlier one, and drop cancelled ones."""
@@ -123,11 +143,16 @@ class CameraStream:
         self.states.forget()
         self._listener.on_reset(self.camera.name)
 
+    def lose_model(self) -> None:
+        """Let no state rest on a server that is down, nor come back as a reused answer."""
+        self.states.forget_model()
+        self.answerer, self.referee = Answerer(self._imaging), Answerer(self._imaging)
+
     def _publish(self, task: Task, outcome: Outcome) -> Record:
         asked, now = task.job.camera.checks, self._clock.now()
         seen = self._clock.time_of(task.job.chunk.frames[-1])
         outcome = replace(outcome, model=outcome.model or task.job.backend.model)
-        checks = self.states.observe(outcome, asked, seen, now)
+        checks = self._observe(outcome, asked, seen, MODEL)
         record = task.record(replace(outcome, checks=checks or None), self._clock)
         self.counts.add(record)
         for name, said in task.scout_said.items():
@@ -135,9 +160,40 @@ class CameraStream:
                 self.lookout.audits.add(name, checks[name].answer == said)
         if record.failure:
             self._listener.on_warning('failed', f'An inference failed: {record.failure}')
-        for name, check in asked.items():
-            if now - seen >= check.timeout:
-                message = f'Answers take longer than checks.{name}.timeout, so it stays unknown.'
-                self._listener.on_warning('slow', message)
+        slow = [name for name, check in asked.items() if now - seen >= check.timeout]
+        self.counts.lateness = ''
+        if slow := [name for name in slow if self.states.states.get(name) == UNKNOWN]:
+            message = f'Answers take longer than checks.{slow[0]}.timeout, so it stays unknown.'
+            self.counts.lateness = message
+            self._listener.on_warning('slow', message)
+        return self._send(record, self._judged_frame(task, outcome), task.job.camera)
+
+    def _judged_frame(self, task: Task, outcome: Outcome) -> Frame:
+        frame = task.job.chunk.frames[-1]
+        if outcome.reused:
+            return self._judged.get(task.referred, frame)
+        if task.job.settings.change_threshold:
+            self._judged[task.referred] = frame
+        return frame
+
+    def _observe(
+        self, outcome: Outcome, asked: Mapping[str, Check], seen: float, by: str
+    ) -> dict[str, CheckAnswer]:
+        self._alerted = None
+        if outcome.error is None:
+            self._answered_at = max(seen, self._answered_at or seen)
+        return self.states.observe(outcome, asked, seen, self._clock.now(), by)
+
+    def _announce(self, name: str, state: str) -> None:
+        if state != UNKNOWN and (state != NO or self.camera.checks[name].choices):
+            self._alerted = self._alerted or (name, state)
+        self._listener.on_check(self.camera.name, name, state)
+
+    def _send(self, record: Record, judged: Frame, camera: Camera) -> Record:
+        alert, longest = None, self._settings.max_image_size
+        if self._alerted:
+            (picture,) = self._imaging.pictures([judged], camera.rotation, longest, None)
+            alert = Alert(*self._alerted, judged, picture)
+        record = self._additions.complete(record, alert)
         self._listener.on_record(record)
         return record

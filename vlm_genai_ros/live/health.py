@@ -3,12 +3,16 @@
 import enum
 from collections import deque
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 from vlm_genai_ros.intake.counts import Counts
 from vlm_genai_ros.live.audits import Agreement
+from vlm_genai_ros.live.vitals import Troubles
+from vlm_genai_ros.settings.fields import Camera
 
 _WINDOW = 10.0
 _SILENCE = 3.0
+_NO_TROUBLES = Troubles()
 
 
 class Level(enum.IntEnum):
@@ -17,6 +21,26 @@ class Level(enum.IntEnum):
     OK = 0
     WARN = 1
     ERROR = 2
+
+
+@dataclass(frozen=True)
+class Condition:
+    """One camera at one moment. Ages are seconds since a frame's arrival."""
+
+    camera: Camera
+    counts: Counts
+    agreements: Mapping[str, Agreement]
+    troubles: Troubles
+    # Of the last good answer, and of the oldest state that is known.
+    answer_age: float | None
+    state_age: float | None
+    # Why the latest question or trigger got no answer. Empty after one that did.
+    unanswered: str
+
+    def figures(self) -> dict[str, float]:
+        """Return the counts and ages under the names that diagnostics give them."""
+        ages = {'answer_age_s': self.answer_age, 'state_age_s': self.state_age}
+        return self.counts.figures() | {k: round(v, 1) for k, v in ages.items() if v is not None}
 
 
 class Pulse:
@@ -46,22 +70,34 @@ class Pulse:
         return rates, now - self._last_frame >= max(_SILENCE, 2 * min(self._pauses))
 
 
-def model_health(loaded: str, loading: bool, problem: str) -> tuple[Level, str]:
+def model_health(
+    loaded: str, loading: bool, problem: str, troubles: Troubles = _NO_TROUBLES, fallback: str = ''
+) -> tuple[Level, str]:
     """Sum up the model. `loaded` is the name of the one that answers, if any."""
-    meanwhile = f' {loaded} goes on answering.' if loaded else ''
+    meanwhile = f' {loaded} goes on answering.' if loaded and not troubles.outage else ''
     if problem:
         return Level.ERROR, f'The model did not load. {problem}{meanwhile}'
+    if troubles.outage:
+        return Level.ERROR, f'Inference fails: {troubles.outage}'
     if loading:
         return Level.WARN, f'The model is still loading.{meanwhile}'
     if not loaded:
         return Level.WARN, 'No model is loaded: the node is not configured.'
+    if troubles.model_silence:
+        return Level.WARN, _silent('model', troubles.model_silence)
+    if fallback:
+        return Level.WARN, f'The local fallback is answering, since the server fails: {fallback}'
     return Level.OK, f'{loaded} is ready.'
 
 
-def scout_health(counts: Counts, agreements: Mapping[str, Agreement]) -> tuple[Level, str]:
+def scout_health(
+    counts: Counts, agreements: Mapping[str, Agreement], silence: float = 0.0
+) -> tuple[Level, str]:
     """Sum up the scout's work on one camera."""
     if counts.scout_failure:
         return Level.ERROR, counts.scout_failure
+    if silence:
+        return Level.WARN, _silent('scout', silence)
     if low := [name for name, agreement in agreements.items() if agreement.is_low]:
         return Level.WARN, (
             f'The model often disagrees with the scout about {", ".join(low)}. Label some frames '
@@ -70,16 +106,44 @@ def scout_health(counts: Counts, agreements: Mapping[str, Agreement]) -> tuple[L
     return Level.OK, 'Looking.' if counts.scout_seen else 'Waiting for frames.'
 
 
-def camera_health(counts: Counts, no_frames: str, unready: str) -> tuple[Level, str]:
+def camera_health(condition: Condition, no_frames: str, unready: str) -> tuple[Level, str]:
     """Sum up a camera that should be giving answers, by the first thing in their way."""
+    camera, counts, troubles = condition.camera, condition.counts, condition.troubles
     if no_frames:
         return Level.ERROR, no_frames
     if counts.refusal:
         return Level.ERROR, f'Frames are refused: {counts.refusal}'
-    if unready:
-        return Level.WARN, unready
-    if counts.failure:
-        return Level.ERROR, f'Inference fails: {counts.failure}'
+    if failure := (troubles.outage if camera.needs_model else '') or counts.failure:
+        return Level.ERROR, f'Inference fails: {failure}'
+    if camera.is_scouted and counts.scout_failure:
+        return Level.ERROR, counts.scout_failure
+    if camera.needs_model and troubles.model_silence:
+        return Level.WARN, _silent('model', troubles.model_silence, condition)
+    if camera.is_scouted and troubles.scout_silence:
+        return Level.WARN, _silent('scout', troubles.scout_silence, condition)
+    if warning := unready or counts.lateness:
+        return Level.WARN, warning
     if not counts.answered and not counts.scout_seen:
         return Level.WARN, 'Waiting for the first answer.'
     return Level.OK, 'Answering.'
+
+
+def on_demand_health(condition: Condition) -> tuple[Level, str]:
+    """Sum up a camera that is looked at only when asked."""
+    troubles = condition.troubles
+    if troubles.outage:
+        return Level.ERROR, f'Inference fails: {troubles.outage}'
+    if troubles.model_silence:
+        return Level.WARN, _silent('model', troubles.model_silence, condition)
+    if condition.unanswered:
+        return Level.WARN, condition.unanswered
+    return Level.OK, 'Waiting for questions.'
+
+
+def _silent(who: str, seconds: float, condition: Condition | None = None) -> str:
+    text = f'The {who} has not answered for {seconds:.0f} s.'
+    if condition and condition.state_age is not None:
+        return f'{text} The oldest state is {condition.state_age:.0f} s old.'
+    if condition and condition.answer_age is not None:
+        return f'{text} The last answer is {condition.answer_age:.0f} s old.'
+    return text

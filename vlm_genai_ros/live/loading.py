@@ -27,6 +27,7 @@ class ModelHost:
         self._lock = threading.Lock()
         self._loader = threading.Lock()
         self._loaded: tuple[Any, ...] | None = None
+        self._failed: tuple[Any, ...] | None = None
         self._wanted: Settings | None = None
         self._pending = False
         self._users: Counter[Backend] = Counter()
@@ -55,10 +56,22 @@ class ModelHost:
             if settings and pending:
                 self._load(settings)
 
+    def load_first(self, original: Settings) -> None:
+        """Block until a model is loaded, or none can be.
+
+        If a change that fails came after the `original` settings, their model is the one to keep.
+        """
+        while self.loading:
+            self.load()
+        with self._loader:
+            is_needed = self._wanted and not self.backend and not missing_for_backend(original)
+            if is_needed and self._failed != _key(original):
+                self._load(original)
+
     def unload(self) -> None:
         """Free the model, and want none."""
         with self._lock:
-            self._wanted, self._loaded, self.problem = None, None, ''
+            self._wanted, self._loaded, self._failed, self.problem = None, None, None, ''
             self._pending = self.loading = False
             self._replace(None)
         self._close_unused()
@@ -86,15 +99,18 @@ class ModelHost:
         except Exception as error:
             problem = describe(error)
         with self._lock:
-            if self._wanted and _key(self._wanted) == _key(settings):
+            is_wanted = self._wanted is not None and _key(self._wanted) == _key(settings)
+            if is_wanted:
                 self.problem, self._pending, self.loading = problem, False, False
-                if problem:
-                    kept = f' {self.backend.model} goes on answering.' if self.backend else ''
-                    _log.error('The model did not load. %s%s', problem, kept)
-                elif backend:
-                    _log.info('%s is ready.', backend.model)
-                    self._replace(backend)
-                    self._loaded = _key(settings)
+            if problem:
+                self._failed = _key(settings)
+                kept = f' {self.backend.model} goes on answering.' if self.backend else ''
+                _log.error('The model did not load. %s%s', problem, kept)
+            # The first model is kept even if another is wanted by now, since that one may fail.
+            elif backend and (is_wanted or (self._wanted and not self.backend)):
+                _log.info('%s is ready.', backend.model)
+                self._replace(backend)
+                self._loaded = _key(settings)
             if backend and backend is not self.backend:
                 self._retired.add(backend)
         self._close_unused()

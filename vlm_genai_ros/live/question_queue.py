@@ -18,6 +18,8 @@ class QuestionQueue:
     def __init__(self) -> None:
         # Each with its task, once that has started.
         self._open: dict[Question, Task | None] = {}
+        # By camera, why its latest question failed. Empty after one that was answered.
+        self.failures: dict[str, str] = {}
 
     def add(self, question: Question) -> None:
         """Queue the question, or raise `InputError`."""
@@ -49,6 +51,7 @@ class QuestionQueue:
         """Reply to the question that is still waiting for this task, if there is one."""
         for question in [question for question, own in self._open.items() if own is task]:
             del self._open[question]
+            self._note(question, record.failure)
             question.reply(replace(record, id=question.id))
 
     def fail(self, question: Question, error: str, cancelled: bool | None = None) -> None:
@@ -71,7 +74,9 @@ class QuestionQueue:
         for question, task in list(self._open.items()):
             if now - question.arrival >= question.timeout:
                 why = 'the model had not finished' if task else cause(question)
-                self.fail(question, f'Timeout after {question.timeout:g} s: {why}.')
+                error = f'Timeout after {question.timeout:g} s: {why}.'
+                self._note(question, error)
+                self.fail(question, error)
 
     def start_over(self, camera: str) -> None:
         """Cancel the tasks of a camera's questions, which then wait for new frames."""
@@ -79,3 +84,7 @@ class QuestionQueue:
             if task := self._open[question]:
                 task.cancel()
             self._open[question] = None
+
+    def _note(self, question: Question, failure: str) -> None:
+        kind = 'trigger' if question.text is None else 'question'
+        self.failures[question.camera] = failure and f'The last {kind} failed: {failure}'

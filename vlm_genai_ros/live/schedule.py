@@ -13,17 +13,17 @@ from vlm_genai_ros.core.pictures import Imaging
 from vlm_genai_ros.core.record import Outcome, Record
 from vlm_genai_ros.intake.counts import Counts
 from vlm_genai_ros.intake.intake import Taken, oversized_chunk
-from vlm_genai_ros.intake.timeline import Break
-from vlm_genai_ros.live.audits import Agreement
+from vlm_genai_ros.live.additions import Additions
 from vlm_genai_ros.live.camera import CameraStream, Listener
 from vlm_genai_ros.live.clock import Clock
+from vlm_genai_ros.live.health import Condition
 from vlm_genai_ros.live.loading import ModelHost
 from vlm_genai_ros.live.lookout import Glance
-from vlm_genai_ros.live.mailbox import Mailbox
-from vlm_genai_ros.live.question_queue import QuestionQueue
 from vlm_genai_ros.live.questions import Question
+from vlm_genai_ros.live.streams import Streams
 from vlm_genai_ros.live.task import Task
 from vlm_genai_ros.live.turns import Turns
+from vlm_genai_ros.live.vitals import Troubles, Vitals
 from vlm_genai_ros.settings.fields import Settings
 
 # How often the owner calls `tick`. States expire this much early, so that they are never late.
@@ -50,18 +50,17 @@ class Schedule:
         self.active = False
         # Set while the node starts itself, so that an early question waits for the model.
         self.starting = False
-        self._host, self._imaging, self._listener = host, imaging, listener
-        self._clock, self._wake, self._wake_scout = clock, wake, wake_scout
+        self.additions = additions = Additions()
+        self._host, self._clock, self._wake, self._wake_scout = host, clock, wake, wake_scout
         self._lock = threading.RLock()
-        self._streams: dict[str, CameraStream] = {}
-        self._mailbox = Mailbox()
-        self._questions = QuestionQueue()
-        self._running = 0
-        self._turns = Turns(self._streams, self._mailbox, self._questions)
-        self._scout: Scout | None = None
-        self._glancing = False
+        self._streams = Streams(
+            lambda camera, own: CameraStream(camera, own, imaging, listener, clock, additions),
+            settings,
+        )
+        self._questions, self._turns = self._streams.questions, Turns(self._streams)
+        self._vitals = Vitals()
         self._settings = settings
-        self.configure(settings)
+        self._scout: Scout | None = None
 
     def check_fits(self, settings: Settings) -> None:
         """Refuse a `chunk_size` that the cameras' frames would take past the memory bound."""
@@ -75,21 +74,7 @@ class Schedule:
         """Use these settings, and the scout that was made for them, from the next look on."""
         with self._lock:
             self._settings, self._scout = settings, scout
-            cameras = settings.active_cameras()
-            for name, stream in list(self._streams.items()):
-                if name not in cameras:
-                    self._interrupt(stream, 'The camera was removed.')
-                    del self._streams[name]
-                elif cameras[name].subscribed_topic != stream.camera.subscribed_topic:
-                    self._interrupt(stream, "The camera's topic was changed.")
-                elif not settings.periodic or not cameras[name].samples_chunks:
-                    stream.counts.dropped += self._mailbox.discard(name)
-            for name, camera in cameras.items():
-                if name not in self._streams:
-                    self._streams[name] = CameraStream(
-                        camera, settings, self._imaging, self._listener, self._clock
-                    )
-                self._streams[name].configure(camera, settings)
+            self._streams.configure(settings)
 
     def activate(self) -> None:
         """Start taking frames."""
@@ -101,22 +86,30 @@ class Schedule:
         with self._lock:
             self.active = self.starting = False
             for stream in self._streams.values():
-                self._interrupt(stream, reason)
+                self._streams.interrupt(stream, reason)
 
     def wants_frames(self, camera: str) -> bool:
         """Say whether frames of this camera would be used."""
         with self._lock:
-            return self.active and (self._settings.periodic or bool(self._questions.about(camera)))
+            return self.active and self._streams.needs_frames(camera)
 
     def counts(self) -> dict[str, Counts]:
         """Return a copy of each camera's counts."""
         with self._lock:
             return {name: replace(stream.counts) for name, stream in self._streams.items()}
 
-    def agreements(self) -> dict[str, dict[str, Agreement]]:
-        """Return, by camera and check, how well the model's audits agree with the scout."""
+    def troubles(self) -> Troubles:
+        """Return what ails the model and the scout."""
         with self._lock:
-            return {name: s.lookout.audits.agreements() for name, s in self._streams.items()}
+            return self._vitals.troubles(self._host.backend, self._clock.now())
+
+    def conditions(self) -> dict[str, Condition]:
+        """Return what each camera's health is judged by."""
+        with self._lock:
+            troubles, failures = self.troubles(), self._questions.failures
+            return {
+                n: s.condition(troubles, failures.get(n, '')) for n, s in self._streams.items()
+            }
 
     def readings(self) -> dict[str, dict[str, Reading]]:
         """Return each check's state, by camera."""
@@ -143,15 +136,7 @@ class Schedule:
     def deliver(self, camera: str, taken: Taken) -> None:
         """Act on a frame: a rewind resets its camera, and its chunk waits for the model."""
         with self._lock:
-            if taken.after is Break.REWIND:
-                self._rewind(self._streams[camera])
-            if taken.frame:
-                size = self._settings.chunk_size
-                self._questions.offer(camera, taken.frame, size, taken.after is not None)
-                if self._settings.periodic:
-                    self._streams[camera].lookout.offer(taken.frame)
-            if taken.chunk:
-                self._streams[camera].counts.dropped += self._mailbox.put(taken.chunk)
+            self._streams.deliver(camera, taken)
             self._wake_if_useful()
 
     def flush(self, camera: str) -> tuple[Frame, ...]:
@@ -179,8 +164,11 @@ class Schedule:
             with self._lock:
                 if question.cancels:
                     self._questions.cancel(question.id)
+                elif self.active or self.starting:
+                    question.arrival = self._clock.now()
+                    self._streams.admit(question)
                 else:
-                    self._admit(question)
+                    raise InputError('The node is not active.')
         except Exception as error:
             question.reply(Record(error=describe(error), id=question.id))
 
@@ -190,7 +178,7 @@ class Schedule:
             now = self._clock.now()
             self._questions.expire(now, self._cause_of_delay)
             for stream in self._streams.values():
-                self._publish_finished(stream)
+                self._streams.publish_finished(stream)
                 stream.states.expire(now + TICK)
             self._wake_if_useful()
 
@@ -206,20 +194,23 @@ class Schedule:
             if not self._has_room(backend):
                 return None
             if task := self._turns.next_task(self._settings, backend, self._scout):
-                self._running += 1
+                self._vitals.model.start(task, self._clock.now())
                 self._wake_if_useful()
             return task
 
     def finish(self, task: Task, outcome: Outcome) -> None:
         """Take what the model made of a task, and publish it when its turn comes."""
         with self._lock:
-            self._running -= 1
             task.outcome = outcome
             if task.job.chunk.sequence is None:
                 # A question in its own words is none of the camera's chunks, and waits for none.
-                self._questions.answer(task, task.record(outcome, self._clock))
+                record = self.additions.complete(task.record(outcome, self._clock))
+                self._questions.answer(task, record)
             elif stream := self._streams.get(task.job.camera.name):
-                self._publish_finished(stream)
+                self._streams.publish_finished(stream)
+            if self._vitals.finish(task, outcome, self._host.backend, self._clock.now()):
+                for stream in self._streams.values():
+                    stream.lose_model()
             self._wake_if_useful()
 
     def glance(self) -> None:
@@ -230,45 +221,31 @@ class Schedule:
     def start_glance(self) -> Glance | None:
         """Return the scout's next frame, if there is one and it is free. It must be finished."""
         with self._lock:
-            if self._glancing or self._scout is None:
+            if self._vitals.scout.running or self._scout is None:
                 return None
-            glance = self._turns.next_glance(self._scout)
-            self._glancing = glance is not None
+            if glance := self._turns.next_glance(self._scout):
+                self._vitals.scout.start(glance, self._clock.now())
             return glance
 
     def finish_glance(self, glance: Glance, sighting: Sighting) -> None:
         """Take what the scout made of a frame."""
         with self._lock:
-            self._glancing = False
+            self._vitals.scout.finish(glance, self._clock.now(), not sighting.error)
             if stream := self._streams.get(glance.camera.name):
                 stream.take_sighting(glance, sighting)
             self._wake_if_useful()
 
-    def _admit(self, question: Question) -> None:
-        question.camera = question.camera or next(iter(self._settings.active_cameras()))
-        if question.camera not in self._streams:
-            known = ', '.join(self._settings.camera_names) or 'one, without a name'
-            raise InputError(f'Unknown camera {question.camera!r}. The node has: {known}.')
-        if not self.active and not self.starting:
-            raise InputError('The node is not active.')
-        question.arrival = self._clock.now()
-        self._questions.add(question)
-
     def _has_room(self, backend: Backend | None) -> bool:
         if not self.active or backend is None or backend.pause() > 0:
             return False
-        return self._running < backend.concurrency(self._settings)
+        return self._vitals.model.running < backend.concurrency(self._settings)
 
     def _wake_if_useful(self) -> None:
         waiting = self._turns.frames_wait or self._questions.ready(self._settings.chunk_size)
         if waiting and self._has_room(self._host.backend):
             self._wake()
-        if not self._glancing and any(s.lookout.has_frame for s in self._streams.values()):
+        if self._turns.glance_waits and not self._vitals.scout.running:
             self._wake_scout()
-
-    def _publish_finished(self, stream: CameraStream) -> None:
-        for task, record in stream.publish_finished():
-            self._questions.answer(task, record)
 
     def _cause_of_delay(self, question: Question) -> str:
         if not self.active:
@@ -276,14 +253,3 @@ class Schedule:
         if self._host.backend and self._host.backend.pause() > 0:
             return 'the server is not answering'
         return question.why_unanswered(self._settings.chunk_size)
-
-    def _rewind(self, stream: CameraStream) -> None:
-        stream.reset()
-        stream.counts.dropped += self._mailbox.discard(stream.camera.name)
-        self._questions.start_over(stream.camera.name)
-
-    def _interrupt(self, stream: CameraStream, reason: str) -> None:
-        for question in self._questions.about(stream.camera.name):
-            self._questions.fail(question, reason)
-        self._rewind(stream)
-        stream.intake.restart()

@@ -15,6 +15,8 @@ class Task:
     job: Job
     answerer: Answerer
     outcome: Outcome | None = None
+    # Whether the scout sent its frame.
+    referred: bool = False
     # For an audit: the scout's answers about the same frame.
     scout_said: Mapping[str, str] = field(default_factory=dict)
 

@@ -1,18 +1,15 @@
 """Whose turn it is: which frames the model gets next, and which the scout."""
 
 import itertools
-from collections.abc import Mapping
 from dataclasses import replace
 
 from vlm_genai_ros.answering.answerer import Job
 from vlm_genai_ros.answering.backend import Backend
 from vlm_genai_ros.answering.scout import Scout
 from vlm_genai_ros.core.frames import Chunk
-from vlm_genai_ros.live.camera import CameraStream
 from vlm_genai_ros.live.lookout import Glance
-from vlm_genai_ros.live.mailbox import Mailbox
-from vlm_genai_ros.live.question_queue import QuestionQueue
 from vlm_genai_ros.live.questions import Question
+from vlm_genai_ros.live.streams import Streams
 from vlm_genai_ros.live.task import Task
 from vlm_genai_ros.live.trigger import ScoutedTrigger
 from vlm_genai_ros.settings.fields import Settings
@@ -26,10 +23,8 @@ class Turns:
     It looks at the schedule's own streams, mailbox and questions, under the schedule's lock.
     """
 
-    def __init__(
-        self, streams: Mapping[str, CameraStream], mailbox: Mailbox, questions: QuestionQueue
-    ) -> None:
-        self._streams, self._mailbox, self._questions = streams, mailbox, questions
+    def __init__(self, streams: Streams) -> None:
+        self._streams, self._mailbox, self._questions = streams, streams.mailbox, streams.questions
         self._questions_in_a_row = 0
         self._referred_last = True
         self._turns = itertools.count(1)
@@ -38,6 +33,11 @@ class Turns:
     def frames_wait(self) -> bool:
         """Whether a chunk or a referral waits for the model."""
         return bool(self._mailbox) or any(s.lookout.has_referral for s in self._streams.values())
+
+    @property
+    def glance_waits(self) -> bool:
+        """Whether a frame waits for the scout."""
+        return any(stream.lookout.has_frame for stream in self._streams.values())
 
     def next_glance(self, scout: Scout) -> Glance | None:
         """Return the waiting frame of the camera that the scout has left alone longest."""
@@ -88,7 +88,7 @@ class Turns:
         # A second opinion is never a reused answer.
         opinion = any(check.taught for check in camera.checks.values())
         job = Job(chunk, camera, settings, backend, None, on_demand=opinion)
-        return stream.start(Task(job, stream.referee, scout_said=referral.said))
+        return stream.start(Task(job, stream.referee, referred=True, scout_said=referral.said))
 
     def _asked(
         self, question: Question, settings: Settings, backend: Backend, scout: Scout | None

@@ -1,65 +1,104 @@
-"""Publishes the health of the model and of each camera on /diagnostics."""
+"""Publishes the health of the model, the cameras and all that goes with them on /diagnostics."""
 
 import logging
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
-from vlm_genai_ros.intake.counts import Counts
-from vlm_genai_ros.live.health import Level, Pulse, camera_health, model_health, scout_health
+from vlm_genai_ros.answering.backend import fallback_reason
+from vlm_genai_ros.live.health import (
+    Condition,
+    Level,
+    Pulse,
+    camera_health,
+    model_health,
+    on_demand_health,
+    scout_health,
+)
 from vlm_genai_ros.live.loading import ModelHost
 from vlm_genai_ros.live.schedule import Schedule
 from vlm_genai_ros.ros.camera import CameraLink
-from vlm_genai_ros.ros.messages import sendable
+from vlm_genai_ros.ros.poses import PoseLink
+from vlm_genai_ros.ros.redaction import shown
 from vlm_genai_ros.settings.configuration import check_problems
 from vlm_genai_ros.settings.endpoint import origin
-from vlm_genai_ros.settings.fields import LOCAL, Camera, Settings
+from vlm_genai_ros.settings.fields import LOCAL, Settings
+from vlm_genai_ros.settings.strays import strays
 
 _log = logging.getLogger(__name__)
+# A status: the end of its name, its level with its message, and its values.
+_Part = tuple[str, tuple[Level, str], Mapping[str, object]]
 
 
 class Diagnostics:
     """Call `publish` once a second."""
 
-    def __init__(self, node: Node, schedule: Schedule, host: ModelHost) -> None:
-        self._node, self._schedule, self._host = node, schedule, host
+    def __init__(self, node: Node, schedule: Schedule, host: ModelHost, poses: PoseLink) -> None:
+        self._node, self._schedule, self._host, self._poses = node, schedule, host, poses
         self._publisher = node.create_publisher(DiagnosticArray, '/diagnostics', 10)
         self._pulses: dict[str, Pulse] = {}
         self._logged: dict[str, str] = {}
 
     def publish(self, settings: Settings, links: Mapping[str, CameraLink]) -> None:
         """Report the current state."""
-        host, all_counts = self._host, self._schedule.counts()
-        backend = host.backend
-        health = model_health(backend.model if backend else '', host.loading, host.problem)
-        facts = {'backend': backend.name, 'model': backend.model} if backend else {}
-        statuses = [self._status('model', settings, health, facts)]
-        self._pulses = {name: self._pulses.get(name) or Pulse() for name in all_counts}
-        for name, camera in settings.active_cameras().items():
-            link, counts = links[name], all_counts[name]
-            rates, silent = self._pulses[name].look(counts, time.monotonic())
-            health = self._camera_health(settings, camera, link, counts, silent)
-            values = {'topic': link.topic, **rates, **counts.figures()}
-            statuses.append(self._status(f'camera {name}'.strip(), settings, health, values))
-            if camera.is_scouted:
-                statuses.append(self._scout_status(name, settings, counts))
+        node = self._node.get_fully_qualified_name().lstrip('/')
+        hardware = (
+            settings.device if settings.backend == LOCAL else origin(settings.http_server_url)
+        )
+        statuses = [
+            DiagnosticStatus(
+                level=bytes([level]),
+                name=f'{node}: {part}'.strip(),
+                message=shown(text),
+                hardware_id=hardware,
+                values=[KeyValue(key=key, value=str(value)) for key, value in values.items()],
+            )
+            for part, (level, text), values in self._parts(settings, links)
+        ]
         message = DiagnosticArray(status=statuses)
         message.header.stamp = self._node.get_clock().now().to_msg()
         self._publisher.publish(message)
 
-    def _scout_status(self, camera: str, settings: Settings, counts: Counts) -> DiagnosticStatus:
-        agreements, values = self._schedule.agreements().get(camera, {}), counts.scout_figures()
-        for name, agreement in agreements.items():
-            values[f'{name}.audits'] = agreement.audits
-            values[f'{name}.agreement'] = round(agreement.share, 2)
-        health = scout_health(counts, agreements)
-        return self._status(f'scout {camera}'.strip(), settings, health, values)
+    def _parts(self, settings: Settings, links: Mapping[str, CameraLink]) -> Iterator[_Part]:
+        yield self._model()
+        conditions = self._schedule.conditions()
+        self._pulses = {name: self._pulses.get(name) or Pulse() for name in conditions}
+        self._logged = {name: self._logged.get(name, '') for name in conditions}
+        unready = ' '.join(check_problems(settings))
+        typos = ' '.join(stray.text for stray in strays(settings) if stray.is_typo)
+        for name in settings.active_cameras():
+            condition, link = conditions[name], links[name]
+            rates, silent = self._pulses[name].look(condition.counts, time.monotonic())
+            level, text = self._camera_health(settings, condition, link, silent, unready)
+            health = (max(level, Level.WARN), f'{text} {typos}') if typos else (level, text)
+            yield f'camera {name}', health, {'topic': link.topic, **rates, **condition.figures()}
+            if condition.camera.is_scouted:
+                yield _scout(condition)
+        if settings.pose_topic:
+            yield 'pose', *self._poses.health()
+        if settings.evidence_path and (evidence := self._schedule.additions.evidence):
+            yield 'evidence', *evidence.health()
+
+    def _model(self) -> _Part:
+        host, troubles = self._host, self._schedule.troubles()
+        if (backend := host.backend) is None:
+            return 'model', model_health('', host.loading, host.problem), {}
+        fallback = fallback_reason(backend)
+        health = model_health(backend.model, host.loading, host.problem, troubles, fallback)
+        facts = {'backend': backend.name, 'model': shown(backend.model)}
+        return 'model', health, facts | ({'fallback_reason': shown(fallback)} if fallback else {})
 
     def _camera_health(
-        self, settings: Settings, camera: Camera, link: CameraLink, counts: Counts, silent: bool
+        self,
+        settings: Settings,
+        condition: Condition,
+        link: CameraLink,
+        silent: bool,
+        unready: str,
     ) -> tuple[Level, str]:
+        camera = condition.camera
         if not self._schedule.active or not settings.periodic:
             del self._pulses[camera.name]
         if not self._schedule.active:
@@ -69,32 +108,22 @@ class Diagnostics:
                 'The model is still loading.' if loading else 'The node is not active.',
             )
         if not settings.periodic and not link.problem:
-            failure = counts.failure and f'The last trigger failed: {counts.failure}'
-            return (Level.WARN, failure) if failure else (Level.OK, 'Waiting for questions.')
+            return on_demand_health(condition)
         silence = link.silence() if silent else ''
         # People who start the node by hand look at the log first.
         cause = (link.problem or silence) if silent else ''
-        if cause and self._logged.get(camera.name) != cause:
+        if cause and self._logged[camera.name] != cause:
             _log.warning('%s', cause)
         self._logged[camera.name] = cause
-        unready = ' '.join(check_problems(settings))
         if not (camera.prompt or camera.checks):
             unready = 'There is nothing to ask: set a prompt or a check.'
-        return camera_health(counts, link.problem or silence, unready)
+        return camera_health(condition, link.problem or silence, unready)
 
-    def _status(
-        self,
-        part: str,
-        settings: Settings,
-        health: tuple[Level, str],
-        values: Mapping[str, object],
-    ) -> DiagnosticStatus:
-        return DiagnosticStatus(
-            level=bytes([health[0]]),
-            name=f'{self._node.get_fully_qualified_name().lstrip("/")}: {part}',
-            message=sendable(health[1]),
-            hardware_id=settings.device
-            if settings.backend == LOCAL
-            else origin(settings.http_server_url),
-            values=[KeyValue(key=key, value=str(value)) for key, value in values.items()],
-        )
+
+def _scout(condition: Condition) -> _Part:
+    values = condition.counts.scout_figures()
+    for name, agreement in condition.agreements.items():
+        values[f'{name}.audits'] = agreement.audits
+        values[f'{name}.agreement'] = round(agreement.share, 2)
+    health = scout_health(condition.counts, condition.agreements, condition.troubles.scout_silence)
+    return f'scout {condition.camera.name}', health, values

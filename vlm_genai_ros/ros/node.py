@@ -1,7 +1,7 @@
 """The `vlm` lifecycle node. It only wires the schedule to ROS."""
 
 import threading
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 
 from lifecycle_msgs.srv import GetState
@@ -15,18 +15,23 @@ from vlm_genai_ros.backends import make_backend
 from vlm_genai_ros.core.errors import BackendError, InputError
 from vlm_genai_ros.core.frames import Frame
 from vlm_genai_ros.imaging.pictures import OpenCvImaging
+from vlm_genai_ros.live.background import in_time
 from vlm_genai_ros.live.clock import SteadyClock
+from vlm_genai_ros.live.evidence import Evidence
+from vlm_genai_ros.live.evidence_folder import EvidenceFolder
 from vlm_genai_ros.live.loading import ModelHost
 from vlm_genai_ros.live.schedule import TICK, Schedule
 from vlm_genai_ros.ros.camera import CameraLink
 from vlm_genai_ros.ros.diagnostics import Diagnostics
-from vlm_genai_ros.ros.messages import sendable
+from vlm_genai_ros.ros.evidence import EvidenceTopic
 from vlm_genai_ros.ros.outputs import Outputs
 from vlm_genai_ros.ros.parameters import OverridesNode, Parameters
+from vlm_genai_ros.ros.poses import PoseLink
 from vlm_genai_ros.ros.questions import QuestionDesk
+from vlm_genai_ros.ros.redaction import shown, shown_json
 from vlm_genai_ros.ros.spin import Runnable
 from vlm_genai_ros.ros.states import StatesTopic
-from vlm_genai_ros.scout.scout import make_scout
+from vlm_genai_ros.scout.scout import LocalScout, make_scout
 from vlm_genai_ros.settings.configuration import spec_for
 from vlm_genai_ros.settings.fields import Cost, Settings
 
@@ -48,9 +53,15 @@ class VlmNode(Runnable, LifecycleNodeMixin, OverridesNode):
                 self.default_callback_group.add_entity(service)
         # Keeps a parameter change from slipping past a configure transition on another thread.
         self._changing = threading.Lock()
-        self._params = Parameters(self, self._apply)
+        self._params = Parameters(self, self._prepare, self._tick)
         settings = self._params.settings
         self._scout = make_scout(settings)
+        self._evidence_topic = EvidenceTopic(self)
+        self._evidence = Evidence(self._evidence_topic, shown_json)
+        folder = in_time('evidence_path', partial(_evidence_folder, settings))
+        self._evidence.configure(folder, settings.evidence_max_mb)
+        # A change that comes while the node starts itself must not cost it its first model.
+        self._started_with = settings if settings.autostart else None
         self._configured = False
         self._links: dict[str, CameraLink] = {}
         changed = self.create_guard_condition(lambda: self._states.publish())
@@ -73,7 +84,9 @@ class VlmNode(Runnable, LifecycleNodeMixin, OverridesNode):
         self._schedule.configure(settings, self._scout)
         self._states: StatesTopic = StatesTopic(self, self._schedule)
         self._desk = QuestionDesk(self, self._schedule, self._outputs.on_answer, backend_group)
-        self._diagnostics = Diagnostics(self, self._schedule, self._host)
+        self._schedule.additions.evidence = self._evidence
+        self._poses = PoseLink(self, self._schedule.additions)
+        self._diagnostics = Diagnostics(self, self._schedule, self._host, self._poses)
         # Timeouts and diagnostics must go on while sim time is paused.
         steady = Clock(clock_type=ClockType.STEADY_TIME)
         self._ticks = 0
@@ -97,17 +110,17 @@ class VlmNode(Runnable, LifecycleNodeMixin, OverridesNode):
 
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
         """Load the scout, if a check needs it, and the model."""
+        original, self._started_with = self._started_with or self._params.settings, None
         try:
             if scout := self._scout:
                 scout.load()
         except (BackendError, InputError) as error:
-            self.get_logger().error(sendable(str(error)))
+            self.get_logger().error(shown(str(error)))
             return TransitionCallbackReturn.FAILURE
         with self._changing:
             self._configured = True
             self._host.want(self._params.settings)
-        while self._host.loading:
-            self._host.load()
+        self._host.load_first(original)
         self._configured = self._host.backend is not None
         return _SUCCESS if self._configured else TransitionCallbackReturn.FAILURE
 
@@ -137,7 +150,8 @@ class VlmNode(Runnable, LifecycleNodeMixin, OverridesNode):
         self.exit_status = self.exit_status or 0
         self._schedule.deactivate('The node is shutting down.')
         self._states.publish()
-        self._outputs.flush(self._states.publisher)
+        self._evidence.wait(0.5)
+        self._outputs.flush(self._states.publisher, self._evidence_topic.publisher)
 
     def close(self) -> None:
         """See `Runnable`."""
@@ -152,9 +166,23 @@ class VlmNode(Runnable, LifecycleNodeMixin, OverridesNode):
         elif self.exit_status is None:
             self.exit_status = 2
 
-    def _apply(self, settings: Settings, names: Collection[str]) -> None:
+    def _prepare(self, settings: Settings, names: Collection[str]) -> Callable[[], None]:
         self._schedule.check_fits(settings)
-        self._scout = make_scout(settings, self._scout, names)
+        if settings.pose_topic and 'pose_topic' in names:
+            self._poses.offered(settings.pose_topic)
+        scout = make_scout(settings, self._scout, names)
+        folder = _evidence_folder(settings) if 'evidence_path' in names else self._evidence.folder
+        return partial(self._apply, settings, names, scout, folder)
+
+    def _apply(
+        self,
+        settings: Settings,
+        names: Collection[str],
+        scout: LocalScout | None,
+        folder: EvidenceFolder | None,
+    ) -> None:
+        self._scout = scout
+        self._evidence.configure(folder, settings.evidence_max_mb)
         self._outputs.arrange(settings.active_cameras())
         self._schedule.configure(settings, self._scout)
         if self._configured and any(spec_for(name).cost is Cost.RELOAD for name in names):
@@ -183,6 +211,7 @@ class VlmNode(Runnable, LifecycleNodeMixin, OverridesNode):
         cameras = settings.active_cameras()
         self._outputs.arrange(cameras)
         self._desk.arrange(cameras)
+        self._poses.follow(settings.pose_topic)
         for name in self._links.keys() - cameras.keys():
             self._links.pop(name).close()
         for name in cameras.keys() - self._links.keys():
@@ -200,3 +229,7 @@ class VlmNode(Runnable, LifecycleNodeMixin, OverridesNode):
         self._schedule.push(camera, frame)
         if self._params.settings.classification_per_frame:
             self._outputs.classify(camera, frame.stamp, frame.frame_id)
+
+
+def _evidence_folder(settings: Settings) -> EvidenceFolder | None:
+    return EvidenceFolder(settings.evidence_path) if settings.evidence_path else None

@@ -11,9 +11,15 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from std_msgs.msg import String
 
+try:
+    from rclpy.event_handler import PublisherEventCallbacks
+except ImportError:  # Humble
+    from rclpy.qos_event import PublisherEventCallbacks  # type: ignore[no-redef]
+
 from vlm_genai_ros.core.log import ThrottledLog
 from vlm_genai_ros.core.record import Record
 from vlm_genai_ros.ros.messages import sendable, to_header
+from vlm_genai_ros.ros.redaction import shown_json, shown_record
 from vlm_genai_ros.settings.fields import Camera
 
 try:
@@ -23,7 +29,9 @@ except ImportError:
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 # A removed check's last word, unknown, must get out before its publisher goes.
-_LINGER = 2.0
+LINGER = 2.0
+# A burst of refused questions must not push an earlier reply out before it is delivered.
+BURST = 4000
 
 
 def camera_topic(camera: str, name: str) -> str:
@@ -39,35 +47,29 @@ class Outputs:
         self._lock = threading.RLock()
         self._warnings = ThrottledLog(logging.getLogger(__name__))
         self._metadata = node.create_publisher(String, '~/metadata', 100)
-        self._answer = node.create_publisher(String, '~/answer', 100)
+        self._answer = node.create_publisher(String, '~/answer', BURST)
         self._publishers: dict[str, Any] = {}
-        self._needed_at: dict[str, float] = {}
+        self._cameras: Mapping[str, Camera] = {}
+        self._unneeded_since: dict[str, float] = {}
         self._latest: dict[str, Record] = {}
         self._states: dict[str, String] = {}
         self._repeated_at = 0.0
 
     def arrange(self, cameras: Mapping[str, Camera]) -> None:
         """Create the publishers that these cameras need, and retire the others."""
-        needed: dict[str, tuple[Any, QoSProfile | int]] = {}
-        for name, camera in cameras.items():
-            for topic in ('result', *(f'checks/{check}' for check in camera.checks)):
-                needed[camera_topic(name, topic)] = (String, LATCHED)
-            if Classification:
-                needed[camera_topic(name, 'classification')] = (Classification, 10)
         now = time.monotonic()
-        with self._lock:
-            for topic, (kind, qos) in needed.items():
-                if topic not in self._publishers:
-                    self._publishers[topic] = self._node.create_publisher(kind, topic, qos)
-                self._needed_at[topic] = now
-            for topic in [t for t, then in self._needed_at.items() if now - then > _LINGER]:
+        if cameras != self._cameras:
+            self._cameras = cameras
+            self._create(now)
+        for topic in [t for t, then in self._unneeded_since.items() if now - then > LINGER]:
+            with self._lock:
                 self._node.destroy_publisher(self._publishers.pop(topic))
-                del self._needed_at[topic]
                 self._states.pop(topic, None)
+            del self._unneeded_since[topic]
 
     def on_record(self, record: Record) -> None:
         """Publish a chunk's record, and its answer if it has one."""
-        camera = record.camera or ''
+        record, camera = shown_record(record), record.camera or ''
         self._metadata.publish(String(data=record.to_json()))
         # The scout's records, and the looks that it asks for, say nothing about the prompt.
         if record.prompt:
@@ -102,7 +104,7 @@ class Outputs:
 
     def on_answer(self, record: Record) -> None:
         """Publish the record of a question."""
-        self._answer.publish(String(data=record.to_json()))
+        self._answer.publish(String(data=shown_json(record)))
 
     def classify(self, camera: str, stamp: int, frame_id: str) -> None:
         """Publish the camera's latest answer under this header. A failure leaves none."""
@@ -118,6 +120,23 @@ class Outputs:
         deadline = time.monotonic() + 0.3
         for publisher in (*self._publishers.values(), self._answer, *others):
             publisher.wait_for_all_acked(Duration(seconds=max(deadline - time.monotonic(), 0.001)))
+
+    def _create(self, now: float) -> None:
+        needed: dict[str, tuple[Any, QoSProfile | int]] = {}
+        for name, camera in self._cameras.items():
+            for topic in ('result', *(f'checks/{check}' for check in camera.checks)):
+                needed[camera_topic(name, topic)] = (String, LATCHED)
+            if Classification:
+                needed[camera_topic(name, 'classification')] = (Classification, 10)
+        for topic, (kind, qos) in needed.items():
+            if topic not in self._publishers:
+                # Each default callback would be one more thing for every wait of the executor.
+                quiet = PublisherEventCallbacks(use_default_callbacks=False)
+                self._publishers[topic] = self._node.create_publisher(
+                    kind, topic, qos, event_callbacks=quiet
+                )
+        unneeded = self._publishers.keys() - needed.keys()
+        self._unneeded_since = {topic: self._unneeded_since.get(topic, now) for topic in unneeded}
 
     def _publish(self, topic: str, message: Any) -> None:
         with self._lock:

@@ -9,12 +9,18 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 
 from vlm_genai_ros.core.errors import InputError, describe
+from vlm_genai_ros.live.background import in_time
+from vlm_genai_ros.ros.redaction import learn_secrets, shown
 from vlm_genai_ros.settings.configuration import at_startup, changed, flatten, spec_for
 from vlm_genai_ros.settings.fields import Settings, Spec
 from vlm_genai_ros.settings.params_file import belongs_to_ros
+from vlm_genai_ros.settings.strays import strays
 
 _log = logging.getLogger(__name__)
 _ARRAYS = {str: Parameter.Type.STRING_ARRAY, float: Parameter.Type.DOUBLE_ARRAY}
+# Takes new settings and the names that were set, on a thread of its own, and changes nothing. It
+# raises `InputError`, or returns the function that applies them.
+Prepare = Callable[[Settings, Collection[str]], Callable[[], None]]
 
 
 class OverridesNode(Node):
@@ -44,30 +50,43 @@ class Parameters:
     """
 
     def __init__(
-        self, node: OverridesNode, apply: Callable[[Settings, Collection[str]], None]
+        self, node: OverridesNode, prepare: Prepare, meanwhile: Callable[[], None]
     ) -> None:
-        self._node, self._apply = node, apply
+        self._node, self._prepare, self._meanwhile = node, prepare, meanwhile
         self._shown: dict[str, Any] = {}
-        self.settings = at_startup(_ours(node.overrides))
+        learn_secrets(node.overrides)
+        self.settings = in_time('the parameters', lambda: at_startup(_ours(node.overrides)))
         self._show(())
 
     def set(self, parameters: Sequence[Parameter]) -> SetParametersResult:
-        """Take all of the changes or none. `apply` refuses by raising `InputError`."""
+        """Take all of the changes or none. A name that has no effect is pointed out."""
         updates = {p.name: p.value for p in parameters if not belongs_to_ros(p.name)}
         others = [p for p in parameters if belongs_to_ros(p.name)]
+        before = self.settings
+
+        def check() -> tuple[Settings, Callable[[], None]]:
+            settings = changed(before, updates)
+            return settings, self._prepare(settings, updates)
+
         try:
-            settings = changed(self.settings, updates)
+            learn_secrets(updates)
+            settings, apply = in_time(', '.join(updates), check, self._meanwhile)
             if others and not (result := self._store(others)).successful:
                 return result
-            self._apply(settings, updates)
+            apply()
+            self.settings = settings
+            self._show(updates)
         except Exception as error:
-            return SetParametersResult(successful=False, reason=describe(error))
-        self.settings = settings
-        self._show(updates)
-        return SetParametersResult(successful=True)
+            return SetParametersResult(successful=False, reason=shown(describe(error)))
+        known = set(strays(before))
+        if note := ' '.join(stray.text for stray in strays(settings) if stray not in known):
+            _log.warning('%s', note)
+        return SetParametersResult(successful=True, reason=note)
 
     def _show(self, touched: Collection[str]) -> None:
         values, batch = flatten(self.settings), []
+        for name in self._shown.keys() - values.keys():
+            self._node.undeclare_parameter(name)
         for name, value in values.items():
             if name not in self._shown:
                 descriptor = _descriptor(spec_for(name))

@@ -23,7 +23,7 @@ from vlm_genai_ros.core.errors import InputError, describe
 from vlm_genai_ros.core.log import ThrottledLog
 from vlm_genai_ros.imaging.allocator import keep_frame_buffers
 from vlm_genai_ros.live.questions import MAX_QUESTIONS
-from vlm_genai_ros.ros.messages import sendable
+from vlm_genai_ros.ros.redaction import shown
 from vlm_genai_ros.settings.fields import MAX_CONCURRENCY
 
 _log = logging.getLogger(__name__)
@@ -120,7 +120,7 @@ class _RosLog(logging.Handler):
         self.logger = rclpy.logging.get_logger('vlm_genai_ros')
 
     def emit(self, record: logging.LogRecord) -> None:
-        text = sendable(record.getMessage())
+        text = shown(record.getMessage())
         # rclpy ties a severity to each call site.
         if record.levelno >= logging.ERROR:
             self.logger.error(text)

@@ -3,6 +3,7 @@
 import logging
 from array import array
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +13,7 @@ from vlm_genai_ros.settings.endpoint import HIDDEN_KEY, origin
 from vlm_genai_ros.settings.fields import GROUPS, HTTP, SPECS, Settings, Spec, check_name, specs_of
 from vlm_genai_ros.settings.marks import place_frames
 from vlm_genai_ros.settings.secrets import shown_body, shown_url
+from vlm_genai_ros.settings.strays import strays
 from vlm_genai_ros.settings.text_files import read_text
 from vlm_genai_ros.settings.values import did_you_mean
 
@@ -73,9 +75,8 @@ def at_startup(values: Mapping[str, Any], needs_work: bool = True) -> Settings:
             'There is nothing to ask. Set prompt, prompt_path or check_names, for example '
             '-p prompt:="Describe the scene."'
         )
-    for name in settings.checks.keys() - set(settings.check_names):
-        if settings.checks[name].question:
-            _log.warning('The check %s is not in check_names, so it does not run.', name)
+    for stray in strays(settings):
+        _log.warning('%s', stray.text)
     return replace(settings, startup_origin=origin(settings.http_server_url))
 
 
@@ -112,7 +113,8 @@ def check_problems(settings: Settings) -> list[str]:
         if check is None or not check.question:
             problems.append(f'The check {name} needs checks.{name}.question.')
         elif check.cameras and not set(check.cameras) & set(settings.camera_names):
-            problems.append(f'checks.{name}.cameras names no camera in camera_names.')
+            hint = did_you_mean(check.cameras[0], settings.camera_names)
+            problems.append(f'checks.{name}.cameras names no camera in camera_names.{hint}')
     return problems
 
 
@@ -125,7 +127,7 @@ def _shown(settings: Settings) -> dict[str, str]:
 
 
 def _typed_list(name: str, spec: Spec, given: Any) -> tuple[Any, ...]:
-    items = given.strip('[] ').split(',') if isinstance(given, str) else given
+    items = _items_of(given) if isinstance(given, str) else given
     # ROS gives a list of numbers as an array.
     is_list = isinstance(items, (list, tuple, array))
     if is_list and spec.rule.kind is float:
@@ -135,6 +137,15 @@ def _typed_list(name: str, spec: Spec, given: Any) -> tuple[Any, ...]:
             raise InputError(f'{name} must be a list of names, such as [front, rear].')
         raise InputError(f'{name} must be a list of {spec.list_of}. Put yes and no in quotes.')
     return tuple(dict.fromkeys(filter(None, (item.strip(' \'"') for item in items))))
+
+
+def _items_of(text: str) -> list[Any]:
+    """Read `[a, b]`. Where each item is in double quotes, one may hold a comma."""
+    with suppress(ValueError):
+        items = constraints.parse_json(text)
+        if isinstance(items, list) and all(isinstance(item, str) for item in items):
+            return items
+    return text.strip('[] ').split(',')
 
 
 def _has_nothing_to_ask(settings: Settings) -> bool:
@@ -153,6 +164,8 @@ def _applied(settings: Settings, updates: Mapping[str, Any]) -> Settings:
             group, member, key = name.split('.')
             before = groups[group].get(member) or GROUPS[group]()
             groups[group][member] = replace(before, **{key: value})
+            if groups[group][member] == GROUPS[group]():
+                del groups[group][member]
         elif (name, value) not in shown:
             top[name] = value
     result = replace(settings, **{**top, **_prompt_fields(top), **groups})

@@ -4,7 +4,7 @@ import enum
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from vlm_genai_ros.core.errors import InputError
@@ -188,6 +188,11 @@ class Camera:
     def samples_chunks(self) -> bool:
         """Whether it has a prompt, or a check that does without the scout."""
         return bool(self.prompt) or not all(check.scouted for check in self.checks.values())
+
+    @property
+    def needs_model(self) -> bool:
+        """Whether it has a prompt, or a check that is not taught."""
+        return bool(self.prompt) or not all(check.taught for check in self.checks.values())
 
     def only(self, names: Collection[str]) -> 'Camera':
         """Return it with these checks alone, and no prompt."""
@@ -375,7 +380,7 @@ class Settings:
 
     def active_cameras(self) -> dict[str, Camera]:
         """Return the named cameras, or the one whose name is empty."""
-        return {name: self._camera(name) for name in self.camera_names or ('',)}
+        return dict(self._active_cameras)
 
     def scouted_checks(self) -> dict[str, Check]:
         """Return the checks that run with the scout."""
@@ -386,9 +391,13 @@ class Settings:
         """Return the top-level values whose change has this cost."""
         return tuple(getattr(self, name) for name, spec in SPECS.items() if spec.cost is cost)
 
+    @cached_property
+    def _active_cameras(self) -> dict[str, Camera]:
+        return {name: self._camera(name) for name in self.camera_names or ('',)}
+
     def _camera(self, name: str) -> Camera:
         own = self.cameras.get(name, CameraSettings())
-        checks = {check: self.checks.get(check, Check()) for check in self.check_names}
+        checks = {check: self.checks.get(check) or Check() for check in self.check_names}
         return Camera(
             name,
             own.topic or 'image',

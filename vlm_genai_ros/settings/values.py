@@ -30,7 +30,7 @@ class Rule:
         """Return `given`, which may be typed or text, as this rule's type."""
         value = self._typed(given)
         if value is None or not self._allows(value):
-            raise InputError(f'{name} must be {self.describe()}, not {given!r}.')
+            raise InputError(f'{name} must be {self.describe()}, not {_short(given)}.')
         return value
 
     def describe(self) -> str:
@@ -73,7 +73,13 @@ class Rule:
         )
 
 
+def _short(given: Any) -> str:
+    text = repr(given)
+    return text if len(text) <= 300 else f'a value of {len(text)} characters'
+
+
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """Return a sentence that suggests the closest known word, or nothing."""
-    close = difflib.get_close_matches(word.lower().replace('-', '_'), list(known), 1)
-    return f' Did you mean {close[0]}?' if close else ''
+    spelt = {name.lower(): name for name in known}
+    close = difflib.get_close_matches(word.lower().replace('-', '_'), list(spelt), 1)
+    return f' Did you mean {spelt[close[0]]}?' if close else ''

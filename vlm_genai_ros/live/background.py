@@ -1,0 +1,66 @@
+"""Work that may hang on a disk, kept off the threads that the node needs."""
+
+import queue
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from typing import TypeVar
+
+from vlm_genai_ros.core.errors import InputError
+
+T = TypeVar('T')
+_PATIENCE = 5.0
+
+
+class Worker:
+    """Runs jobs in order. Its thread exists only while it has some, and never holds up an exit."""
+
+    def __init__(self) -> None:
+        self._jobs: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+        self._changed = threading.Condition()
+        self.backlog = 0
+
+    def submit(self, job: Callable[[], T]) -> 'Future[T]':
+        """Queue the job. The caller bounds the `backlog`."""
+        future: Future[T] = Future()
+
+        def run() -> None:
+            try:
+                future.set_result(job())
+            except Exception as error:
+                future.set_exception(error)
+
+        with self._changed:
+            self._jobs.put(run)
+            self.backlog += 1
+            if self.backlog == 1:
+                threading.Thread(target=self._work, daemon=True).start()
+        return future
+
+    def wait(self, seconds: float | None) -> None:
+        """Return when all jobs are done, or the time is up."""
+        with self._changed:
+            self._changed.wait_for(lambda: not self.backlog, seconds)
+
+    def _work(self) -> None:
+        while True:
+            self._jobs.get()()
+            with self._changed:
+                self.backlog -= 1
+                self._changed.notify_all()
+                if not self.backlog:
+                    return
+
+
+def in_time(what: str, job: Callable[[], T], meanwhile: Callable[[], None] = lambda: None) -> T:
+    """Return the job's result, or refuse `what` if it hangs. `meanwhile` runs at 10 Hz."""
+    future, deadline = Worker().submit(job), time.monotonic() + _PATIENCE
+    while not wait([future], 0.1).done:
+        if time.monotonic() > deadline:
+            raise InputError(
+                f'Checking {what} took over {_PATIENCE:g} s. Is a path a pipe, or on a disk that '
+                'does not respond?'
+            )
+        meanwhile()
+    return future.result()

@@ -1,0 +1,145 @@
+"""Leaves the picture and the record behind each alert, and never makes an answer wait."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Protocol
+
+from vlm_genai_ros.core.errors import describe
+from vlm_genai_ros.core.frames import Frame
+from vlm_genai_ros.core.log import ThrottledLog
+from vlm_genai_ros.core.pictures import Picture
+from vlm_genai_ros.core.record import Record
+from vlm_genai_ros.live.background import Worker
+from vlm_genai_ros.live.evidence_folder import EvidenceFolder, new_stem
+from vlm_genai_ros.live.health import Level
+
+# Whole frames wait for the encoder, and only their JPEGs for the disk.
+_MOST_UNENCODED, _MOST_UNSAVED = 32, 128
+# Seconds after which a write is slow, and for which a loss stays in the diagnostics.
+_SLOW, _REMEMBERED = 3.0, 10.0
+
+
+@dataclass(frozen=True)
+class Alert:
+    """A check that has turned yes or taken a choice, with the frame that was judged."""
+
+    check: str
+    state: str
+    frame: Frame
+    picture: Picture
+
+
+class Audience(Protocol):
+    """Whoever wants the pictures as they come."""
+
+    def is_listening(self) -> bool:
+        """Say whether a picture would be heard now."""
+
+    def show(self, frame: Frame, jpeg: bytes) -> None:
+        """Take the picture of a frame."""
+
+
+class Evidence:
+    """Thread-safe. Encoding and writing each have a thread, so a slow disk delays no topic."""
+
+    def __init__(
+        self, audience: Audience | None = None, to_json: Callable[[Record], str] = Record.to_json
+    ) -> None:
+        self.folder: EvidenceFolder | None = None
+        self._most = 0
+        self._audience, self._to_json = audience, to_json
+        self._encoder, self._writer = Worker(), Worker()
+        self._lock = threading.RLock()
+        self._warnings = ThrottledLog(logging.getLogger(__name__))
+        # When each stem was promised, oldest first.
+        self._unsaved: dict[str, float] = {}
+        self._saved = self._lost = 0
+        self._problem, self._lost_at, self._failing = '', 0.0, False
+
+    def configure(self, folder: EvidenceFolder | None, megabytes: float) -> None:
+        """Save into this folder from now on, or into none."""
+        with self._lock:
+            if folder is not self.folder:
+                self._problem, self._failing = '', False
+            self.folder, self._most = folder, int(megabytes * 1e6)
+
+    def keep(self, record: Record, alert: Alert) -> Record:
+        """Start on the alert. Return the record, with the name of its picture if that is saved."""
+        audience = self._audience if self._audience and self._audience.is_listening() else None
+        with self._lock:
+            folder, save = self.folder, None
+            if self._encoder.backlog >= _MOST_UNENCODED:
+                self._lose('Alerts come faster than their pictures can be encoded.')
+                return record
+            if folder and len(self._unsaved) >= _MOST_UNSAVED:
+                self._lose(f'The disk of {folder.path} is too slow.')
+            elif folder:
+                stem = new_stem([record.camera or '', alert.check, alert.state])
+                record = replace(record, evidence=f'{stem}.jpg')
+                self._unsaved[stem] = time.monotonic()
+                save = partial(self._save, folder, stem, record)
+            if audience or save:
+                self._encoder.submit(partial(self._encode, alert, audience, save))
+        return record
+
+    def wait(self, seconds: float | None = None) -> None:
+        """Give each of the two threads so long to finish."""
+        self._encoder.wait(seconds)
+        self._writer.wait(seconds)
+
+    def health(self) -> tuple[tuple[Level, str], dict[str, float]]:
+        """Return how saving goes, and its figures."""
+        with self._lock:
+            now = time.monotonic()
+            waited = now - next(iter(self._unsaved.values()), now)
+            figures = {
+                'saved': self._saved,
+                'lost': self._lost,
+                'pending': len(self._unsaved),
+                'megabytes': round(self.folder.size / 1e6, 2) if self.folder else 0,
+            }
+            if self._failing:
+                return (Level.ERROR, self._problem), figures
+            if waited >= _SLOW:
+                slow = f'The disk is slow: evidence has waited {waited:.0f} s to be saved.'
+                return (Level.WARN, slow), figures
+            if self._problem and now - self._lost_at < _REMEMBERED:
+                return (Level.WARN, self._problem), figures
+            return (Level.OK, 'Saving.' if self._saved else 'Waiting for an alert.'), figures
+
+    def _encode(
+        self, alert: Alert, audience: Audience | None, save: Callable[[bytes], None] | None
+    ) -> None:
+        jpeg = b''
+        try:
+            jpeg = alert.picture.jpeg
+        finally:
+            if save:
+                self._writer.submit(partial(save, jpeg))
+        if audience:
+            audience.show(alert.frame, jpeg)
+
+    def _save(self, folder: EvidenceFolder, stem: str, record: Record, jpeg: bytes) -> None:
+        problem = '' if jpeg else 'Its frame could not be encoded.'
+        try:
+            if jpeg:
+                folder.save(stem, jpeg, f'{self._to_json(record)}\n'.encode(), self._most)
+        except OSError as error:
+            problem = f'Cannot write to evidence_path {folder.path}: {error.strerror}.'
+        except Exception as error:
+            problem = describe(error)
+        with self._lock:
+            del self._unsaved[stem]
+            self._failing = bool(problem) and folder is self.folder
+            self._saved += not problem
+            if problem:
+                self._lose(problem)
+
+    def _lose(self, reason: str) -> None:
+        self._lost += 1
+        self._problem, self._lost_at = f'Evidence was lost. {reason}', time.monotonic()
+        self._warnings.throttled('lost', self._problem, self._lost_at)
