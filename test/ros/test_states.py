@@ -43,5 +43,5 @@ def test_ask_takes_choices_and_a_region_and_cancels_when_interrupted(robot, serv
     server.gate.clear()
     count, asking = server.count, robot.run(BIN / 'vlm-genai', 'ask', 'Door?')
     robot.wait(lambda: server.count > count)
-    asking.stop(signal.SIGINT)
+    asking.stop(signal.SIGTERM)
     robot.wait(lambda: answers and answers[-1].get('cancelled'))

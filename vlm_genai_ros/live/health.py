@@ -113,16 +113,20 @@ def camera_health(condition: Condition, no_frames: str, unready: str) -> tuple[L
         return Level.ERROR, no_frames
     if counts.refusal:
         return Level.ERROR, f'Frames are refused: {counts.refusal}'
-    if failure := (troubles.outage if camera.needs_model else '') or counts.failure:
-        return Level.ERROR, f'Inference fails: {failure}'
+    if camera.needs_model and troubles.outage:
+        return Level.ERROR, f'Inference fails: {troubles.outage}'
+    if unready:
+        return Level.WARN, unready
+    if counts.failure:
+        return Level.ERROR, f'Inference fails: {counts.failure}'
     if camera.is_scouted and counts.scout_failure:
         return Level.ERROR, counts.scout_failure
     if camera.needs_model and troubles.model_silence:
         return Level.WARN, _silent('model', troubles.model_silence, condition)
     if camera.is_scouted and troubles.scout_silence:
         return Level.WARN, _silent('scout', troubles.scout_silence, condition)
-    if warning := unready or counts.lateness:
-        return Level.WARN, warning
+    if counts.lateness:
+        return Level.WARN, counts.lateness
     if not counts.answered and not counts.scout_seen:
         return Level.WARN, 'Waiting for the first answer.'
     return Level.OK, 'Answering.'

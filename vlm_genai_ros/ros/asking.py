@@ -49,8 +49,8 @@ def ask(target: str, fields: Mapping[str, Any]) -> dict[str, Any]:
             raise InputError(f'No node {target} is running. Check --node and ROS_DOMAIN_ID.')
         # The node learns of this process a moment after this process learns of the node.
         wait(lambda: False, 0.3)
-        asker.publish(String(data=text))
         try:
+            asker.publish(String(data=text))
             if wait(lambda: records, question.timeout + 3):
                 return records[0]
         except KeyboardInterrupt:
