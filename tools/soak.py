@@ -1,24 +1,38 @@
 """`make soak`: runs the node for long, under abuse, and checks its books and its memory."""
 
 import argparse
+import bisect
 import itertools
 import random
 import signal
 import statistics
 import sys
 import time
+from collections import Counter, defaultdict
 from collections.abc import Callable
-from contextlib import closing
 from typing import Any
 
 import psutil
+from diagnostic_msgs.msg import DiagnosticArray
 
 from support.robot import Robot
-from support.server import Server
+from support.server import Server, completion
 from tools.bench.latency import PEERS
+from vlm_genai_ros.core.frames import SECOND
+from vlm_genai_ros.settings.fields import HTTP, LOCAL
 
 CAMERAS = ('a', 'b', 'c')
 FLAT_MEGABYTES = 30
+# Small, so that the folder turns over many times.
+EVIDENCE_MEGABYTES = 2
+TIMEOUT = 30
+_CHECKS = {
+    'check_names': ['person', 'door'],
+    'checks.door.question': 'Is there a door?',
+    'checks.person.timeout': TIMEOUT,
+    'checks.door.timeout': TIMEOUT,
+}
+_Records = list[dict[str, Any]]
 _CHANGES = {
     'prompt': ('Describe the scene.', 'What is the person holding?'),
     'frame_rate': (0, 2, 10),
@@ -34,77 +48,191 @@ _CHANGES = {
 }
 
 
+class _Outages:
+    """A loopback server that says yes or no by chance. If `flaky`, it dies or hangs in turn."""
+
+    def __init__(self, flaky: bool) -> None:
+        self.count, self._flaky, self._chance = 0, flaky, random.Random(0)
+        self._start(0)
+
+    def step(self, second: int) -> None:
+        if self._flaky and second % 60 == 10:
+            self.count += 1
+            if self.count % 2:
+                self.server.close()
+            else:
+                self.server.gate.clear()
+        if self._flaky and second % 60 == 40:
+            self.server.close()
+            self._start(self.server.port)
+
+    def _start(self, port: int) -> None:
+        self.server = Server(port, remember=False)
+        self.server.respond = lambda body: completion(self._chance.choice(('Yes', 'No')))
+        self.server.delay = 0.3 * self._flaky
+
+
 def main() -> int:
-    """Soak with the real model, then with a loopback server."""
+    """Soak with everything on, then with many quick answers, then with the local model alone."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument('--minutes', type=float, default=20, help='with the real model')
-    parser.add_argument('--inferences', type=int, default=10_000, help='with the server')
+    parser.add_argument('--minutes', type=float, default=60, help='with scout and fallback')
+    parser.add_argument('--inferences', type=int, default=10_000, help='with the server alone')
+    parser.add_argument('--answers', type=int, default=0, help='with the local model alone')
+    parser.add_argument('--model', default='', help='the local model; default: the default one')
     options = parser.parse_args()
     passed = True
     if options.minutes:
-        end = time.monotonic() + 60 * options.minutes
-        passed &= _soak('real model', {}, lambda: time.monotonic() > end)
+        values = {'local_fallback': True, 'local_model_path': options.model, 'http_timeout': 5000}
+        passed &= _soak(
+            'scout and fallback',
+            values | {'checks.door.catch': True},
+            lambda second, _: second > 60 * options.minutes,
+            _Outages(flaky=True),
+        )
     if options.inferences:
-        with closing(Server(remember=False)) as server:
-            values = server.parameters | {'http_concurrency': 4}
-            end = time.monotonic() + options.inferences
-            passed &= _soak(
-                'loopback server',
-                values,
-                lambda: server.count >= options.inferences or time.monotonic() > end,
-            )
-            print(f'  {server.count} requests on {server.connections} connections')
-            passed &= server.count >= options.inferences
+        steady = _Outages(flaky=False)
+        passed &= _soak(
+            'loopback server',
+            {'http_concurrency': 4},
+            lambda second, _: max(steady.server.count, second) >= options.inferences,
+            steady,
+        )
+        print(f'  {steady.server.count} requests on {steady.server.connections} connections')
+        passed &= steady.server.count >= options.inferences
+    if options.answers:
+        passed &= _soak(
+            'local model',
+            {'model_path': options.model},
+            lambda _, records: _real_answers(records) >= options.answers,
+        )
     return 0 if passed else 1
 
 
-def _soak(title: str, backend: dict[str, Any], done: Callable[[], bool]) -> bool:
-    chance = random.Random(0)
-    values = {name: choices[0] for name, choices in _CHANGES.items()} | {'check_names': ['person']}
+def _soak(
+    title: str,
+    own: dict[str, Any],
+    done: Callable[[int, _Records], bool],
+    outages: _Outages | None = None,
+) -> bool:
+    values = {name: choices[0] for name, choices in _CHANGES.items()} | _CHECKS | own
     values |= {f'cameras.{name}.topic': name for name in CAMERAS}
     with Robot() as robot:
-        node, records = robot.vlm(values | backend)
+        if outages:
+            values |= outages.server.parameters
+            robot.callback(lambda: outages.server.close())
+        folder = robot.folder / 'evidence'
+        values |= {'evidence_path': str(folder), 'evidence_max_mb': EVIDENCE_MEGABYTES}
+        node, records = robot.vlm(values)
         send, answers = robot.asker()
-        cameras = {name: robot.run(*PEERS, 'camera', 640, 480, name) for name in CAMERAS}
-        memory, sets, asked, deaths = [], [], 0, 0
-        for second in itertools.takewhile(lambda _: not done(), itertools.count(1)):
+        states = robot.listen('/vlm/states', DiagnosticArray, _known_states)
+        abuse, memory = _Abuse(robot, send), []
+        robot.wait(lambda: records, 600)
+        for second in itertools.takewhile(lambda s: not done(s, records), itertools.count(1)):
             time.sleep(1)
             memory.append(psutil.Process(node.popen.pid).memory_info().rss / 2**20)
-            if second % 5 == 0:
-                name, started = chance.choice(list(_CHANGES)), time.monotonic()
-                if not (result := robot.set(name, chance.choice(_CHANGES[name]))).successful:
-                    raise RuntimeError(result.reason)
-                sets.append(time.monotonic() - started)
-            if second % 17 == 0:
-                send({'question': 'Is it day?', 'camera': chance.choice(CAMERAS), 'timeout': 10})
-                asked += 1
-            victim = CAMERAS[second // 40 % len(CAMERAS)]
-            if second % 40 == 20:
-                cameras[victim].stop(chance.choice((signal.SIGKILL, signal.SIGINT)))
-                deaths += 1
-            if second % 40 == 30:
-                cameras[victim] = robot.run(*PEERS, 'camera', 640, 480, victim)
+            abuse.step(second)
+            if outages:
+                outages.step(second)
         robot.set('periodic', False)
+        # Questions time out in 10 s, and the books are published once a second.
         time.sleep(12)
-        books = [robot.health[f'vlm: camera {name}'] for name in CAMERAS]
+        robot.wait(lambda: not _sum(robot, 'camera')['chunks_pending'])
+        count, scout = _sum(robot, 'camera'), _sum(robot, 'scout')
+        evidence = robot.health['vlm: evidence']
+        kept = sum(file.stat().st_size for file in folder.iterdir()) / 1e6
         status = node.stop()
         clean = status == 0 and not any(w in node.output for w in ('Traceback', 'callback failed'))
-    count = {key: sum(int(book[key]) for book in books) for key in books[0] if 'chunks' in key}
-    balanced = count['chunks_pending'] == 0 and len(answers) == asked
-    balanced &= len(records) == count['chunks_answered'] + count['chunks_failed']
+    by = Counter(record.get('by') or record['backend'] for record in records)
+    alerts = sum('evidence' in record for record in records)
     quarter = len(memory) // 4
     levels = [statistics.median(memory[i * quarter : (i + 1) * quarter]) for i in range(4)]
-    flat = levels[3] - levels[1] < FLAT_MEGABYTES
+    scouted = sum(scout[f'frames_{end}'] for end in ('seen', 'failed', 'dropped'))
+    verdicts = {
+        'clean exit': clean,
+        'all accounted for': sorted(answer['id'] for answer in answers) == list(range(abuse.asked))
+        and by[HTTP] + by[LOCAL] == count['chunks_answered'] + count['chunks_failed']
+        and scouted == scout['frames_sampled'],
+        'states supported': any(states) and not _unsupported(states, records),
+        'evidence saved and bounded': int(evidence['saved']) == alerts
+        and kept <= EVIDENCE_MEGABYTES,
+        'memory flat': levels[3] - levels[1] < FLAT_MEGABYTES,
+    }
+    if outages and outages.count:
+        verdicts['both backends answered'] = bool(by[HTTP] and by[LOCAL])
     print(
-        f'{title}, {len(memory)} s:\n'
-        f'  {sum(int(book["frames_received"]) for book in books)} frames, {count}\n'
-        f'  {len(records)} records, {len(answers)} answers to {asked} questions\n'
-        f'  {deaths} camera deaths, {len(sets)} parameter sets, slowest {max(sets):.2f} s\n'
+        f'{title}, {len(memory)} s:\n  cameras: {dict(count)}\n  scout: {dict(scout)}\n'
+        f'  records: {dict(by)}, with {_real_answers(records)} local answers\n'
+        f'  {len(answers)} answers to {abuse.asked} questions; {alerts} alerts in {kept:.1f} MB\n'
+        f'  {abuse.deaths} camera deaths, {outages.count if outages else 0} server outages, '
+        f'{len(abuse.sets)} parameter sets, slowest {max(abuse.sets, default=0):.2f} s\n'
         f'  median memory in each quarter: {", ".join(f"{level:.0f}" for level in levels)} MB\n'
-        f'  clean exit: {clean}, all accounted for: {balanced}, memory flat: {flat}',
+        f'  {", ".join(f"{name}: {verdict}" for name, verdict in verdicts.items())}',
         flush=True,
     )
-    return clean and balanced and flat
+    return all(verdicts.values())
+
+
+class _Abuse:
+    """Changes parameters, asks and cancels questions, and kills and restarts cameras."""
+
+    def __init__(self, robot: Robot, send: Callable[[object], None]) -> None:
+        self.sets: list[float] = []
+        self.asked = self.deaths = 0
+        self._robot, self._send, self._chance = robot, send, random.Random(0)
+        self._cameras = {name: robot.run(*PEERS, 'camera', 640, 480, name) for name in CAMERAS}
+
+    def step(self, second: int) -> None:
+        chance = self._chance
+        if second % 5 == 0:
+            name, started = chance.choice(list(_CHANGES)), time.monotonic()
+            if not (result := self._robot.set(name, chance.choice(_CHANGES[name]))).successful:
+                raise RuntimeError(result.reason)
+            self.sets.append(time.monotonic() - started)
+        if second % 17 == 0:
+            camera = chance.choice(CAMERAS)
+            self._send({'id': self.asked, 'question': 'Day?', 'camera': camera, 'timeout': 10})
+            self.asked += 1
+        if second % 51 == 35:
+            self._send({'id': self.asked - 1, 'cancel': True})
+        victim = CAMERAS[second // 40 % len(CAMERAS)]
+        if second % 40 == 20:
+            self._cameras[victim].stop(chance.choice((signal.SIGKILL, signal.SIGINT)))
+            self.deaths += 1
+        if second % 40 == 30:
+            self._cameras[victim] = self._robot.run(*PEERS, 'camera', 640, 480, victim)
+
+
+def _sum(robot: Robot, part: str) -> Counter[str]:
+    books = (robot.health.get(f'vlm: {part} {name}', {}) for name in CAMERAS)
+    counted = ('chunks', 'frames_')
+    return sum(
+        (Counter({k: int(v) for k, v in b.items() if k.startswith(counted)}) for b in books),
+        Counter(),
+    )
+
+
+def _real_answers(records: _Records) -> int:
+    own = (r for r in records if r['backend'] == LOCAL and r['status'] == 'ok' and 'by' not in r)
+    return sum(('result' in record) + len(record.get('checks', ())) for record in own)
+
+
+def _known_states(message: DiagnosticArray) -> list[tuple[int, str, str]]:
+    stamp = message.header.stamp.sec * SECOND + message.header.stamp.nanosec
+    return [(stamp, s.name, s.message) for s in message.status if s.message != 'unknown']
+
+
+def _unsupported(states: list[list[tuple[int, str, str]]], records: _Records) -> int:
+    """Count the published states that no record of a recent enough frame bears out."""
+    stamps = defaultdict(list)
+    for record in sorted(records, key=lambda record: record['timestamp']):
+        for check, entry in record.get('checks', {}).items():
+            stamps[f'{record["camera"]}/{check}', entry['answer']].append(record['timestamp'])
+    # A timeout runs from a frame's arrival, which is a little after its stamp.
+    oldest = (TIMEOUT + 1) * SECOND
+    return sum(
+        bisect.bisect(stamps[name, state], now) == bisect.bisect(stamps[name, state], now - oldest)
+        for now, name, state in itertools.chain.from_iterable(states)
+    )
 
 
 if __name__ == '__main__':
