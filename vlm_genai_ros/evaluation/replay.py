@@ -105,11 +105,15 @@ class _Replay:
         if settings.pose_topic:
             self._schedule.additions.poses = PoseTrack(feed.poses())
         self._schedule.activate()
+        # What the work that is being handed in took.
+        self._elapsed = 0.0
         self._started: deque[tuple[Task, Witness, Future[tuple[Outcome, float]]]] = deque()
 
     def save_evidence(self, folder: EvidenceFolder) -> None:
         """Leave each alert's picture and record in the folder."""
-        evidence = self._schedule.additions.evidence = Evidence()
+        evidence = self._schedule.additions.evidence = Evidence(
+            to_json=lambda record: self._with_latency(record).to_json()
+        )
         evidence.configure(folder, self._feed.settings.evidence_max_mb)
 
     def chunks(self, on_frame: Callable[[], object]) -> Iterator[Answered]:
@@ -152,12 +156,12 @@ class _Replay:
         """Wait for the oldest tasks, until only `leaving` are unfinished."""
         while len(self._started) > leaving:
             task, witness, future = self._started[0]
-            outcome, elapsed = future.result()
+            outcome, self._elapsed = future.result()
             self._started.popleft()
             self._clock.time = self._clock.time_of(task.job.chunk.frames[-1])
             self._schedule.finish(task, outcome)
-            seconds = witness.model_seconds or elapsed
-            yield Answered(task.job.chunk, self._record(elapsed), witness.requests, seconds)
+            seconds = witness.model_seconds or self._elapsed
+            yield Answered(task.job.chunk, self._record(), witness.requests, seconds)
 
     def cancel(self) -> None:
         """Stop the unfinished tasks."""
@@ -165,11 +169,14 @@ class _Replay:
             future.cancel()
             task.cancel()
 
-    def _record(self, elapsed: float) -> Record:
+    def _record(self) -> Record:
         if evidence := self._schedule.additions.evidence:
             evidence.wait()
+        return self._with_latency(self._results.records.popleft())
+
+    def _with_latency(self, record: Record) -> Record:
         # On this clock an answer takes no time, so the record gets the inference's own.
-        return replace(self._results.records.popleft(), latency_ms=milliseconds(elapsed))
+        return replace(record, latency_ms=milliseconds(self._elapsed))
 
     def _take(self, camera: str, frame: Frame, sample: bool = True) -> Taken:
         taken = self._schedule.take(camera, frame, sample, keep_partial=True)
@@ -178,12 +185,12 @@ class _Replay:
 
     def _work(self) -> Iterator[Answered]:
         if glance := self._schedule.start_glance():
-            sighting, elapsed = _timed(glance.run)
+            sighting, self._elapsed = _timed(glance.run)
             self._clock.time = self._clock.time_of(glance.frame)
             self._schedule.finish_glance(glance, sighting)
             if self._results.records:
                 chunk = Chunk(glance.camera.name, (glance.frame,))
-                yield Answered(chunk, self._record(elapsed), [], elapsed)
+                yield Answered(chunk, self._record(), [], self._elapsed)
         while task := self._schedule.start(witness := Witness(self._backend)):
             self._started.append((task, witness, self._pool.submit(_timed, task.run)))
             yield from self.finish(leaving=self._ahead)
