@@ -42,9 +42,9 @@ def encoded(reply):
 @pytest.mark.parametrize('left', [0, 1200])
 def test_an_object_at_the_far_edge_of_a_wide_picture_is_seen(model, left):
     wide = np.full((400, 1600, 3), 255, np.uint8)
-    assert judge(check(model, [wide], 'Is there a cat?'), 0.5)['answer'] == 'no'
+    assert judge(check(model, [wide], 'Is there a cat?'), 0.5).answer == 'no'
     wide[:, left : left + 400] = resize(CAT[0], (400, 400))
-    assert judge(check(model, [wide], 'Is there a cat?'), 0.5)['answer'] == 'yes'
+    assert judge(check(model, [wide], 'Is there a cat?'), 0.5).answer == 'yes'
 
 
 @pytest.mark.parametrize(
@@ -113,7 +113,9 @@ def test_shared_passes_give_the_answers_of_separate_calls(model):
             alone._histories.clear()
             separate = check(alone, image, question)
             assert encoded(separate)
-            assert judge(separate, 0.5) == pytest.approx(judge(reply, 0.5), abs=0.02)
+            ours, its = judge(reply, 0.5), judge(separate, 0.5)
+            assert ours.answer == its.answer
+            assert ours.probability == pytest.approx(its.probability, abs=0.02)
 
 
 def test_frames_that_differ_in_one_pixel_never_share_an_embedding(model):
@@ -129,7 +131,7 @@ def test_frames_that_differ_in_one_pixel_never_share_an_embedding(model):
 
 def test_the_stateful_pipeline_answers_too():
     with loaded(pipeline_config='ATTENTION_BACKEND=SDPA', cpu_threads=2) as backend:
-        assert judge(check(backend, CAT, 'Is there a cat?'), 0.5)['probability'] > 0.9
+        assert judge(check(backend, CAT, 'Is there a cat?'), 0.5).probability > 0.9
         assert [ask(backend, CAT, ANIMAL).text for _ in range(2)] == [' Cat.'] * 2
 
 
