@@ -3,6 +3,8 @@
 import json
 import os
 
+import psutil
+from diagnostic_msgs.msg import DiagnosticArray
 from rcl_interfaces.srv import ListParameters
 from rclpy.qos import QoSProfile
 from std_msgs.msg import String
@@ -76,6 +78,19 @@ def test_a_silent_and_then_dead_server_shows_on_all_cameras(robot, server):
     first = robot.next(states, lambda each: 'unknown' in {s['state'] for s in each.values()})
     assert {status['state'] for status in first.values()} == {'unknown'}
     assert robot.diagnosis('Inference fails', 'vlm: model')['level'] == 2
+
+
+def test_a_thousand_idle_checks_take_a_small_share_of_a_core(robot, server):
+    cameras, checks = [f'cam{i}' for i in range(20)], [f'c{i}' for i in range(50)]
+    node, _ = robot.vlm({**server.parameters, **named(cameras, checks)})
+    robot.diagnosis('No publisher', 'vlm: camera cam19')
+    heard, process = [], psutil.Process(node.popen.pid)
+    robot.node.create_subscription(
+        DiagnosticArray, '/vlm/states', lambda _: heard.append(process.cpu_times()), 10, raw=True
+    )
+    robot.wait(lambda: len(heard) > 12)
+    # Eight messages are four seconds of the node's ticks, however busy the machine is.
+    assert (sum(heard[12][:2]) - sum(heard[4][:2])) / 4 < 0.3
 
 
 def test_no_secret_leaves_by_any_way_and_a_pipe_hangs_nothing(robot, server, tmp_path):

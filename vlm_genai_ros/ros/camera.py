@@ -1,6 +1,8 @@
 """A subscription to one camera, which follows its publisher's reliability."""
 
+import time
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 from rclpy.node import Node
@@ -19,6 +21,7 @@ from vlm_genai_ros.settings.fields import with_transport
 from vlm_genai_ros.sources.messages import TRANSPORT_TYPES
 
 _DEPTH = 10
+_LISTING_PERIOD = 2.0
 # One dropped video packet costs all frames up to the next keyframe, and packets are small.
 _VIDEO_DEPTH = 100
 
@@ -111,12 +114,19 @@ class CameraLink:
             self._on_frame(frame)
 
     def _alternatives(self) -> str:
-        others = [
-            name
-            for name, types in self._node.get_topic_names_and_types()
-            if set(types) & set(TRANSPORT_TYPES.values()) and self._node.count_publishers(name)
-        ]
+        others = _image_topics(self._node, time.monotonic() // _LISTING_PERIOD)
         for transport in TRANSPORT_TYPES:
             if f'{self.topic}/{transport}' in others:
                 return f' There is {self.topic}/{transport}: set image_transport to {transport}.'
         return f' Image topics: {", ".join(others[:8])}.' if others else ''
+
+
+@lru_cache(maxsize=1)
+def _image_topics(node: Node, period: float) -> list[str]:
+    """Listing a large graph is slow, so all cameras share one list for each `period`."""
+    kinds = set(TRANSPORT_TYPES.values())
+    return [
+        name
+        for name, types in node.get_topic_names_and_types()
+        if kinds.intersection(types) and node.count_publishers(name)
+    ]
