@@ -52,7 +52,7 @@ def run(options: argparse.Namespace) -> int:
             options.dump_inputs.mkdir(parents=True, exist_ok=True)
         output = stack.enter_context(options.output.open('wb')) if options.output else None
         bar = stack.enter_context(progress_bar('Replay', feed.expected_frames))
-        answers = replay(feed, backend, bar.update, whole=bool(options.num_frames))
+        answers = replay(feed, backend, bar.update, bool(options.num_frames), with_evidence=True)
         for answered in stack.enter_context(closing(answers)):
             if options.dump_inputs:
                 dump_inputs(options.dump_inputs, answered)
