@@ -93,3 +93,11 @@ def test_a_failing_scout_makes_the_check_unknown(valid):
     rig.schedule.work()
     assert rig.states == ['unknown', 'yes', 'unknown']
     assert (valid(rig.records[-1])['by'], rig.records[-1]['status']) == ('scout', 'error')
+
+
+def test_a_picked_frame_does_not_count_once_catch_is_off():
+    rig = Rig(**CHECK, prompt='', checks__c__catch=True)
+    rig.glance(Sighting(scores={'c': 0.1}))
+    rig.model.meanwhile = [lambda: rig.set(**{'checks.c.catch': False})]
+    rig.schedule.work()
+    assert (rig.records[0]['checks']['c']['answer'], rig.states) == ('yes', ['unknown'])

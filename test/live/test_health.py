@@ -153,6 +153,17 @@ def test_on_demand_a_failure_shows_and_the_pauses_are_no_gaps(message, caplog):
     assert rig.counts()['stamp_breaks'] == 1
 
 
+def test_a_trigger_that_the_scout_answers_is_no_sign_that_the_server_is_back():
+    rig = Rig(**{**TAUGHT, 'check_names': ['t']}, prompt='', periodic=False)
+    rig.model.meanwhile, rig.scout.script = [rig.model.die], [SURE]
+    for message in ('Q', None):
+        rig.model.paused = 0
+        rig.ask(message)
+        rig.push()
+        rig.schedule.work()
+    assert (states(rig), of_model(rig)[0]) == ({'t': 'no'}, Level.ERROR)
+
+
 def test_answers_that_come_too_late_for_a_check_are_not_healthy():
     rig = Rig(**CHECK, prompt='', checks__c__timeout=1)
     rig.model.meanwhile, rig.model.replies = [lambda: rig.wait(2)], [Reply('No')]

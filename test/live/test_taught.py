@@ -92,6 +92,14 @@ def test_a_late_answer_or_failure_never_overrides_a_newer_frame(reply, newer, st
     assert rig.states[-1] == rig.records[-1]['checks']['c']['state'] == state
 
 
+def test_a_late_answer_does_not_override_the_scout_once_the_check_is_no_longer_taught():
+    rig = Rig(**TAUGHT)
+    rig.glance(DOUBT)
+    rig.model.meanwhile = [lambda: (rig.glance(NO), rig.set(**{'checks.c.taught': ''}))]
+    rig.schedule.work()
+    assert rig.states == ['unknown', 'no']
+
+
 def test_a_doubt_that_a_newer_frame_settles_costs_no_look():
     rig = Rig(**TAUGHT)
     rig.glance(DOUBT)

@@ -102,12 +102,12 @@ class CheckStates:
         for name, entry in outcome.answers.items():
             track = self._tracks.get(name)
             if track and track.takes(asked[name], entry, seen):
-                track.newest, track.newest_by = seen, by
+                track.newest, track.newest_by = seen, entry.by or by
                 failed = entry.answer == UNKNOWN and (entry.error or outcome.error) is not None
                 if failed or now - seen >= track.check.timeout:
                     self._forget(name)
                 else:
-                    track.latest = _reading(entry, entry.by or by, outcome.model)
+                    track.latest = _reading(entry, track.newest_by, outcome.model)
                     self._count(name, entry.answer, seen)
             state = track.state if track else UNKNOWN
             answers[name] = replace(entry, state=state, region=asked[name].region or None)

@@ -62,15 +62,18 @@ class Vitals:
 
     def finish(self, task: Task, outcome: Outcome, backend: Backend | None, now: float) -> bool:
         """Take the outcome of any camera's task. Say whether it shows that the server is down."""
-        good = not (outcome.failure or outcome.reused)
+        # A trigger that the scout has answered alone says nothing about the model.
+        asked = task.job.camera.prompt or not all(entry.by for entry in outcome.answers.values())
+        good = bool(asked) and not (outcome.failure or outcome.reused)
         self.model.finish(task, now, good, given_up=task.cancelled and not good)
         paused = backend is not None and backend.pause() > 0
+        failed = bool(asked and outcome.failure and paused)
         # A cancelled task's error is no news about a server that is known to be down.
-        if outcome.failure and paused and not (task.cancelled and self._down[0] is backend):
+        if failed and not (task.cancelled and self._down[0] is backend):
             self._down = (backend, outcome.failure)
         elif good and not paused:
             self._down = (None, '')
-        return paused and bool(outcome.failure)
+        return failed
 
     def troubles(self, backend: Backend | None, now: float) -> Troubles:
         """Return what is wrong now, with this backend in charge."""
