@@ -6,7 +6,9 @@ import pytest
 
 from support.pictures import ask, settings_of, solid
 from support.rig import FakeModel
+from vlm_genai_ros.answering.backend import Reply
 from vlm_genai_ros.evaluation.cache import Cached
+from vlm_genai_ros.evaluation.wrappers import Witness
 
 
 def ask_many(path, count=60):
@@ -45,3 +47,16 @@ def test_a_cache_that_cannot_grow(tmp_path):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, before)
     assert f'{path} could not keep' in cached.trouble
+
+
+def test_a_question_that_shared_a_vision_pass_costs_it_when_asked_alone(tmp_path):
+    model = FakeModel(settings_of())
+    model.replies = [
+        Reply('Yes', metrics={'generate_duration_mean': ms, 'vision_encoding_duration_mean': part})
+        for ms, part in ((2200, 2000), (300, 0))
+    ]
+    with closing(Cached(model, tmp_path / 'cache.sqlite')) as cached:
+        both, alone = Witness(cached), Witness(cached)
+        for backend, prompt in ((both, 'A?'), (both, 'B?'), (alone, 'B?')):
+            ask(backend, [solid('red')], prompt)
+    assert (both.model_seconds, alone.model_seconds) == (2.5, 2.3)

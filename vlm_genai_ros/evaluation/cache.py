@@ -4,7 +4,7 @@ import hashlib
 import json
 import sqlite3
 import threading
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 
 from vlm_genai_ros.answering.backend import Backend, Reply, Request
@@ -12,6 +12,7 @@ from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.evaluation.wrappers import Wrapper
 
 CACHE_VERSION = 1
+_VISION, _WHOLE = 'vision_encoding_duration_mean', 'generate_duration_mean'
 _FIRST_FIELDS = ('pictures', 'times', 'prompt', 'generation', 'settings', 'constraint')
 _LATER_FIELDS = [f for f in fields(Request) if f.name not in (*_FIRST_FIELDS, 'alternatives')]
 
@@ -27,6 +28,8 @@ class Cached(Wrapper):
         self.misses = 0
         self.trouble = ''
         self._path = path
+        # The pictures that the model saw last, and the milliseconds that encoding them took.
+        self._vision_pass: tuple[list[bytes], float] = ([], 0.0)
         self._lock = threading.Lock()
         try:
             self._database = sqlite3.connect(
@@ -50,7 +53,7 @@ class Cached(Wrapper):
             reply = self._load(key)
             self.misses += reply is None
         if reply is None:
-            reply = self.inner.generate(request, cancel)
+            reply = self._with_whole_cost(request, self.inner.generate(request, cancel))
             if reply.text.strip() or reply.finish_reason == 'length':
                 with self._lock:
                     self._store(key, reply)
@@ -60,6 +63,16 @@ class Cached(Wrapper):
         """Close the file and the model."""
         self._database.close()
         super().close()
+
+    def _with_whole_cost(self, request: Request, reply: Reply) -> Reply:
+        """Add the time of a shared vision pass, since a later run may ask this question alone."""
+        pictures, own = [picture.digest for picture in request.pictures], reply.metrics.get(_VISION)
+        last, paid = self._vision_pass
+        if own is None or pictures != last or own >= paid:
+            self._vision_pass = (pictures, own or 0.0)
+            return reply
+        longer = {k: ms + paid - own for k, ms in reply.metrics.items() if k in (_VISION, _WHOLE)}
+        return replace(reply, metrics={**reply.metrics, **longer})
 
     def _load(self, key: str) -> Reply | None:
         try:
