@@ -57,6 +57,11 @@ def test_nothing_to_count_is_null():
     assert score([track_of('y', (0, 0, 'y'))])['false_alarms_per_hour'] is None
 
 
+def test_a_live_node_alone_can_be_scored():
+    track = Track('s', [Label(1, 4, 'c', 'yes')], 9, live=[Observation([2], 'yes', 'yes', 3.5)])
+    assert score([track])['live']['time_to_detect_s'] == 2.5
+
+
 def test_a_chunk_across_a_boundary_is_not_scored():
     track = track_of('', (0, 2, 'n'), (2, 4, 'y'), (5, 6, 'y'))
     chunks = ([0, 1], [1, 3], [2], [4, 4.5], [4, 5])
