@@ -66,7 +66,10 @@ class Cached(Wrapper):
 
     def _with_whole_cost(self, request: Request, reply: Reply) -> Reply:
         """Add the time of a shared vision pass, since a later run may ask this question alone."""
-        pictures, own = [picture.digest for picture in request.pictures], reply.metrics.get(_VISION)
+        pictures, own = (
+            [picture.digest for picture in request.pictures],
+            reply.metrics.get(_VISION),
+        )
         last, paid = self._vision_pass
         if own is None or pictures != last or own >= paid:
             self._vision_pass = (pictures, own or 0.0)
