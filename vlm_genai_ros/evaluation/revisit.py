@@ -8,7 +8,7 @@ from dataclasses import replace
 from vlm_genai_ros.answering.backend import Backend
 from vlm_genai_ros.core.errors import FrameError
 from vlm_genai_ros.core.frames import SECOND, Frame
-from vlm_genai_ros.core.record import Pose, Record
+from vlm_genai_ros.core.record import Record
 from vlm_genai_ros.evaluation.feed import Feed
 from vlm_genai_ros.evaluation.replay import replay
 from vlm_genai_ros.imaging.pictures import LazyPicture, to_jpeg
@@ -123,10 +123,6 @@ class _Picked(Feed):
 
     def note(self, camera: str, placed: Frame | None) -> None:
         """The run has counted these frames already."""
-
-    def poses(self) -> Iterator[tuple[int, Pose]]:
-        """Yield none, since none belongs to these stamps."""
-        yield from ()
 
     def frames(self, on_frame: Callable[[], object] = lambda: None) -> Iterator[tuple[str, Frame]]:
         """Yield each wanted frame once for each of its checks."""
