@@ -46,9 +46,10 @@ class CachedEncoder(Encoder):
             return known
         if not self.loaded:
             super().embed(picture)
-        started = time.monotonic()
+        started, cpu = time.monotonic(), time.process_time()
         embedding = super().embed(picture)
-        self.seconds = time.monotonic() - started
+        # Waiting for a busy machine is not the scout's cost, and would be remembered for good.
+        self.seconds = min(time.monotonic() - started, time.process_time() - cpu)
         self._run(
             'REPLACE INTO embeddings VALUES (?, ?, ?)', key, self.seconds, embedding.tobytes()
         )

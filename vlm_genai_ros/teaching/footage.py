@@ -82,7 +82,9 @@ class Footage:
     ) -> Iterator[tuple[float, Frame]]:
         """Read the source, and yield each sampled frame with its time. This embeds nothing."""
         settings = replace(self.feed.settings, chunk_size=1, chunk_overlap=0)
-        intake, first = Intake(self._own, settings, OpenCvImaging()), None
+        intake = Intake(self._own, settings, OpenCvImaging())
+        # A picture's time is its place in the folder, even if the first one is damaged.
+        first = 0 if self.feed.files else None
         for camera, frame in self.feed.frames(on_frame):
             if camera == self.camera and (chunk := intake.take(frame).chunk):
                 first = chunk.frames[0].stamp if first is None else first

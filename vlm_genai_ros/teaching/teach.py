@@ -117,6 +117,8 @@ def _model(course: Course, needed: bool) -> Iterator[Backend | None]:
         model = Patient(make_backend(replace(course.settings, local_fallback=False)))
         with closing(Cached(model, course.output / 'cache.sqlite')) as backend:
             yield backend
+            if backend.trouble:
+                _log.warning('%s', backend.trouble)
     except BackendError as error:
         without = ' With checks.<name>.second_opinion:=false, teach needs no model.'
         raise BackendError(
