@@ -127,7 +127,9 @@ def _soak(
         states = robot.listen('/vlm/states', DiagnosticArray, _known_states)
         abuse, memory = _Abuse(robot, send), []
         robot.wait(lambda: records, 600)
-        for second in itertools.takewhile(lambda s: not done(s, records), itertools.count(1)):
+        for second in itertools.takewhile(
+            lambda s: s <= 4 or not done(s, records), itertools.count(1)
+        ):
             time.sleep(1)
             memory.append(psutil.Process(node.popen.pid).memory_info().rss / 2**20)
             abuse.step(second)

@@ -209,6 +209,14 @@ class Machine(RuleBasedStateMachine):
         if self.tasks and reply:
             self.finish(0, reply)
 
+    @rule(camera=CAMERAS, sight=SIGHTS, reply=REPLIES)
+    def overtake(self, camera, sight, reply):
+        """The scout sees a newer frame while the model is at a doubt."""
+        while self.start() or self.tasks:
+            self.finish(0, reply)
+        self.carry_on(camera, 'doubt', None)
+        self.carry_on(camera, sight, reply)
+
     @rule(camera=st.sampled_from('aabx'), trigger=st.booleans(), timeout=st.sampled_from([1, 30]))
     def ask(self, camera, trigger, timeout):
         replies = self.replies[number := next(self.numbers)] = []
