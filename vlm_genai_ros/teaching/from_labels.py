@@ -19,7 +19,7 @@ _HELPFUL = 0.7
 
 
 def learn_from_labels(
-    pupil: Pupil, frames: LabelledFrames, most: int | None, doubted: float, seed: int
+    pupil: Pupil, frames: LabelledFrames, most: int | None, among: int, seed: int
 ) -> Lesson:
     """Teach a check from at most so many labels."""
     choosing = most is not None and most < len(frames.for_teaching)
@@ -32,7 +32,7 @@ def learn_from_labels(
         fix = 'vlm-genai label finds them'
     need_every_answer(pupil.name, pupil.check, set(labels.values()), whose, fix)
     marked = any(map(frames.was_chosen_to_teach, labels))
-    lesson = pupil.learn(labels, doubted, hold_out=not (marked or frames.for_scoring))
+    lesson = pupil.learn(labels, among, hold_out=not (marked or frames.for_scoring))
     if marked or frames.for_scoring:
         sample = frames.read(spread(frames.for_scoring, _MOST_LABELS))
         lesson.notes.append(quality.on_sample(lesson.taught.head, pupil.fitter, sample))

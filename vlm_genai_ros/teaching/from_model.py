@@ -25,7 +25,7 @@ def learn_from_model(
     shots: Sequence[Shot],
     backend: Backend,
     most: int,
-    doubted: float,
+    among: int,
     seed: int,
     on_frame: Callable[[], object],
 ) -> list[Lesson]:
@@ -47,7 +47,7 @@ def learn_from_model(
         for name, answers in consult(backend, dict.fromkeys(new, opinions), on_frame).items():
             opinions[name] |= answers
         thresholds = _thresholds(pupils, opinions)
-    return [_lesson(p, opinions[p.name], thresholds.get(p.name), shots, doubted) for p in pupils]
+    return [_lesson(p, opinions[p.name], thresholds.get(p.name), shots, among) for p in pupils]
 
 
 def _thresholds(pupils: Sequence[Pupil], opinions: Mapping[str, Opinions]) -> dict[str, float]:
@@ -76,12 +76,12 @@ def _lesson(
     opinions: Opinions,
     threshold: float | None,
     shots: Sequence[Shot],
-    doubted: float,
+    among: int,
 ) -> Lesson:
     labels = _labels(opinions, threshold)
     whose, fix = f"the model's {len(labels)} labels", 'record some, or give --labels'
     need_every_answer(pupil.name, pupil.check, set(labels.values()), whose, fix)
-    lesson = pupil.learn(in_order(labels, shots), doubted, hold_out=True)
+    lesson = pupil.learn(in_order(labels, shots), among, hold_out=True)
     lesson.notes.append(
         'The frames are model-labelled, so that is agreement with the model. Only labels of your '
         'own can tell if both are right.'

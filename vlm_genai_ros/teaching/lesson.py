@@ -15,10 +15,8 @@ from vlm_genai_ros.teaching import quality
 from vlm_genai_ros.teaching.fitting import Fitter
 from vlm_genai_ros.teaching.footage import Shot, embeddings_of
 
-# The share of the teaching footage that all checks together may send to the model as doubt.
-DOUBTED = 0.12
-# With this lead in logits the scout is sure, however rare a smaller one is.
-_ALWAYS_SURE = 1.5
+# The most of the teaching footage that all checks together send to the model as doubt.
+_DOUBTED = 0.12
 _LANDMARKS = 32
 # A picture is unfamiliar if it is this much further from every landmark than held-out ones are.
 _STRANGENESS, _ALWAYS_FAMILIAR = 1.5, 0.8
@@ -44,13 +42,16 @@ class Pupil:
         self.fitter = Fitter(check, encoder, background)
         self._encoder, self._background = encoder, background
 
-    def learn(self, labels: Mapping[Shot, str], doubted: float, hold_out: bool) -> Lesson:
-        """Fit the head to labels in recorded order, to be in doubt on that share of frames."""
+    def learn(self, labels: Mapping[Shot, str], among: int, hold_out: bool) -> Lesson:
+        """Fit the head to labels in recorded order, as one among so many checks."""
         fitter, answers = self.fitter, list(labels.values())
         views = fitter.views(embeddings_of(list(labels)))
         prior = fitter.best_prior(views, answers)
         head = fitter.fit(views, answers, prior)
         leads = margins(head.logits(fitter.views(self._background)))
+        # A check alone doubts from 0.27 to 0.73. Any check's doubt costs the model a look, so each
+        # of several gets a narrower band.
+        sure_from = min(among**-0.5, float(np.quantile(leads, _DOUBTED / among)))
         pictures = self._background[:, 0]
         taught = Taught(
             self.check.question,
@@ -58,7 +59,7 @@ class Pupil:
             self._encoder.model,
             self._encoder.fingerprint,
             head,
-            min(float(np.quantile(leads, doubted)), _ALWAYS_SURE),
+            sure_from,
             _landmarks(pictures),
             _familiar_from(pictures),
         )

@@ -23,7 +23,7 @@ from vlm_genai_ros.teaching.footage import Footage, embeddings_of, spread
 from vlm_genai_ros.teaching.from_labels import frames_to_try, learn_from_labels, try_the_model
 from vlm_genai_ros.teaching.from_model import DEFAULT_LABELS, learn_from_model
 from vlm_genai_ros.teaching.labelled import LabelledFrames
-from vlm_genai_ros.teaching.lesson import DOUBTED, Lesson, Pupil, need_every_answer
+from vlm_genai_ros.teaching.lesson import Lesson, Pupil, need_every_answer
 
 _log = logging.getLogger(__name__)
 _BACKGROUND = 600
@@ -142,7 +142,7 @@ def _teach_group(
     footage: Sequence[Footage],
     names: Sequence[str],
     labels: Sequence[Label] | None,
-    checks_in_all: int,
+    among: int,
     backend: Backend | None,
     progress: Progress,
 ) -> list[Lesson]:
@@ -152,16 +152,16 @@ def _teach_group(
     # All at once, since each new text loads the text tower.
     encoder.embed_texts([text for check in checks.values() for text in texts_of(check)])
     pupils = [Pupil(name, check, encoder, background) for name, check in checks.items()]
-    doubted, most, seed = DOUBTED / checks_in_all, course.max_labels, course.seed
+    most, seed = course.max_labels, course.seed
     if labels is None and backend:
         most = min(most or DEFAULT_LABELS, len(shots))
         with progress('The model labels', most) as on_frame:
-            return learn_from_model(pupils, shots, backend, most, doubted, seed, on_frame)
+            return learn_from_model(pupils, shots, backend, most, among, seed, on_frame)
     lessons = []
     with progress('Fitting', len(pupils)) as on_check:
         for pupil in pupils:
             frames = LabelledFrames(pupil.name, labels or (), footage)
-            lessons.append(learn_from_labels(pupil, frames, most, doubted, seed))
+            lessons.append(learn_from_labels(pupil, frames, most, among, seed))
             on_check()
     return lessons
 
