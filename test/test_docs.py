@@ -7,8 +7,9 @@ import pytest
 
 from support.pictures import ROOT
 from vlm_genai_ros.settings.configuration import at_startup
-from vlm_genai_ros.settings.fields import GROUPS, SPECS, specs_of
+from vlm_genai_ros.settings.fields import GROUPS, SPECS
 from vlm_genai_ros.settings.params_file import read_params
+from vlm_genai_ros.settings.specs import specs_of
 
 PAGES = [ROOT / 'README.md', *sorted(ROOT.glob('docs/*.md'))]
 

@@ -101,3 +101,12 @@ def test_a_picked_frame_does_not_count_once_catch_is_off():
     rig.model.meanwhile = [lambda: rig.set(**{'checks.c.catch': False})]
     rig.schedule.work()
     assert (rig.records[0]['checks']['c']['answer'], rig.states) == ('yes', ['unknown'])
+
+
+def test_a_camera_that_stops_still_gets_its_last_pick_seen():
+    rig = Rig(**CATCH, frame_rate=0.2)
+    times = play(rig, LOW, HIGH, LOW)
+    for seconds, looks in ((4, times[:1]), (1.1, times[:2]), (9, times[:2])):
+        rig.wait(seconds)
+        rig.schedule.work()
+        assert seen(rig) == looks

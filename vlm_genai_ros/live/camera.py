@@ -19,7 +19,8 @@ from vlm_genai_ros.live.health import Condition
 from vlm_genai_ros.live.lookout import Glance, Lookout
 from vlm_genai_ros.live.task import Task
 from vlm_genai_ros.live.vitals import Troubles
-from vlm_genai_ros.settings.fields import Camera, Check, Settings
+from vlm_genai_ros.settings.fields import Settings
+from vlm_genai_ros.settings.members import Camera, Check
 
 
 class Listener(Protocol):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from vlm_genai_ros.intake.counts import Counts
 from vlm_genai_ros.live.audits import Agreement
 from vlm_genai_ros.live.vitals import Troubles
-from vlm_genai_ros.settings.fields import Camera
+from vlm_genai_ros.settings.members import Camera
 
 _WINDOW = 10.0
 _SILENCE = 3.0

@@ -10,7 +10,8 @@ from typing import Any
 from vlm_genai_ros.answering.backend import Backend
 from vlm_genai_ros.core.errors import describe
 from vlm_genai_ros.settings.configuration import missing_for_backend
-from vlm_genai_ros.settings.fields import Cost, Settings
+from vlm_genai_ros.settings.fields import Settings
+from vlm_genai_ros.settings.specs import Cost
 
 _log = logging.getLogger(__name__)
 

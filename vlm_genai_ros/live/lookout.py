@@ -5,13 +5,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from vlm_genai_ros.answering.scout import SCOUT, Scout, Sighting, sight
-from vlm_genai_ros.core.frames import Chunk, Frame
+from vlm_genai_ros.core.frames import SECOND, Chunk, Frame
 from vlm_genai_ros.core.record import UNKNOWN, Outcome, Record, chunk_record
 from vlm_genai_ros.intake.counts import Counts
 from vlm_genai_ros.intake.sampling import Sampler
 from vlm_genai_ros.live.audits import Audits
 from vlm_genai_ros.live.picker import Picker
-from vlm_genai_ros.settings.fields import LOCAL, Camera, Check, Settings
+from vlm_genai_ros.settings.fields import LOCAL, Settings
+from vlm_genai_ros.settings.members import Camera, Check
 
 # Of the frames that the scout is sure of, the share that the model sees too.
 AUDITED = 0.03
@@ -52,6 +53,7 @@ class Lookout:
         # Seeded, so that a replay gives the same records each time.
         self._dice = random.Random(0)
         self._picked_last = False
+        self._last_seen = 0.0
         self._waiting: Frame | None = None
         self._running: Glance | None = None
         self.reset()
@@ -107,6 +109,7 @@ class Lookout:
         self._running, frame, checks = None, glance.frame, glance.camera.checks
         self._counts.add_sighting(sighting.answers, sighting.error)
         self._look_due |= self._for_model.keeps(frame.time)
+        self._last_seen = seen
         if sighting.error:
             self._picker.take()
         elif sighting.scores:
@@ -125,6 +128,11 @@ class Lookout:
             chunk, outcome, prompt='', backend=LOCAL, model=model, latency=latency
         )
         return replace(record, by=SCOUT)
+
+    def tick(self, now: float) -> None:
+        """Looks fall due by the frames' stamps, so a camera that stops would miss its last."""
+        if self._picker and now - self._last_seen >= self._for_model.period / SECOND:
+            self.allow_look()
 
     def allow_look(self) -> None:
         """Let the model have what is held, as a recording's end does."""

@@ -11,7 +11,7 @@ from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.frames import SECOND, Frame
 from vlm_genai_ros.core.record import Record
 from vlm_genai_ros.settings.constraints import Constraint, check_json_schema, json_object
-from vlm_genai_ros.settings.fields import check_choices, check_region
+from vlm_genai_ros.settings.specs import check_choices, check_region
 from vlm_genai_ros.settings.values import Rule, did_you_mean
 
 MAX_QUESTIONS = 16

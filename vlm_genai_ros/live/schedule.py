@@ -180,6 +180,7 @@ class Schedule:
             for stream in self._streams.values():
                 self._streams.publish_finished(stream)
                 stream.states.expire(now + TICK)
+                stream.lookout.tick(now)
             self._wake_if_useful()
 
     def work(self) -> None:

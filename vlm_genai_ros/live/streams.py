@@ -9,7 +9,8 @@ from vlm_genai_ros.live.camera import CameraStream
 from vlm_genai_ros.live.mailbox import Mailbox
 from vlm_genai_ros.live.question_queue import QuestionQueue
 from vlm_genai_ros.live.questions import Question
-from vlm_genai_ros.settings.fields import Camera, Settings
+from vlm_genai_ros.settings.fields import Settings
+from vlm_genai_ros.settings.members import Camera
 
 
 class Streams(dict[str, CameraStream]):

@@ -33,7 +33,8 @@ from vlm_genai_ros.ros.spin import Runnable
 from vlm_genai_ros.ros.states import StatesTopic
 from vlm_genai_ros.scout.scout import LocalScout, make_scout
 from vlm_genai_ros.settings.configuration import spec_for
-from vlm_genai_ros.settings.fields import Cost, Settings
+from vlm_genai_ros.settings.fields import Settings
+from vlm_genai_ros.settings.specs import Cost
 
 _SUCCESS = TransitionCallbackReturn.SUCCESS
 

@@ -21,7 +21,8 @@ from vlm_genai_ros.ros.messages import to_message
 from vlm_genai_ros.ros.outputs import LATCHED
 from vlm_genai_ros.ros.parameters import SimpleParameters
 from vlm_genai_ros.ros.spin import Runnable
-from vlm_genai_ros.settings.fields import SPECS, Spec
+from vlm_genai_ros.settings.fields import SPECS
+from vlm_genai_ros.settings.specs import Spec
 from vlm_genai_ros.settings.values import Rule
 
 _SPECS = {

@@ -12,8 +12,9 @@ from vlm_genai_ros.core.errors import InputError, describe
 from vlm_genai_ros.live.background import in_time
 from vlm_genai_ros.ros.redaction import learn_secrets, shown
 from vlm_genai_ros.settings.configuration import at_startup, changed, flatten, spec_for
-from vlm_genai_ros.settings.fields import Settings, Spec
+from vlm_genai_ros.settings.fields import Settings
 from vlm_genai_ros.settings.params_file import belongs_to_ros
+from vlm_genai_ros.settings.specs import Spec
 from vlm_genai_ros.settings.strays import strays
 
 _log = logging.getLogger(__name__)

@@ -10,9 +10,10 @@ from typing import Any
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.settings import constraints
 from vlm_genai_ros.settings.endpoint import HIDDEN_KEY, origin
-from vlm_genai_ros.settings.fields import GROUPS, HTTP, SPECS, Settings, Spec, check_name, specs_of
+from vlm_genai_ros.settings.fields import GROUPS, HTTP, SPECS, Settings
 from vlm_genai_ros.settings.marks import place_frames
 from vlm_genai_ros.settings.secrets import shown_body, shown_url
+from vlm_genai_ros.settings.specs import Spec, check_name, specs_of
 from vlm_genai_ros.settings.strays import strays
 from vlm_genai_ros.settings.text_files import read_text
 from vlm_genai_ros.settings.values import did_you_mean

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from vlm_genai_ros.settings.fields import GROUPS, Settings, specs_of
+from vlm_genai_ros.settings.fields import GROUPS, Settings
+from vlm_genai_ros.settings.specs import specs_of
 from vlm_genai_ros.settings.values import did_you_mean
 
 

@@ -82,15 +82,20 @@ def agreed_threshold(opinions: Opinions, text_scores: Sequence[float]) -> float 
     """
     if (logits := _logits(opinions)) is None:
         return None
-    scores, thresholds = np.array(text_scores), _THRESHOLDS[_THRESHOLDS >= 0]
+    scores, thresholds = (
+        np.array(text_scores),
+        _THRESHOLDS[(_THRESHOLDS >= 0) & (_THRESHOLDS <= 3)],
+    )
     model = expit(2 * (logits - thresholds[:, None]))
     text = (scores >= np.quantile(scores, np.linspace(0.05, 0.95, 37))[:, None]).astype(float)
     shares = model.mean(1)[:, None], text.mean(1)
     chance = shares[0] * shares[1]
     # Cohen's kappa, for each pair of cuts.
     kappa = (model @ text.T / len(scores) - chance) / (shares[0] + shares[1] - 2 * chance + 1e-9)
-    best = round(float(expit(thresholds[kappa.max(1).argmax()])), 3)
-    return best if kappa.max() >= _AGREEING else None
+    if kappa.max() < _AGREEING:
+        return None
+    # Both are drawn to places where the thing might be, so the strictest good cut is the truest.
+    return round(float(expit(thresholds[kappa.max(1) >= 0.9 * kappa.max()][-1])), 3)
 
 
 def _chance(opinion: CheckAnswer, answer: str) -> float:

@@ -14,8 +14,8 @@ from vlm_genai_ros.core.errors import BackendError
 from vlm_genai_ros.core.log import ThrottledLog
 from vlm_genai_ros.imaging.pictures import resize, to_jpeg
 from vlm_genai_ros.settings.constraints import Constraint
-from vlm_genai_ros.settings.fields import MAX_CHOICES
 from vlm_genai_ros.settings.marks import Part
+from vlm_genai_ros.settings.specs import MAX_CHOICES
 
 _FIELDS = {
     'max_new_tokens': 'max_tokens',

@@ -1,0 +1,132 @@
+"""The settings of one camera and of one check."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+
+from vlm_genai_ros.settings.specs import (
+    MAX_CHOICES,
+    RATE,
+    ROTATION,
+    TRANSPORT,
+    Cost,
+    check_choices,
+    check_name,
+    check_region,
+    check_topic,
+    setting,
+)
+from vlm_genai_ros.settings.values import Rule
+
+
+@dataclass(frozen=True)
+class CameraSettings:
+    """The parameters under `cameras.<name>`. An empty one takes the node's value."""
+
+    topic: str = setting(
+        '', 'Image topic. Empty means image.', cost=Cost.SUBSCRIBE, check=check_topic
+    )
+    prompt: str = setting('', "Prompt for this camera. Empty means the node's.")
+    frame_rate: float | None = setting(
+        None, "Frames sampled a second. Empty means the node's.", RATE, cost=Cost.CHUNK
+    )
+    image_transport: str | None = setting(
+        None, "Transport for this camera. Empty means the node's.", TRANSPORT, cost=Cost.SUBSCRIBE
+    )
+    rotation: int | None = setting(None, "Degrees clockwise. Empty means the node's.", ROTATION)
+
+
+@dataclass(frozen=True)
+class Check:
+    """The parameters under `checks.<name>`."""
+
+    question: str = setting('', 'A question that yes or no answers, or one of the choices.')
+    threshold: float = setting(
+        0.5, 'Probability of yes that counts as yes.', Rule(float, low=0, high=1)
+    )
+    confirm: int = setting(1, 'Answers in a row that change the state.', Rule(int, low=1))
+    timeout: float = setting(
+        30.0,
+        'Seconds from the last frame that supports the state until it turns unknown.',
+        Rule(float, above=0),
+    )
+    cameras: tuple[str, ...] = setting(
+        (), 'Cameras that the check runs on. Empty means all.', check=check_name
+    )
+    choices: tuple[str, ...] = setting(
+        (),
+        'The possible answers. Empty means yes and no.',
+        list_of=f'2 to {MAX_CHOICES} texts',
+        check_list=check_choices,
+    )
+    region: tuple[float, ...] = setting(
+        (),
+        'The part to look at: left, top, right and bottom, as shares of the rotated picture.',
+        Rule(float),
+        list_of='4 numbers from 0.0 to 1.0',
+        check_list=check_region,
+    )
+    catch: bool = setting(
+        False, 'Gives the model the frame since its last look that is most likely a yes.'
+    )
+    taught: str = setting('', 'A file from vlm-genai teach. The scout answers the check with it.')
+    second_opinion: bool = setting(
+        True, 'Lets the model decide where a taught check is in doubt, and audit it.'
+    )
+
+    @property
+    def scouted(self) -> bool:
+        """Whether the scout answers it, or picks its frames."""
+        return bool(self.question and (self.catch or self.taught))
+
+    @property
+    def meaning(self) -> tuple[object, ...]:
+        """What it asks. An answer holds only for as long as this stays the same."""
+        return self.question, frozenset(self.choices), self.region
+
+
+@dataclass(frozen=True)
+class Camera:
+    """What holds for one camera, once the node's values are filled in."""
+
+    name: str
+    topic: str
+    prompt: str
+    frame_rate: float
+    image_transport: str
+    rotation: int
+    checks: Mapping[str, Check]
+
+    @property
+    def subscribed_topic(self) -> str:
+        """The topic with its transport's suffix."""
+        return with_transport(self.topic, self.image_transport)
+
+    @property
+    def is_scouted(self) -> bool:
+        """Whether a check of it needs the scout."""
+        return any(check.scouted for check in self.checks.values())
+
+    @property
+    def samples_chunks(self) -> bool:
+        """Whether it has a prompt, or a check that does without the scout."""
+        return bool(self.prompt) or not all(check.scouted for check in self.checks.values())
+
+    @property
+    def needs_model(self) -> bool:
+        """Whether it has a prompt, or a check that is not taught."""
+        return bool(self.prompt) or not all(check.taught for check in self.checks.values())
+
+    def only(self, names: Collection[str]) -> 'Camera':
+        """Return it with these checks alone, and no prompt."""
+        checks = {name: check for name, check in self.checks.items() if name in names}
+        return replace(self, prompt='', checks=checks)
+
+    def without_scouted(self) -> 'Camera':
+        """Return it with what is asked about its sampled chunks."""
+        return replace(self, checks={n: c for n, c in self.checks.items() if not c.scouted})
+
+
+def with_transport(topic: str, transport: str) -> str:
+    """Append the transport's name, unless the topic already names one."""
+    named = topic.endswith(('/compressed', '/compressedDepth', f'/{transport}'))
+    return topic if transport == 'raw' or named else f'{topic}/{transport}'
