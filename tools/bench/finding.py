@@ -15,6 +15,7 @@ import numpy as np
 
 from support.pictures import DATA
 from support.recordings import START, write_bag
+from tools.bench.corridors import NOUNS
 from tools.bench.measure import seconds
 from vlm_genai_ros.core.frames import SECOND
 from vlm_genai_ros.evaluation.feed import Feed
@@ -25,13 +26,6 @@ from vlm_genai_ros.scout.encoder import Encoder
 from vlm_genai_ros.settings.configuration import at_startup
 from vlm_genai_ros.teaching.footage import Footage
 
-QUERIES = {
-    'chair': 'a chair',
-    'exit': 'an exit sign',
-    'clock': 'a clock',
-    'extinguisher': 'a fire extinguisher',
-    'bin': 'a trash bin',
-}
 _FRAMES = 10_000
 
 
@@ -40,7 +34,7 @@ def finding() -> None:
     walks = sorted((DATA / 'corridors').glob('*.mp4'))
     labels = [x for x in read_labels(DATA / 'corridors/labels.csv') if x.answer == 'yes']
     total = 0
-    for check, text in QUERIES.items():
+    for check, text in NOUNS.items():
         shown = []
         for found in _find(text, *walks, '--top', 3):
             name, time = Path(found['source']).name, found['time']
@@ -48,7 +42,7 @@ def finding() -> None:
             shown.append(f'{name} {time:g} s {"right" if right else "WRONG"}')
             total += right
         print(f'  {text}: {", ".join(shown)}', flush=True)
-    print(f'  => {total} of {3 * len(QUERIES)} right, target at least 13')
+    print(f'  => {total} of {3 * len(NOUNS)} right, target at least 13')
 
 
 def refinding() -> None:

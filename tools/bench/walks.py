@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from support.pictures import DATA, settings_of
+from tools.bench.corridors import NOUNS
 from vlm_genai_ros.backends import make_backend
 from vlm_genai_ros.core.frames import SECOND
 from vlm_genai_ros.evaluation.cache import Cached
@@ -21,13 +22,7 @@ from vlm_genai_ros.models.store import cache_root
 from vlm_genai_ros.settings.params_file import read_params
 from vlm_genai_ros.teaching.teach import PARAMS, Course, teach
 
-QUESTIONS = {
-    'chair': 'Is there a chair?',
-    'exit': 'Is there an exit sign?',
-    'clock': 'Is there a clock?',
-    'extinguisher': 'Is there a fire extinguisher?',
-    'bin': 'Is there a trash bin?',
-}
+QUESTIONS = {name: f'Is there {noun}?' for name, noun in NOUNS.items()}
 TEACHING, *HELD_OUT = (DATA / f'corridors/{name}.mp4' for name in 'abc')
 # The model's replies are kept here between runs, since they take most of an hour.
 FOLDER = cache_root() / 'bench'

@@ -6,6 +6,7 @@ import threading
 import time
 
 from vlm_genai_ros.answering.backend import Backend, HandOverError, Reply, Request
+from vlm_genai_ros.backends.wrapper import Wrapper
 from vlm_genai_ros.core.errors import (
     BackendError,
     CancelledError,
@@ -117,34 +118,18 @@ def fallback_error(error: Exception) -> InputError:
     return InputError(f'local_fallback cannot use local_model_path: {describe(error)}')
 
 
-class _InTurn:
+class _InTurn(Wrapper):
     """A local model that the jobs which were at the server together can all be handed to."""
 
     def __init__(self, inner: Backend) -> None:
-        self.name, self.model, self.identity = inner.name, inner.model, inner.identity
-        self.verdict_tokens = inner.verdict_tokens
-        self._inner, self._busy = inner, threading.Lock()
-
-    def load(self) -> None:
-        self._inner.load()
-
-    def input_size(self, settings: Settings) -> tuple[int, int] | None:
-        return self._inner.input_size(settings)
-
-    def concurrency(self, settings: Settings) -> int:
-        return 1
-
-    def pause(self) -> float:
-        return 0.0
+        super().__init__(inner)
+        self._busy = threading.Lock()
 
     def generate(self, request: Request, cancel: threading.Event) -> Reply:
         while not self._busy.acquire(timeout=0.05):
             if cancel.is_set():
                 raise CancelledError('The inference was cancelled.')
         try:
-            return self._inner.generate(request, cancel)
+            return self.inner.generate(request, cancel)
         finally:
             self._busy.release()
-
-    def close(self) -> None:
-        self._inner.close()

@@ -8,8 +8,8 @@ from dataclasses import asdict, fields, replace
 from pathlib import Path
 
 from vlm_genai_ros.answering.backend import Backend, Reply, Request
+from vlm_genai_ros.backends.wrapper import Wrapper
 from vlm_genai_ros.core.errors import InputError
-from vlm_genai_ros.evaluation.wrappers import Wrapper
 
 CACHE_VERSION = 1
 _VISION, _WHOLE = 'vision_encoding_duration_mean', 'generate_duration_mean'

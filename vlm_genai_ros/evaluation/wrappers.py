@@ -2,49 +2,12 @@
 
 import threading
 
-from vlm_genai_ros.answering.backend import Backend, Reply, Request, fallback_reason
+from vlm_genai_ros.answering.backend import Backend, Reply, Request
+from vlm_genai_ros.backends.wrapper import Wrapper
 from vlm_genai_ros.core.errors import BackendError, InputError, describe
 from vlm_genai_ros.settings.fields import Settings
 
 _FAILURES_WORTH_WAITING = 6
-
-
-class Wrapper:
-    """Passes everything on."""
-
-    def __init__(self, inner: Backend) -> None:
-        self.inner = inner
-        self.name, self.model, self.identity = inner.name, inner.model, inner.identity
-        self.verdict_tokens = inner.verdict_tokens
-
-    @property
-    def fallback_reason(self) -> str:
-        """See `fallback_reason`."""
-        return fallback_reason(self.inner)
-
-    def load(self) -> None:
-        """See `Backend`."""
-        self.inner.load()
-
-    def input_size(self, settings: Settings) -> tuple[int, int] | None:
-        """See `Backend`."""
-        return self.inner.input_size(settings)
-
-    def concurrency(self, settings: Settings) -> int:
-        """See `Backend`."""
-        return self.inner.concurrency(settings)
-
-    def pause(self) -> float:
-        """See `Backend`."""
-        return self.inner.pause()
-
-    def generate(self, request: Request, cancel: threading.Event) -> Reply:
-        """See `Backend`."""
-        return self.inner.generate(request, cancel)
-
-    def close(self) -> None:
-        """See `Backend`."""
-        self.inner.close()
 
 
 class Patient(Wrapper):
