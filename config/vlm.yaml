@@ -1,5 +1,5 @@
 # A caption of one camera. vlm.launch.py loads this file unless params_file names another.
-# docs/parameters.md lists all parameters. Each can be changed while the node runs.
+# docs/parameters.md lists all parameters, and what changing each while the node runs does.
 /**:
   ros__parameters:
     config_version: 1
