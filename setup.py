@@ -62,6 +62,7 @@ setup(
         'ros': [
             'cv-bridge>=1.13.0.post0,<2',
             'ros-diagnostic-msgs>=5.5.1,<5.6',
+            'ros-nav-msgs>=5.5.1,<5.6',
             'ros-rclpy[fastrtps]>=9.1.2,<10',
             'ros-sensor-msgs>=5.5.1,<5.6',
             'ros-std-srvs>=5.5.1,<5.6',
