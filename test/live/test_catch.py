@@ -1,7 +1,9 @@
 """`catch`, with a scripted scout."""
 
 from support.rig import CHECK, Rig
+from vlm_genai_ros.answering.backend import Reply
 from vlm_genai_ros.answering.scout import Sighting
+from vlm_genai_ros.core.errors import FrameError
 
 CATCH = {**CHECK, 'checks__c__catch': True, 'prompt': ''}
 TWO = {**CATCH, 'check_names': ['c', 'd'], 'checks__d__question': 'Blue?'}
@@ -110,3 +112,24 @@ def test_a_camera_that_stops_still_gets_its_last_pick_seen():
         rig.wait(seconds)
         rig.schedule.work()
         assert seen(rig) == looks
+
+
+def test_a_trigger_lets_a_caught_yes_go_first_but_only_once():
+    rig = Rig(**CATCH, frame_rate=0.2)
+    rig.model.replies = [Reply('No'), Reply('Yes'), Reply('No')]
+    play(rig, LOW, LOW, LOW, HIGH)
+    rig.ask(None)
+    play(rig, LOW, HIGH)
+    assert rig.states == ['unknown', 'no', 'yes', 'no']
+    assert len(rig.answers) == 1
+
+
+def test_a_frame_that_cannot_be_decoded_costs_no_catch():
+    def undecodable():
+        raise FrameError('It is cut short.')
+
+    rig = Rig(**CATCH, frame_rate=1)
+    times = play(rig, LOW, HIGH)
+    rig.glance(undecodable)
+    play(rig, LOW, LOW, LOW)
+    assert (seen(rig), rig.states) == (times, ['unknown', 'yes'])

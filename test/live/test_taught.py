@@ -165,3 +165,39 @@ def test_a_trigger_asks_the_scout_first(sighting, answer, by, valid):
     rig.schedule.work()
     entry = valid(rig.answers[0])['checks']['c']
     assert (entry['state'], entry.get('by')) == (answer, by)
+
+
+def test_the_last_doubt_of_a_camera_that_stops_reaches_the_model():
+    rig = Rig(**TAUGHT, frame_rate=0.5)
+    for _ in range(2):
+        rig.glance(DOUBT)
+        rig.schedule.work()
+    rig.wait(2.1)
+    rig.schedule.work()
+    assert len(rig.model.requests) == 2
+
+
+def test_a_doubt_breaks_a_row_of_the_scouts_answers():
+    rig = Rig(**TAUGHT, checks__c__confirm=2)
+    for sighting in (YES, DOUBT, YES):
+        rig.glance(sighting)
+    assert rig.states == ['unknown']
+
+
+def test_one_checks_doubt_does_not_stop_the_audits_of_another(monkeypatch):
+    monkeypatch.setattr(lookout, 'AUDITED', 1)
+    other = {'checks__d__question': 'Blue?', 'checks__d__taught': 'd.taught'}
+    rig = Rig(**{**TAUGHT, 'check_names': ['c', 'd']}, **other)
+    rig.glance(Sighting({**DOUBT.answers, 'd': YES.answers['c']}))
+    rig.schedule.work()
+    assert list(rig.records[-1]['checks']) == ['c', 'd']
+
+
+def test_a_failed_second_opinion_is_forgotten_once_none_is_wanted():
+    rig = Rig(**TAUGHT)
+    rig.model.replies = [Reply('')] * 2
+    rig.glance(DOUBT)
+    rig.schedule.work()
+    assert rig.schedule.counts()[''].failure
+    rig.set(**{'checks.c.second_opinion': False})
+    assert not rig.schedule.counts()[''].failure

@@ -5,6 +5,7 @@ import pytest
 
 from support.pictures import settings_of
 from support.scenes import CAT, NO_MODEL, SHOWN, write_walk
+from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.record import CheckAnswer
 from vlm_genai_ros.teaching.consulting import agreed_threshold
 from vlm_genai_ros.teaching.teach import Course, teach
@@ -64,3 +65,22 @@ def test_an_eager_models_threshold_is_found_without_labels():
         np.mean((chances >= threshold) == truth) > 0.95 > 0.75 > np.mean((chances >= 0.5) == truth)
     )
     assert agreed_threshold(opinions, dice.normal(0, 1, 120)) is None
+
+
+def test_a_frames_twin_on_another_camera_is_held_out_with_it(tmp_path):
+    walk, labels = write_walk(tmp_path)
+    rows = [f'{time},{time},cat,{answer}' for time, answer in enumerate(TRUTH) if time < 6]
+    labels.write_text('\n'.join(['start,end,check,answer', *rows]))
+    settings = settings_of(**CAT, **NO_MODEL, camera_names=['front', 'rear'])
+    (lesson,) = teach(Course([str(walk)], settings, tmp_path / 'out', labels))
+    assert 'is in one stretch' in lesson.notes[-1]
+
+
+def test_a_parameter_file_of_the_users_is_never_replaced(lesson_from, tmp_path):
+    rows = [(t, answer, '') for t, answer in enumerate(TRUTH[:6])]
+    lesson_from(rows)
+    lesson_from(rows)
+    (tmp_path / 'out/params.yaml').write_text('mine')
+    with pytest.raises(InputError, match='did not write'):
+        lesson_from(rows)
+    assert (tmp_path / 'out/params.yaml').read_text() == 'mine'

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from vlm_genai_ros.core.errors import describe
+from vlm_genai_ros.core.errors import FrameError, describe
 from vlm_genai_ros.core.frames import Frame
 from vlm_genai_ros.core.record import UNKNOWN, CheckAnswer
 from vlm_genai_ros.settings.members import Camera
@@ -38,5 +38,7 @@ def sight(scout: Scout, frame: Frame, camera: Camera) -> Sighting:
         return scout.look(frame, camera)
     except Exception as error:
         reason = f'The scout failed: {describe(error)}'
-        scouted = (name for name, check in camera.checks.items() if check.scouted)
+        # A frame that cannot be decoded says nothing against the frames that were caught.
+        spared = isinstance(error, FrameError)
+        scouted = (n for n, c in camera.checks.items() if c.scouted and (c.taught or not spared))
         return Sighting(dict.fromkeys(scouted, CheckAnswer(UNKNOWN, error=reason)), error=reason)

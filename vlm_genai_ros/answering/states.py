@@ -101,6 +101,9 @@ class CheckStates:
         answers = {}
         for name, entry in outcome.answers.items():
             track = self._tracks.get(name)
+            if track and entry.doubt and track.newest_by == SCOUT:
+                # Two sure answers with a doubt between them are not in a row.
+                track.streak = 0
             if track and track.takes(asked[name], entry, seen):
                 track.newest, track.newest_by = seen, entry.by or by
                 failed = entry.answer == UNKNOWN and (entry.error or outcome.error) is not None

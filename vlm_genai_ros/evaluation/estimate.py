@@ -26,6 +26,8 @@ from vlm_genai_ros.scout.scout import make_scout
 from vlm_genai_ros.settings.fields import Settings
 
 _NO_PIXELS = CompressedImage('', b'')
+# Seconds, which are more than any useful period between looks.
+_TICKS_AFTER = 60
 # Something that happens to the schedule, and when.
 _Event = tuple[float, Callable[[], None]]
 
@@ -93,6 +95,7 @@ class _Node:
     ) -> None:
         self.clock, self._results = SetClock(), Collector()
         self._model = Roomy(backend, backend.concurrency(settings))
+        self._scouted = scout is not None
         self._answer, self._scout_seconds = answer, scout_seconds
         host, settings = ModelHost.holding(self._model), replace(settings, periodic=True)
         self.schedule = Schedule(settings, host, OpenCvImaging(), self._results, self.clock)
@@ -102,7 +105,7 @@ class _Node:
         self._order = itertools.count()
 
     def play(self, events: Iterable[_Event]) -> Iterator[Record]:
-        for at, event in itertools.chain(events, [(math.inf, lambda: None)]):
+        for at, event in self._until_the_end(events):
             while self._ends and self._ends[0][0] <= at:
                 self.clock.time, _, finish = heapq.heappop(self._ends)
                 finish()
@@ -112,6 +115,13 @@ class _Node:
             self.clock.time = at
             event()
             self._start_work()
+
+    def _until_the_end(self, events: Iterable[_Event]) -> Iterator[_Event]:
+        """A node lives on after its last frame, and a caught frame then gets its look."""
+        yield from events
+        for _ in range(_TICKS_AFTER if self._scouted else 0):
+            yield self.clock.time + 1, self.schedule.tick
+        yield math.inf, lambda: None
 
     def _start_work(self) -> None:
         while task := self.schedule.start(self._model):

@@ -97,6 +97,11 @@ class CameraStream:
     def configure(self, camera: Camera, settings: Settings) -> None:
         """Take new settings."""
         self.camera, self._settings, self.counts.lateness = camera, settings, ''
+        if not camera.prompt and all(
+            c.taught and not c.second_opinion for c in camera.checks.values()
+        ):
+            # No later record of the model would come to clear it.
+            self.counts.failure = ''
         self.intake.configure(camera, settings)
         self.lookout.configure(camera, settings)
         self.states.configure(camera.checks)

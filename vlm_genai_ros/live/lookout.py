@@ -110,7 +110,8 @@ class Lookout:
         self._counts.add_sighting(sighting.answers, sighting.error)
         self._look_due |= self._for_model.keeps(frame.time)
         self._last_seen = seen
-        if sighting.error:
+        if any(not checks[name].taught for name in sighting.answers):
+            # The scout has failed, so its ranking is not to be trusted.
             self._picker.take()
         elif sighting.scores:
             # An answer about an older frame would be stale by the time that it came.
@@ -131,8 +132,16 @@ class Lookout:
 
     def tick(self, now: float) -> None:
         """Looks fall due by the frames' stamps, so a camera that stops would miss its last."""
-        if self._picker and now - self._last_seen >= self._for_model.period / SECOND:
+        if (
+            self._picker or self._opinion
+        ) and now - self._last_seen >= self._for_model.period / SECOND:
             self.allow_look()
+
+    def hurry(self) -> bool:
+        """Let a caught frame have its look now if it is a likely yes, and say whether it is."""
+        if self._picker.holds_likely_yes:
+            self._look_due, self._picked_last = True, False
+        return self._picker.holds_likely_yes
 
     def allow_look(self) -> None:
         """Let the model have what is held, as a recording's end does."""
@@ -154,15 +163,16 @@ class Lookout:
         self, frame: Frame, sighting: Sighting, checks: Mapping[str, Check]
     ) -> Referral | None:
         answers = sighting.answers
-        if doubted := tuple(name for name, answer in answers.items() if answer.doubt):
-            return Referral(frame, doubted)
+        doubted = [name for name, answer in answers.items() if answer.doubt]
         said = {
             name: answer.answer
             for name, answer in answers.items()
             if checks[name].second_opinion and answer.answer != UNKNOWN
         }
         if said and self._dice.random() < AUDITED:
-            return Referral(frame, tuple(said), said)
+            return Referral(frame, (*doubted, *said), said)
+        if doubted:
+            return Referral(frame, tuple(doubted))
         # This frame has settled an earlier doubt. An audit loses nothing by waiting.
         return self._opinion if self._opinion and self._opinion.said else None
 

@@ -33,6 +33,11 @@ class Picker:
     def __bool__(self) -> bool:
         return self._best is not None
 
+    @property
+    def holds_likely_yes(self) -> bool:
+        """Whether the frame held stands out for some check."""
+        return bool(self._best and max(self._best.chances.values()) > 0.5)
+
     def offer(self, frame: Frame, seen: float, scores: Mapping[str, float], oldest: float) -> None:
         """Keep the frame if it beats the one held, or if that one was seen before `oldest`."""
         chances = {name: self._chance(name, score) for name, score in scores.items()}

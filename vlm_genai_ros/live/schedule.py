@@ -14,6 +14,7 @@ from vlm_genai_ros.core.record import Outcome, Record
 from vlm_genai_ros.intake.counts import Counts
 from vlm_genai_ros.intake.intake import Taken, oversized_chunk
 from vlm_genai_ros.live.additions import Additions
+from vlm_genai_ros.live.audits import Audits
 from vlm_genai_ros.live.camera import CameraStream, Listener
 from vlm_genai_ros.live.clock import Clock
 from vlm_genai_ros.live.health import Condition
@@ -75,6 +76,12 @@ class Schedule:
         with self._lock:
             self._settings, self._scout = settings, scout
             self._streams.configure(settings)
+
+    def forget_audits(self) -> None:
+        """Start the agreement afresh, as a taught file has been read again."""
+        with self._lock:
+            for stream in self._streams.values():
+                stream.lookout.audits = Audits()
 
     def activate(self) -> None:
         """Start taking frames."""

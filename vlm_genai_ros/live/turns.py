@@ -27,6 +27,7 @@ class Turns:
         self._streams, self._mailbox, self._questions = streams, streams.mailbox, streams.questions
         self._questions_in_a_row = 0
         self._referred_last = True
+        self._has_waited: Question | None = None
         self._turns = itertools.count(1)
 
     @property
@@ -56,6 +57,12 @@ class Turns:
                     return task
         if question is None:
             return None
+        if question.text is None and question is not self._has_waited:
+            # A trigger's frame is the newer one, so a caught yes that followed it would not count.
+            self._has_waited = question
+            hurried = self._streams[question.camera].lookout.hurry()
+            if hurried and (task := self._referral(settings, backend, question.camera)):
+                return task
         self._questions_in_a_row += self.frames_wait
         task = self._asked(question, settings, backend, scout)
         self._questions.start(question, task)
@@ -73,11 +80,15 @@ class Turns:
         job = Job(chunk, stream.camera.without_scouted(), settings, backend, settings.constraint)
         return stream.start(Task(job, stream.answerer))
 
-    def _referral(self, settings: Settings, backend: Backend) -> Task | None:
+    def _referral(
+        self, settings: Settings, backend: Backend, only: str | None = None
+    ) -> Task | None:
         waiting = (
             stream
             for camera, stream in self._streams.items()
-            if stream.lookout.has_referral and self._may_run(camera, settings)
+            if only in (None, camera)
+            and stream.lookout.has_referral
+            and self._may_run(camera, settings)
         )
         stream = min(waiting, key=lambda each: each.lookout.referred_at, default=None)
         if stream is None or (referral := stream.lookout.refer()) is None:

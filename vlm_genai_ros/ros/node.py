@@ -186,6 +186,8 @@ class VlmNode(Runnable, LifecycleNodeMixin, OverridesNode):
         self._evidence.configure(folder, settings.evidence_max_mb)
         self._outputs.arrange(settings.active_cameras())
         self._schedule.configure(settings, self._scout)
+        if any(name.endswith('.taught') for name in names):
+            self._schedule.forget_audits()
         if self._configured and any(spec_for(name).cost is Cost.RELOAD for name in names):
             self._host.want(settings)
             self._load.trigger()

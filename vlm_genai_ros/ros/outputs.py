@@ -60,6 +60,8 @@ class Outputs:
         now = time.monotonic()
         if cameras != self._cameras:
             self._cameras = cameras
+            for name in [name for name, camera in cameras.items() if not camera.prompt]:
+                self.on_reset(name)
             self._create(now)
         for topic in [t for t, then in self._unneeded_since.items() if now - then > LINGER]:
             with self._lock:
@@ -72,7 +74,7 @@ class Outputs:
         record, camera = shown_record(record), record.camera or ''
         self._metadata.publish(String(data=record.to_json()))
         # The scout's records, and the looks that it asks for, say nothing about the prompt.
-        if record.prompt:
+        if record.prompt and camera in self._cameras and self._cameras[camera].prompt:
             self._latest[camera] = record
         if record.result is not None:
             self._publish(camera_topic(camera, 'result'), String(data=sendable(record.result)))

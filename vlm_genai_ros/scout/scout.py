@@ -35,7 +35,7 @@ class LocalScout:
         for name, check in camera.checks.items():
             if check.scouted and check.taught:
                 taught = self.taught[name]
-                answers[name] = taught.answer(embedding, encoder.windows, check.second_opinion)
+                answers[name] = taught.answer(embedding, encoder.windows, check)
             elif check.scouted:
                 view = view_of(embedding, encoder.windows, check.region)
                 scores[name] = float(text_score(view, texts[check.question]))

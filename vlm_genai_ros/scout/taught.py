@@ -39,17 +39,17 @@ class Taught:
     landmarks: np.ndarray
     familiar_from: float
 
-    def answer(self, embedding: np.ndarray, windows: np.ndarray, may_doubt: bool) -> CheckAnswer:
-        """Return the answer about one frame, or with `may_doubt` perhaps the reason for none."""
+    def answer(self, embedding: np.ndarray, windows: np.ndarray, check: Check) -> CheckAnswer:
+        """Return the answer about one frame, or with a second opinion perhaps a doubt."""
         logits = self.head.logits(view_of(embedding[None], windows, self.region))[0]
         shares = dict(zip(self.head.answers, probabilities(logits).tolist(), strict=True))
-        doubt = None
+        doubt, may_doubt = None, check.second_opinion
         if may_doubt and (self.landmarks @ embedding[0].astype(float)).max() < self.familiar_from:
             doubt = UNFAMILIAR
         elif may_doubt and margins(logits) < self.sure_from:
             doubt = UNSURE
         answer = UNKNOWN if doubt else self.head.answers[int(logits.argmax())]
-        if self.head.answers == (NO, YES):
+        if not check.choices:
             return CheckAnswer(answer, round(shares[YES], 4), doubt=doubt)
         rounded = {name: round(share, 6) for name, share in shares.items()}
         return CheckAnswer(answer, probabilities=rounded, doubt=doubt)

@@ -179,7 +179,9 @@ class Settings:
         cost=Cost.SUBSCRIBE,
         check=check_name,
     )
-    check_names: tuple[str, ...] = setting((), 'Standing yes/no questions.', check=check_name)
+    check_names: tuple[str, ...] = setting(
+        (), 'Standing questions, with yes and no or with choices.', check=check_name
+    )
     config_version: int = setting(
         1, 'Format version of the parameter file.', Rule(int, choices=(1,)), cost=Cost.START
     )

@@ -40,7 +40,7 @@ def read_sim_time(path: str | Path, node: str) -> str:
     return next(filter(None, reversed(given)), '')
 
 
-def write_params(path: Path, settings: Settings) -> None:
+def write_params(path: Path, settings: Settings, comment: str = '') -> None:
     """Write a file that starts a node with these settings. It holds no key."""
     values = flatten(settings) | {'http_api_key': '', 'prompt_path': ''}
     values['prompt'] = settings.prompt or settings.prompt_from_file
@@ -51,7 +51,7 @@ def write_params(path: Path, settings: Settings) -> None:
         if value not in ('', ()) or name == 'model_cache_path'
     }
     text = yaml.dump({'/**': {'ros__parameters': kept}}, Dumper=_Quoting, sort_keys=False)
-    path.write_text(text, encoding='utf-8')
+    path.write_text(f'{comment}\n{text}'.lstrip(), encoding='utf-8')
 
 
 class _Quoting(yaml.SafeDumper):

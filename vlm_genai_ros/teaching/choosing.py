@@ -12,7 +12,7 @@ from vlm_genai_ros.teaching.footage import Shot
 MAX_CANDIDATES = 2000
 # So many frames are spread over the text score before the head's doubt takes over.
 OPENING = 12
-# Frames of a camera that are this close in time are near copies.
+# Frames of a recording that are this close in time are near copies.
 NEIGHBOURHOOD = 0.7
 _GOLDEN = (5**0.5 - 1) / 2
 
@@ -26,7 +26,7 @@ class Chooser:
         self._fitter, self._shots, self._views = fitter, shots, fitter.views(embeddings)
         self._index = {shot: index for index, shot in enumerate(shots)}
         self._times = np.array([shot.time for shot in shots])
-        self._footage = np.array([id(shot.footage) for shot in shots])
+        self._recordings = np.array([hash(shot.footage.recording) for shot in shots])
         self._ranked = np.argsort(-fitter.text_scores(self._views), 0).T
         self._phase = np.random.default_rng(seed).random()
 
@@ -74,5 +74,5 @@ class Chooser:
         near = np.zeros(len(self._shots), bool)
         for shot in shots:
             close = np.abs(self._times - shot.time) < NEIGHBOURHOOD
-            near |= close & (self._footage == id(shot.footage))
+            near |= close & (self._recordings == hash(shot.footage.recording))
         return near

@@ -43,6 +43,8 @@ class Footage:
         if feed.is_endless:
             raise InputError(f'{feed.name} is a live camera. Record a bag first.')
         self.feed, self.camera, self.encoder = feed, camera, encoder
+        # Cameras of one recording see the same moments, so theirs are neighbours too.
+        self.recording = str(typed_path(feed.name).resolve())
         # Grows while `scan` runs, and another thread may read it meanwhile.
         self.shots: list[Shot] = []
         self.refused_frames = 0

@@ -41,12 +41,12 @@ def apart(
     shots: Sequence[Shot], others: Sequence[Shot], seconds: float = NEIGHBOURHOOD
 ) -> list[Shot]:
     """Return the shots that are at least so many seconds from all the others."""
-    times: dict[Footage, list[float]] = {}
+    times: dict[str, list[float]] = {}
     for other in sorted(others, key=lambda shot: shot.time):
-        times.setdefault(other.footage, []).append(other.time)
+        times.setdefault(other.footage.recording, []).append(other.time)
 
     def is_apart(shot: Shot) -> bool:
-        own = times.get(shot.footage, [])
+        own = times.get(shot.footage.recording, [])
         after = bisect.bisect(own, shot.time - seconds)
         return after == len(own) or own[after] >= shot.time + seconds
 

@@ -16,7 +16,7 @@ from vlm_genai_ros.evaluation.matching import labels_for
 from vlm_genai_ros.evaluation.wrappers import Patient
 from vlm_genai_ros.scout.cache import CachedEncoder
 from vlm_genai_ros.settings.configuration import changed
-from vlm_genai_ros.settings.fields import Settings
+from vlm_genai_ros.settings.fields import LOCAL, Settings
 from vlm_genai_ros.settings.params_file import write_params
 from vlm_genai_ros.teaching.fitting import texts_of
 from vlm_genai_ros.teaching.footage import Footage, embeddings_of, spread
@@ -28,6 +28,7 @@ from vlm_genai_ros.teaching.lesson import Lesson, Pupil, need_every_answer
 _log = logging.getLogger(__name__)
 _BACKGROUND = 600
 PARAMS = 'params.yaml'
+_MARK = '# Written by vlm-genai teach, which replaces it each time.'
 # Given a step's title and its number of frames, gives the function to call after each frame.
 Progress = Callable[[str, int | None], AbstractContextManager[Callable[[], object]]]
 
@@ -56,6 +57,11 @@ def teach(course: Course, progress: Progress = _silently) -> list[Lesson]:
         raise InputError('There is no check to teach. Set check_names and checks.<name>.question.')
     if course.max_labels is not None and course.max_labels < 2:
         raise InputError('--max-labels must be at least 2.')
+    params = course.output / PARAMS
+    if params.exists() and not params.read_bytes().startswith(_MARK.encode()):
+        raise InputError(
+            f'teach would replace {params}, which it did not write. Use another --output.'
+        )
     choices = {name: settings.checks[name].choices for name in settings.check_names}
     labels = read_labels(course.labels, choices) if course.labels else None
     topics = {label.topic for label in labels or ()}
@@ -113,17 +119,19 @@ def _model(course: Course, needed: bool) -> Iterator[Backend | None]:
     if not needed:
         yield None
         return
+    without = ' With checks.<name>.second_opinion:=false, teach needs no model.'
+    without *= bool(course.labels)
     try:
         model = Patient(make_backend(replace(course.settings, local_fallback=False)))
+    except InputError as error:
+        raise InputError(f'{error}\n{without.strip()}'.strip()) from None
+    try:
         with closing(Cached(model, course.output / 'cache.sqlite')) as backend:
             yield backend
             if backend.trouble:
                 _log.warning('%s', backend.trouble)
     except BackendError as error:
-        without = ' With checks.<name>.second_opinion:=false, teach needs no model.'
-        raise BackendError(
-            f'{error} Run this again to go on from here.{without * bool(course.labels)}'
-        ) from None
+        raise BackendError(f'{error} Run this again to go on from here.{without}') from None
 
 
 def _scan(footage: Footage, progress: Progress) -> None:
@@ -168,7 +176,7 @@ def _teach_group(
 
 def _write(course: Course, lessons: Sequence[Lesson]) -> None:
     """Write all files aside first, so that a kill or a full disk leaves the earlier ones whole."""
-    folder, drafts = course.output.resolve(), {}
+    folder, settings, drafts = course.output.resolve(), course.settings, {}
     updates: dict[str, object] = {}
     for lesson in lessons:
         path = folder / f'{lesson.name}.taught'
@@ -177,6 +185,9 @@ def _write(course: Course, lessons: Sequence[Lesson]) -> None:
         own = {**lesson.parameters, 'taught': str(path)}
         updates |= {f'checks.{lesson.name}.{key}': value for key, value in own.items()}
     drafts[folder / PARAMS] = folder / f'.{PARAMS}.partial'
-    write_params(drafts[folder / PARAMS], changed(course.settings, updates))
+    for name in ('scout_model', 'local_model_path', *['model_path'] * (settings.backend == LOCAL)):
+        if (given := getattr(settings, name)) and Path(given).is_dir():
+            updates[name] = str(Path(given).resolve())
+    write_params(drafts[folder / PARAMS], changed(settings, updates), _MARK)
     for path, draft in drafts.items():
         draft.replace(path)
