@@ -2,13 +2,15 @@
 
 import argparse
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from vlm_genai_ros.cli.shared import add_parameter_options, parameter_values, progress_bar
-from vlm_genai_ros.settings.configuration import at_startup
+from vlm_genai_ros.api.vlm import Vlm
+from vlm_genai_ros.cli.shared import (
+    add_parameter_options,
+    counting,
+    parameter_values,
+)
 
 _SHOWN = ('chunks', 'accuracy', 'precision', 'recall', 'unknown_rate', 'event_recall', 'f1', 'auc')
 
@@ -33,22 +35,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     """Evaluate, and print the scores, the verdict and the report's path."""
-    # SciPy takes a second to import, which the other verbs should not pay.
-    from vlm_genai_ros.evaluation.evaluate import evaluate
-
-    files = options.params_file
-    named = [(Path(file).stem, [file]) for file in files] or [('default', [])]
-    done = evaluate(
+    typed = parameter_values([], options.param)
+    first, *others = (Vlm(typed, params_file=file) for file in options.params_file or [None])
+    done = first.evaluate(
         options.sources,
-        options.labels,
-        [(name, at_startup(parameter_values(own, options.param))) for name, own in named],
-        options.output,
+        labels=options.labels,
+        output=options.output,
+        against=others,
         topic=options.topic,
         cache=options.cache,
         minimums=options.min,
         maximums=options.max,
-        inputs=[Path(file) for file in files],
-        progress=_progress,
+        progress=counting,
     )
     for scores in done.scores['runs']:
         _print_scores(scores, done.new_inferences[scores['name']])
@@ -56,12 +54,6 @@ def run(options: argparse.Namespace) -> int:
     for text in (*done.warnings, *done.problems):
         print(text, file=sys.stderr)
     return 1 if done.problems else 0
-
-
-@contextmanager
-def _progress(name: str, frames: int) -> Iterator[Callable[[], object]]:
-    with progress_bar(name, frames) as bar:
-        yield bar.update
 
 
 def _print_scores(scores: dict[str, Any], inferences: int) -> None:

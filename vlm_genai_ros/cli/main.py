@@ -9,6 +9,7 @@ import signal
 import sys
 from collections.abc import Sequence
 
+from vlm_genai_ros import __version__
 from vlm_genai_ros.core.errors import BackendError, InputError
 from vlm_genai_ros.imaging.allocator import keep_frame_buffers
 
@@ -39,6 +40,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog='vlm-genai', description='Tools around the vlm node.')
+    parser.add_argument('--version', action='version', version=f'%(prog)s {__version__}')
     verbs = parser.add_subparsers(required=True, metavar='VERB')
     for name in _VERBS:
         verb = importlib.import_module(f'vlm_genai_ros.cli.{name}')

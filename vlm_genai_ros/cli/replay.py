@@ -3,18 +3,21 @@
 import argparse
 import signal
 import sys
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 from typing import IO
 
-from vlm_genai_ros.backends import make_backend
-from vlm_genai_ros.cli.shared import add_parameter_options, parameter_values, progress_bar
+from tqdm import tqdm
+
+from vlm_genai_ros.api.vlm import Vlm, for_replay
+from vlm_genai_ros.cli.shared import (
+    add_parameter_options,
+    counting,
+    parameter_values,
+)
 from vlm_genai_ros.core.errors import InputError
-from vlm_genai_ros.evaluation.dump import dump_inputs
-from vlm_genai_ros.evaluation.feed import Feed
-from vlm_genai_ros.evaluation.replay import replay
-from vlm_genai_ros.evaluation.wrappers import Patient
-from vlm_genai_ros.settings.configuration import at_startup
+from vlm_genai_ros.core.record import json_line
+from vlm_genai_ros.sources.source import Loss
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,39 +37,33 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     """Write one record a chunk."""
     values = parameter_values(options.params_file, options.param)
-    if options.num_frames is not None:
-        if options.num_frames < 1:
-            raise InputError('--num-frames must be at least 1.')
-        values |= {'chunk_size': options.num_frames, 'chunk_overlap': 0}
-    settings = at_startup(values)
-    feed = Feed(options.source, settings, options.topic)
+    vlm = Vlm(for_replay(values, options.num_frames))
     inputs = (options.source, *options.params_file)
     if options.output and options.output.resolve() in (Path(name).resolve() for name in inputs):
         raise InputError(f'--output would overwrite the input {options.output}.')
     done = 0
-    failures: list[str] = []
-    with ExitStack() as stack:
-        backend = stack.enter_context(closing(Patient(make_backend(settings))))
-        backend.load()
-        if options.dump_inputs:
-            options.dump_inputs.mkdir(parents=True, exist_ok=True)
+    losses: list[Loss] = []
+    with vlm, ExitStack() as stack:
+        records = vlm.replay(
+            options.source,
+            topic=options.topic,
+            num_frames=options.num_frames,
+            dump_inputs=options.dump_inputs,
+            progress=counting,
+            on_loss=losses.append,
+        )
         output = stack.enter_context(options.output.open('wb')) if options.output else None
-        bar = stack.enter_context(progress_bar('Replay', feed.expected_frames))
-        answers = replay(feed, backend, bar.update, bool(options.num_frames), with_evidence=True)
-        for answered in stack.enter_context(closing(answers)):
-            if options.dump_inputs:
-                dump_inputs(options.dump_inputs, answered)
-            with ExitStack() as terminal:
-                if output is None and sys.stdout.isatty():
-                    terminal.enter_context(bar.external_write_mode())
-                _write_whole_line(output or sys.stdout.buffer, answered.record.to_json())
+        shares_terminal = output is None and sys.stdout.isatty()
+        for record in records:
+            with tqdm.external_write_mode() if shares_terminal else nullcontext():
+                _write_whole_line(output or sys.stdout.buffer, json_line(record))
             done += 1
-            failures += filter(None, [answered.record.failure])
-    summary = f'{done} chunks, {len(failures)} failed, {feed.refused_frames} frames refused.'
+    failures, refused = records.failures, records.refused_frames
+    summary = f'{done} chunks, {len(failures)} failed, {refused} frames refused.'
     print(summary, *failures[:1], file=sys.stderr)
-    for loss in feed.losses:
+    for loss in losses:
         print(f'Not read whole: {loss}', file=sys.stderr)
-    return 1 if failures or feed.refused_frames or feed.losses else 0
+    return 1 if failures or refused or losses else 0
 
 
 def _write_whole_line(output: IO[bytes], line: str) -> None:

@@ -1,7 +1,8 @@
 """What several verbs have in common: parameter options and the progress bar."""
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from tqdm import tqdm
@@ -44,3 +45,11 @@ def parameter_values(files: Sequence[str], assignments: Sequence[str]) -> dict[s
 def progress_bar(title: str, frames: int | None) -> 'tqdm[Any]':
     """Return a bar on stderr that counts frames."""
     return tqdm(desc=title, total=frames, unit=' frames', mininterval=1, dynamic_ncols=True)
+
+
+@contextmanager
+def counting(title: str, frames: int | None, leave: bool = True) -> Iterator[Callable[[], object]]:
+    """Show a step of the API as a bar, and give the function to call on each frame."""
+    with progress_bar(title, frames) as bar:
+        bar.leave = leave
+        yield bar.update

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from vlm_genai_ros.api.vlm import Vlm
 from vlm_genai_ros.cli.shared import add_parameter_options, parameter_values, progress_bar
-from vlm_genai_ros.settings.configuration import at_startup
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,22 +24,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     """Say how each check came out, and print the parameter file as the last line."""
-    from vlm_genai_ros.teaching.teach import PARAMS, Course, teach
-
-    settings = at_startup(parameter_values(options.params_file, options.param), needs_work=False)
-    course = Course(
+    done = Vlm(parameter_values(options.params_file, options.param)).teach(
         options.sources,
-        settings,
-        options.output,
-        options.labels,
-        options.max_labels,
-        options.topic,
+        output=options.output,
+        labels=options.labels,
+        max_labels=options.max_labels,
+        topic=options.topic,
+        progress=progress,
     )
-    for lesson in teach(course, progress):
-        print(f'{lesson.name}: {lesson.taught.question}', *lesson.notes, sep='\n  ')
-    params = shlex.quote(str(options.output / PARAMS))
+    for name, question in done.questions.items():
+        print(f'{name}: {question}', *done.notes[name], sep='\n  ')
+    params = shlex.quote(str(done.params_file))
     print(f'\nTo run it: ros2 launch vlm_genai_ros vlm.launch.py params_file:={params}')
-    print(options.output / PARAMS)
+    print(done.params_file)
     return 0
 
 
