@@ -119,7 +119,9 @@ def test_bad_input_is_status_2(cli, arguments, words):
 
 def test_ctrl_c_leaves_whole_lines_and_neither_ros_nor_openvino_is_needed(server, tmp_path):
     blocked = "import sys; sys.modules.update(dict.fromkeys(['rclpy', 'sensor_msgs', 'openvino']))"
-    program = f'{blocked}; import vlm_genai_ros.__main__'
+    # A job that a shell puts in the background inherits an ignored Ctrl-C.
+    heeding = 'import signal; signal.signal(signal.SIGINT, signal.default_int_handler)'
+    program = f'{blocked}; {heeding}; import vlm_genai_ros.__main__'
     values = [f'-p{k}:={v}' for k, v in {**server.parameters, 'prompt': 'long ' * 20000}.items()]
     command = [sys.executable, '-c', program, 'replay', 'sample:slideshow', *values]
     with subprocess.Popen(

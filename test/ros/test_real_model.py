@@ -78,10 +78,11 @@ def test_the_example_waits_for_a_check_and_asks(robot):
 
 @needs_data
 def test_a_check_follows_real_visits_and_turns_unknown_when_the_camera_stops(robot):
+    from vlm_genai_ros.imaging.decoding import decode
     from vlm_genai_ros.sources.opening import open_source
 
     frames = open_source(str(DATA / 'videos/visitors.mp4')).frames([''])
-    seconds = [f.image for _, f in itertools.islice(frames, 0, 900, 10)]
+    seconds = [decode(f.image) for _, f in itertools.islice(frames, 0, 900, 10)]
     robot.vlm({**PERSON, 'checks.person.timeout': 80})
     states = robot.texts('/vlm/checks/person')
     camera = robot.camera().stream(seconds[2], 10)

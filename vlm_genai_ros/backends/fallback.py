@@ -125,6 +125,9 @@ class _InTurn(Wrapper):
         super().__init__(inner)
         self._busy = threading.Lock()
 
+    def concurrency(self, settings: Settings) -> int:
+        return 1
+
     def generate(self, request: Request, cancel: threading.Event) -> Reply:
         while not self._busy.acquire(timeout=0.05):
             if cancel.is_set():
