@@ -6,9 +6,9 @@ from contextlib import closing
 from pathlib import Path
 
 from vlm_genai_ros.answering.backend import Backend
-from vlm_genai_ros.api.progress import Progress
 from vlm_genai_ros.api.results import Search
 from vlm_genai_ros.core.errors import InputError
+from vlm_genai_ros.core.progress import Progress
 from vlm_genai_ros.core.record import json_line
 from vlm_genai_ros.evaluation.feed import Feed
 from vlm_genai_ros.scout.cache import CachedEncoder

@@ -5,8 +5,8 @@ from contextlib import closing
 from pathlib import Path
 
 from vlm_genai_ros.answering.backend import Backend
-from vlm_genai_ros.api.progress import Progress
 from vlm_genai_ros.api.records import Record, published
+from vlm_genai_ros.core.progress import Progress
 from vlm_genai_ros.evaluation.dump import dump_inputs
 from vlm_genai_ros.evaluation.feed import Feed
 from vlm_genai_ros.evaluation.replay import replay

@@ -19,13 +19,13 @@ from vlm_genai_ros.api.arguments import (
     with_parameters,
 )
 from vlm_genai_ros.api.asking import Pictures, answer, chunk_of
-from vlm_genai_ros.api.progress import Progress, silently
 from vlm_genai_ros.api.records import Record
 from vlm_genai_ros.api.replaying import Replay
 from vlm_genai_ros.api.results import Search, Teaching
 from vlm_genai_ros.backends import make_backend
 from vlm_genai_ros.backends.wrapper import Wrapper
 from vlm_genai_ros.core.errors import InputError
+from vlm_genai_ros.core.progress import Progress, silently
 from vlm_genai_ros.evaluation.feed import Feed
 from vlm_genai_ros.evaluation.wrappers import Patient
 from vlm_genai_ros.imaging.pictures import OpenCvImaging

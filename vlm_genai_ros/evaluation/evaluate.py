@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Callable, Collection, Iterable, Sequence
-from contextlib import AbstractContextManager, closing, nullcontext
+from contextlib import closing
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from vlm_genai_ros.backends import make_backend
 from vlm_genai_ros.core.errors import InputError
+from vlm_genai_ros.core.progress import Progress, silently
 from vlm_genai_ros.core.record import Record
 from vlm_genai_ros.evaluation.cache import Cached
 from vlm_genai_ros.evaluation.comparing import compare
@@ -23,6 +24,7 @@ from vlm_genai_ros.evaluation.folder import (
     replacing,
 )
 from vlm_genai_ros.evaluation.labels import read_labels
+from vlm_genai_ros.evaluation.matching import implied_topic
 from vlm_genai_ros.evaluation.replay import replay
 from vlm_genai_ros.evaluation.report import render_report
 from vlm_genai_ros.evaluation.runs import Run
@@ -33,8 +35,6 @@ from vlm_genai_ros.settings.fields import Settings
 from vlm_genai_ros.settings.params_file import write_params
 
 SCORES_SCHEMA = 1
-# From a run's name and its expected frames, to a context that gives what to call on each frame.
-Progress = Callable[[str, int], AbstractContextManager[Callable[[], object]]]
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def evaluate(
     minimums: Sequence[str] = (),
     maximums: Sequence[str] = (),
     inputs: Collection[Path] = (),
-    progress: Progress = lambda name, frames: nullcontext(lambda: None),
+    progress: Progress = silently,
 ) -> Evaluation:
     """Check all input first, then run each named candidate, then report.
 
@@ -147,9 +147,7 @@ def _runs(
         name = stem
         while name in (run.name for run in runs):
             name = f'{stem}-{len(runs) + 1}' if name == stem else f'{name}b'
-        # Labels that all name one topic say which one is meant.
-        topics = {label.topic for label in labels}
-        implied = topics.pop() if len(topics) == 1 and not settings.camera_names else None
+        implied = implied_topic(labels, settings)
         feeds = [Feed(source, settings, topic or implied) for source in dict.fromkeys(sources)]
         if any(feed.is_endless for feed in feeds):
             raise InputError('A live camera cannot be scored. Record a bag first.')

@@ -8,7 +8,14 @@ from pathlib import Path
 
 from vlm_genai_ros.evaluation.feed import Feed
 from vlm_genai_ros.evaluation.labels import NO_TIME, Label, check_named, plain
+from vlm_genai_ros.settings.fields import Settings
 from vlm_genai_ros.sources.opening import matching_topics
+
+
+def implied_topic(labels: Sequence[Label], settings: Settings) -> str | None:
+    """Return the topic that all labels name, since that says which one an unnamed camera means."""
+    topics = {label.topic for label in labels}
+    return topics.pop() if len(topics) == 1 and not settings.camera_names else None
 
 
 def labels_for(labels: Sequence[Label], feed: Feed, camera: str, check: str) -> list[Label]:

@@ -1,18 +1,19 @@
 """Teaches every check of some settings from recordings, and writes the results into a folder."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from vlm_genai_ros.answering.backend import Backend
 from vlm_genai_ros.backends import make_backend
 from vlm_genai_ros.core.errors import BackendError, InputError
+from vlm_genai_ros.core.progress import Progress, silently
 from vlm_genai_ros.evaluation.cache import Cached
 from vlm_genai_ros.evaluation.feed import Feed
 from vlm_genai_ros.evaluation.labels import SCORE, Label, read_labels
-from vlm_genai_ros.evaluation.matching import labels_for
+from vlm_genai_ros.evaluation.matching import implied_topic, labels_for
 from vlm_genai_ros.evaluation.wrappers import Patient
 from vlm_genai_ros.scout.cache import CachedEncoder
 from vlm_genai_ros.settings.configuration import changed
@@ -29,12 +30,6 @@ _log = logging.getLogger(__name__)
 _BACKGROUND = 600
 PARAMS = 'params.yaml'
 _MARK = '# Written by vlm-genai teach, which replaces it each time.'
-# Given a step's title and its number of frames, gives the function to call after each frame.
-Progress = Callable[[str, int | None], AbstractContextManager[Callable[[], object]]]
-
-
-def _silently(title: str, frames: int | None) -> AbstractContextManager[Callable[[], object]]:
-    return nullcontext(lambda: None)
 
 
 @dataclass(frozen=True)
@@ -50,7 +45,7 @@ class Course:
     seed: int = 0
 
 
-def teach(course: Course, progress: Progress = _silently) -> list[Lesson]:
+def teach(course: Course, progress: Progress = silently) -> list[Lesson]:
     """Write `<check>.taught` and `params.yaml`. After a kill, a rerun repeats no slow work."""
     settings = course.settings
     if not settings.check_names:
@@ -64,10 +59,8 @@ def teach(course: Course, progress: Progress = _silently) -> list[Lesson]:
         )
     choices = {name: settings.checks[name].choices for name in settings.check_names}
     labels = read_labels(course.labels, choices) if course.labels else None
-    topics = {label.topic for label in labels or ()}
-    # Labels that all name one topic say which one is meant.
-    implied = topics.pop() if len(topics) == 1 and not settings.camera_names else None
-    feeds = [Feed(source, settings, course.topic or implied) for source in course.sources]
+    topic = course.topic or implied_topic(labels or (), settings)
+    feeds = [Feed(source, settings, topic) for source in course.sources]
     with closing(CachedEncoder(settings)) as encoder:
         footage = [Footage(feed, camera, encoder) for feed in feeds for camera in feed.topics]
         groups = _by_footage(settings, footage, labels)
