@@ -21,13 +21,13 @@ def torch_environment() -> dict[str, str]:
 
 
 class Reference:
-    """A model in float32 with one tile a picture, in a process that idles between calls."""
+    """A model with one tile a picture, in a process that idles between calls."""
 
-    def __init__(self, hub_id: str, scratch: Path) -> None:
+    def __init__(self, hub_id: str, scratch: Path, precision: str = 'float32') -> None:
         self._picture = scratch / 'reference.png'
         worker = Path(__file__).with_name('reference_worker.py')
         self._process = subprocess.Popen(
-            [TORCH_BIN / 'python', worker, download_checkpoint(hub_id)],
+            [TORCH_BIN / 'python', worker, download_checkpoint(hub_id), precision],
             env=torch_environment(),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,

@@ -9,11 +9,11 @@ from PIL import Image
 from transformers import AutoModelForImageTextToText, AutoProcessor, logging
 
 
-def main(folder: str) -> None:
+def main(folder: str, precision: str) -> None:
     """Serve until the input ends."""
     logging.set_verbosity_error()
     logging.disable_progress_bar()
-    model = AutoModelForImageTextToText.from_pretrained(folder, dtype=torch.float32)
+    model = AutoModelForImageTextToText.from_pretrained(folder, dtype=getattr(torch, precision))
     side = model.config.vision_config.image_size
     # Without the size, the processor would first enlarge the picture, only to shrink it again.
     processor = AutoProcessor.from_pretrained(
@@ -42,4 +42,4 @@ def main(folder: str) -> None:
 
 
 if __name__ == '__main__':
-    main(sys.argv[1])
+    main(*sys.argv[1:])

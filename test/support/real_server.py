@@ -15,7 +15,7 @@ SLOW_SERVER_MS = 120000
 
 
 @contextmanager
-def serving(folder):
+def serving(folder, precision='float32'):
     """Yield the parameters that point a node at the server."""
     shutil.copytree(download_checkpoint(DEFAULT_MODEL), folder)
     # The default of 17 tiles a picture takes most of a minute on two cores.
@@ -26,7 +26,7 @@ def serving(folder):
     command = [TORCH_BIN / 'transformers', 'serve', folder, '--host', '127.0.0.1', '--port', port]
     environment = torch_environment() | {'HF_HUB_OFFLINE': '1'}
     # The checkpoint's bfloat16 is many times slower on a CPU that has to emulate it.
-    command += ['--device', 'cpu', '--dtype', 'float32']
+    command += ['--device', 'cpu', '--dtype', precision]
     process = Process(command, environment, folder.with_name('log'))
     try:
         deadline = time.monotonic() + 300

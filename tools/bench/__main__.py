@@ -18,9 +18,12 @@ from tools.bench import (
     regions,
     scout,
     teaching,
+    variants,
 )
 
 BENCHMARKS = {
+    'check': latency.check,
+    'check-variants': latency.check_variants,
     'caption': latency.caption,
     'overhead': latency.overhead,
     'vision': model.vision,
@@ -34,7 +37,10 @@ BENCHMARKS = {
     'choices': choices.choices,
     'regions': regions.regions,
     'gate': accuracy.gate,
-    'variants': accuracy.variants,
+    'variants': variants.variants,
+    'scout-variant': variants.scout_variant,
+    'wording': variants.wording,
+    'bias': variants.bias,
     'live': accuracy.live,
     'coverage': coverage.coverage,
     'taught': teaching.taught_alone,

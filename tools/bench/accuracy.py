@@ -12,7 +12,6 @@ from std_msgs.msg import String
 
 from support.pictures import DATA, settings_of
 from support.robot import Robot
-from tools.bench.measure import VARIANTS
 from vlm_genai_ros.core.frames import SECOND
 from vlm_genai_ros.evaluation.evaluate import carry_out
 from vlm_genai_ros.evaluation.feed import Feed
@@ -20,7 +19,6 @@ from vlm_genai_ros.evaluation.labels import read_labels
 from vlm_genai_ros.evaluation.runs import Run
 from vlm_genai_ros.evaluation.scoring import score
 from vlm_genai_ros.evaluation.tracks import Observation, Track
-from vlm_genai_ros.models.prepare import prepare
 
 _VIDEOS = {
     'visitors': (DATA / 'videos/visitors.labels.csv', {'person': 'Is there a person?'}),
@@ -42,15 +40,6 @@ def _with_videos(benchmark: Callable[[Path], None]) -> Callable[[], None]:
             benchmark(Path(scratch))
 
     return run
-
-
-@_with_videos
-def variants(scratch: Path) -> None:
-    """Score each model variant at one frame a second."""
-    for name, variant in VARIANTS.items():
-        folder = str(prepare(**variant))
-        runs = [_evaluate(scratch, video, model_path=folder, frame_rate=1) for video in _VIDEOS]
-        print(f'  {name}:', *map(_right, runs), flush=True)
 
 
 @_with_videos

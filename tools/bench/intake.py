@@ -33,7 +33,7 @@ def intake_cpu() -> None:
 
         contestants = {'plain': plain, 'node': node, 'empty callback': lambda: plain('idle')}
         samples = in_turn(contestants, 5, 'ms of CPU a frame')
-    ratio(samples, 'node', 'plain', 'at most 0.4')
+    ratio(samples, 'node', 'plain')
     ratio(samples, 'empty callback', 'plain')
 
 

@@ -13,6 +13,8 @@ from support.pictures import frame, settings_of
 from tools.bench.measure import (
     CAPTION,
     EXACT_LENGTH,
+    RECOMMENDED,
+    VARIANTS,
     in_turn,
     new_picture,
     ratio,
@@ -23,6 +25,7 @@ from vlm_genai_ros.answering.backend import Backend
 from vlm_genai_ros.backends import make_backend
 from vlm_genai_ros.core.frames import Chunk
 from vlm_genai_ros.imaging.pictures import OpenCvImaging
+from vlm_genai_ros.models.prepare import prepare
 from vlm_genai_ros.models.runtime import import_quietly
 from vlm_genai_ros.models.store import find_model
 
@@ -61,15 +64,16 @@ def vision() -> None:
 
 def checks() -> None:
     """Answer four checks about a frame, against one."""
-    with _loaded() as backend:
-        samples = in_turn(
-            {
-                'one': lambda: _answer(backend, [new_picture()], **_checks(1)),
-                'four': lambda: _answer(backend, [new_picture()], **_checks(4)),
-            },
-            rounds=15,
-        )
-    ratio(samples, 'four', 'one', 'at most 1.3')
+    for name in ('default', RECOMMENDED):
+        with _loaded(model_path=str(prepare(**VARIANTS[name]))) as backend:
+            samples = in_turn(
+                {
+                    f'{name}, one': lambda: _answer(backend, [new_picture()], **_checks(1)),
+                    'four': lambda: _answer(backend, [new_picture()], **_checks(4)),
+                },
+                rounds=15,
+            )
+        ratio(samples, 'four', f'{name}, one', 'at most 1.2')
 
 
 def sliding() -> None:

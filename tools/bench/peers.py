@@ -79,15 +79,15 @@ def threaded(*arguments: str) -> None:
         rclpy.spin(VlmNode(), MultiThreadedExecutor(4))
 
 
-def bare(folder: str) -> None:
-    """Caption a ready-made tile for each line of input, and print the seconds."""
+def bare(folder: str, prompt: str = CAPTION, tokens: str | int = CAPTION_TOKENS) -> None:
+    """Ask about a ready-made tile for each line of input, and print the seconds."""
     from vlm_genai_ros.models.runtime import import_quietly
 
     pipeline = import_quietly('openvino_genai').VLMPipeline(folder, 'CPU')
-    length = {'max_new_tokens': CAPTION_TOKENS, 'min_new_tokens': CAPTION_TOKENS}
+    length = {'max_new_tokens': int(tokens), 'min_new_tokens': int(tokens)}
     for _ in sys.stdin:
         tile = import_quietly('openvino').Tensor(new_picture())
-        print(seconds(pipeline.generate, CAPTION, images=[tile], **length), flush=True)
+        print(seconds(pipeline.generate, prompt, images=[tile], **length), flush=True)
 
 
 if __name__ == '__main__':

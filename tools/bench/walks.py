@@ -70,7 +70,7 @@ def f1(records: Records, check: str) -> float:
             frame = video, record['timestamp']
             if check in record['checks'] and said.get(frame, 'unknown') == 'unknown':
                 said[frame] = record['checks'][check]['answer']
-    pairs = [(answer, _truth(video, check, stamp)) for (video, stamp), answer in said.items()]
+    pairs = [(answer, truth(video, check, stamp)) for (video, stamp), answer in said.items()]
     both = [word for pair in pairs if pair[1] for word in pair]
     return 2 * pairs.count(('yes', 'yes')) / both.count('yes')
 
@@ -101,7 +101,7 @@ class Events:
                     found = any(yes and label.covers(stamp / SECOND) for stamp, yes in states)
                     self.found, self.missed = self.found + found, self.missed + (not found)
             for yes, run in groupby(states, lambda state: state[1]):
-                self.false_alarms += yes and all(_truth(video, check, s) == 'no' for s, _ in run)
+                self.false_alarms += yes and all(truth(video, check, s) == 'no' for s, _ in run)
         return self
 
     def __str__(self) -> str:
@@ -115,5 +115,6 @@ def _labels(video: Path, check: str) -> list[Any]:
     return [label for label in labels if (label.source, label.check) == (video.name, check)]
 
 
-def _truth(video: Path, check: str, stamp: int) -> str:
+def truth(video: Path, check: str, stamp: int) -> str:
+    """Return a frame's label, or nothing."""
     return next((row.answer for row in _labels(video, check) if row.covers(stamp / SECOND)), '')
