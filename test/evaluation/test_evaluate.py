@@ -75,6 +75,13 @@ def test_a_lead_of_one_long_event_is_no_win(evaluated, tmp_path):
     assert done.scores['verdict']['text'] == 'The data cannot tell red and green apart.'
 
 
+def test_a_difference_of_zero_has_no_sign(evaluated, tmp_path):
+    done = evaluated(*events(tmp_path, [(0.1, 0.1), (0.9, 0.9)] * 5), **BOTH)
+    page = done.report.read_text()
+    assert '<td>0.00<small>' in page
+    assert not re.search(r'[+-]0\.00\b', page)
+
+
 @pytest.mark.parametrize(
     ('parts', 'words'),
     [

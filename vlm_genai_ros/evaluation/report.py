@@ -14,6 +14,7 @@ from vlm_genai_ros.evaluation.folder import TUNED
 from vlm_genai_ros.evaluation.runs import Run
 from vlm_genai_ros.evaluation.singles import NEIGHBOUR_SECONDS
 from vlm_genai_ros.evaluation.tracks import Observation, Track
+from vlm_genai_ros.evaluation.verdict import signed
 from vlm_genai_ros.sources.source import uniform_indices
 
 # Pictures of mistakes for each run; of disagreements, and timelines, for each check.
@@ -37,6 +38,7 @@ def render_report(
     environment.filters['base64'] = lambda data: base64.b64encode(data).decode()
     environment.filters['percent'] = lambda x: 'n/a' if x is None else f'{100 * x:.1f}%'
     environment.filters['figure'] = lambda x, unit='': 'n/a' if x is None else f'{x:.2f}{unit}'
+    environment.filters['signed'] = signed
     environment.filters['duration'] = _duration
     shown: _Shown = defaultdict(list)
     checks = dict.fromkeys(check for run in runs for check in run.checks)

@@ -69,6 +69,11 @@ def decide(runs: Sequence[Run], comparisons: _Comparisons, missing: Collection[s
     )
 
 
+def signed(difference: float) -> str:
+    """Write a difference with its sign. Zero has none."""
+    return f'{difference:+.2f}' if round(difference, 2) else '0.00'
+
+
 def _for_one(run: Run, leads: Sequence[str], details: Sequence[str], misses: bool) -> Verdict:
     checks = {name: scored for name, scored in run.checks.items() if len(scored.sample)}
     baselines = {name: scored.figures['baseline'] for name, scored in checks.items()}
@@ -131,9 +136,9 @@ def _closest(comparisons: _Comparisons) -> list[str]:
     among = f', the smallest of {len(comparisons)}' * (len(comparisons) > 1)
     return [
         f'{each["runs"][sign < 0]} leads on {each["check"]} by {abs(found["difference"]):.2f} in '
-        f'{"F1" if each["figure"] == "f1" else "accuracy"} ({low:+.2f} to {high:+.2f}), which on '
-        f'{each["stretches"]} stretches may be chance (p = {found["p_value"]:.2g}{among}). '
-        'Label more events, on more recordings.'
+        f'{"F1" if each["figure"] == "f1" else "accuracy"} ({signed(low)} to {signed(high)}), '
+        f'which on {each["stretches"]} stretches may be chance '
+        f'(p = {found["p_value"]:.2g}{among}). Label more events, on more recordings.'
     ]
 
 
