@@ -45,6 +45,10 @@ def test_a_killed_prepare_leaves_no_model_and_the_next_one_works_in_a_bare_pipel
     assert cli(*arguments).stdout.splitlines()[-1] == str(target)
     assert list(tmp_path.iterdir()) == [target]
     assert 'cat' in bare_answer(target).lower()
+    core, key = import_quietly('openvino').Core(), 'DYNAMIC_QUANTIZATION_GROUP_SIZE'
+    encoder = target / 'openvino_vision_embeddings_model.xml'
+    assert core.compile_model(encoder, 'CPU').get_property(key) == 128
+    assert core.compile_model(encoder, 'CPU', {key: '32'}).get_property(key) == 32
 
 
 def test_a_size_that_the_model_cannot_take(tmp_path):

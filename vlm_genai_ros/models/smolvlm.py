@@ -24,6 +24,9 @@ _CHAT_TEMPLATE = (
     "{{ message['content'].replace(EXPANDED, FRAMED) }}<end_of_utterance>\n"
     "{% endfor %}{% if add_generation_prompt %}{{ 'Assistant:' }}{% endif %}"
 )
+# A CPU with VNNI multiplies in eight bits, and scales the activations in groups. Groups larger
+# than its default of 32 are faster, and these divide the layers' widths.
+_ACTIVATION_GROUPS = {'vision_embeddings_model': 128, 'language_model': 64}
 
 
 def convert(
@@ -106,4 +109,6 @@ def _convert_tokenizer(source: Path, target: Path, tokens: int) -> Any:
 
 
 def _save(model: ov.Model, folder: Path, name: str) -> None:
+    if group := _ACTIVATION_GROUPS.get(name):
+        model.set_rt_info(str(group), ['runtime_options', 'DYNAMIC_QUANTIZATION_GROUP_SIZE'])
     ov.save_model(model, folder / f'openvino_{name}.xml', compress_to_fp16=False)
