@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         '--size',
         type=_size,
         metavar='WxH',
-        help="the input size: 384 is SmolVLM's recommended fast one, and 192x112 the scout's",
+        help='the input size. Faster ones are 512x320 for SmolVLM, and 192x112 for the scout',
     )
     parser.add_argument(
         '--trust-remote-code',
