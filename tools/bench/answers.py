@@ -28,10 +28,13 @@ class Answers:
 
     @classmethod
     def of(cls, records: Records, labelled_as: Mapping[str, str]) -> 'Answers':
-        """Read these checks from the records, each with the labels of the check that it names."""
+        """Read these checks from the records, each with the labels of the check that it names.
+
+        An unknown has no probability, and counts as no yes.
+        """
         rows = [
             (
-                [record['checks'][check]['probability'] for check in labelled_as],
+                [record['checks'][check].get('probability', 0.0) for check in labelled_as],
                 [truth(video, name, record['timestamp']) for name in labelled_as.values()],
                 f'{video}:{record["timestamp"] // _STRETCH}',
             )
