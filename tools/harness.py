@@ -4,13 +4,14 @@ import json
 import os
 import random
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -26,6 +27,7 @@ from std_msgs.msg import String
 T = TypeVar('T')
 BIN = Path(sys.executable).parent
 PATIENCE = 90.0
+DOMAINS = range(30, 101)
 
 
 class Process:
@@ -70,7 +72,7 @@ class Session(ExitStack):
         os.environ.setdefault(
             'ROS_LOG_DIR', str(Path(tempfile.gettempdir(), 'vlm_genai_ros_logs'))
         )
-        domain = random.SystemRandom().randint(30, 100)
+        domain = self._claim_domain()
         self.env = os.environ | {'ROS_DOMAIN_ID': str(domain)}
         self.processes: list[Process] = []
         # Those whose end would make a wait pointless.
@@ -91,6 +93,16 @@ class Session(ExitStack):
         thread.start()
         for step in (context.shutdown, self.node.destroy_node, thread.join, leaving.set):
             self.callback(step)
+
+    def _claim_domain(self) -> int:
+        """Return a domain that no other session on this machine has, and hold it to the end."""
+        # An abstract socket's name is freed with its process, and is the same for every user.
+        claim = self.enter_context(socket.socket(socket.AF_UNIX))
+        for domain in random.SystemRandom().sample(DOMAINS, len(DOMAINS)):
+            with suppress(OSError):
+                claim.bind(f'\0vlm_genai_ros domain {domain}')
+                return domain
+        raise RuntimeError('Other tests, demos or benchmarks hold every ROS domain. End some.')
 
     def run(self, *command: object, env: Mapping[str, str] | None = None) -> Process:
         """Start a program in this domain."""
