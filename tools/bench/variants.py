@@ -84,7 +84,7 @@ def bias() -> None:
         unlabelled, held_out = _walks(name)
         values = taught(checks() | _model(name), labels=None, max_labels=None)
         corrections = {
-            'teach, with no labels': [values[f'checks.{c}.threshold'] for c in QUESTIONS],
+            'teach, with no labels': [float(values[f'checks.{c}.threshold']) for c in QUESTIONS],
             "Otsu's cut": [_otsu(column) for column in unlabelled.probability.T],
         }
         for title, thresholds in corrections.items():
