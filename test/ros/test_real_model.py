@@ -90,7 +90,10 @@ def test_a_check_follows_real_visits_and_turns_unknown_when_the_camera_stops(rob
         camera.image = seconds[second]
         robot.wait(lambda state=state: states[-1:] == [state])
     camera.unplug()
-    # Any earlier, a short timeout would also lapse between the answers of a busy machine.
+    # A short timeout lapses between answers, and one still to come would rightly say yes again.
+    robot.diagnosis('No publisher')
+    robot.wait(lambda: robot.health['vlm: camera']['chunks_pending'] == '0')
+    assert states[-1] == 'yes'
     robot.set('checks.person.timeout', 1)
     robot.wait(lambda: states[-1] == 'unknown', 30)
     assert states == ['unknown', 'no', 'yes', 'no', 'yes', 'unknown']
