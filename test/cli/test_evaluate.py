@@ -63,6 +63,12 @@ def test_every_figure_of_stored_scores_keeps_its_name_and_value(evaluate):
     assert holds(old, evaluate.runs()[0])
 
 
+def test_a_source_under_several_names_is_scored_once(evaluate, cli):
+    verb, bag, *rest = evaluate.arguments
+    assert cli(verb, bag, f'{bag}/', f'{bag}/../{bag.name}', *rest).returncode == 0
+    assert evaluate.runs()[0]['checks']['c']['chunks'] == 8
+
+
 def test_a_rerun_is_free_and_a_new_question_costs_only_itself(evaluate, server):
     evaluate()
     first, count = evaluate.runs(), server.count

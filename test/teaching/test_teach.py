@@ -76,6 +76,16 @@ def test_a_frames_twin_on_another_camera_is_held_out_with_it(tmp_path):
     assert 'is in one stretch' in lesson.notes[-1]
 
 
+def test_a_source_under_two_names_teaches_once(tmp_path):
+    walk, labels = write_walk(tmp_path)
+    settings = settings_of(**CAT, **NO_MODEL)
+    once, twice = (
+        teach(Course(sources, settings, tmp_path / 'out', labels))[0]
+        for sources in ([str(walk)], [str(walk), f'{walk}/'])
+    )
+    assert (twice.notes, twice.taught.to_bytes()) == (once.notes, once.taught.to_bytes())
+
+
 def test_a_parameter_file_of_the_users_is_never_replaced(lesson_from, tmp_path):
     rows = [(t, answer, '') for t, answer in enumerate(TRUTH[:6])]
     lesson_from(rows)

@@ -10,9 +10,10 @@ from vlm_genai_ros.api.results import Search
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.progress import Progress
 from vlm_genai_ros.core.record import json_line
-from vlm_genai_ros.evaluation.feed import Feed
+from vlm_genai_ros.evaluation.feed import feeds_of
 from vlm_genai_ros.scout.cache import CachedEncoder
 from vlm_genai_ros.settings.fields import Settings
+from vlm_genai_ros.settings.paths import typed_path
 from vlm_genai_ros.teaching.finding import find_moments
 from vlm_genai_ros.teaching.findings import SHEET, describe_moments
 from vlm_genai_ros.teaching.footage import Footage
@@ -35,10 +36,9 @@ def search(
         raise InputError('Say what to find, as in: vlm-genai find "a fire extinguisher" run1/')
     if not 1 <= top <= _MOST:
         raise InputError(f'--top must be from 1 to {_MOST}.')
-    distinct = {Path(source).resolve(): source for source in sources}
-    if output and output.resolve() in distinct:
+    if output and output.resolve() in (typed_path(source).resolve() for source in sources):
         raise InputError(f'--output would write into the source {output}.')
-    feeds = [Feed(source, settings, topic) for source in distinct.values()]
+    feeds = feeds_of(sources, settings, topic)
     with closing(CachedEncoder(settings)) as encoder:
         footages = [Footage(feed, camera, encoder) for feed in feeds for camera in feed.topics]
         backend = load_model() if load_model else None

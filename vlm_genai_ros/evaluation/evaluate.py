@@ -13,7 +13,7 @@ from vlm_genai_ros.core.progress import Progress, silently
 from vlm_genai_ros.core.record import Record
 from vlm_genai_ros.evaluation.cache import Cached
 from vlm_genai_ros.evaluation.comparing import compare
-from vlm_genai_ros.evaluation.feed import Feed
+from vlm_genai_ros.evaluation.feed import Feed, feeds_of
 from vlm_genai_ros.evaluation.folder import (
     EXTRA,
     PARAMS,
@@ -148,7 +148,7 @@ def _runs(
         while name in (run.name for run in runs):
             name = f'{stem}-{len(runs) + 1}' if name == stem else f'{name}b'
         implied = implied_topic(labels, settings)
-        feeds = [Feed(source, settings, topic or implied) for source in dict.fromkeys(sources)]
+        feeds = feeds_of(sources, settings, topic or implied)
         if any(feed.is_endless for feed in feeds):
             raise InputError('A live camera cannot be scored. Record a bag first.')
         runs.append(Run(name, settings, feeds, labels))

@@ -1,12 +1,14 @@
 """Routes a source's frames to the cameras that the settings name."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.frames import Frame
 from vlm_genai_ros.core.record import Pose
 from vlm_genai_ros.settings.fields import Settings
+from vlm_genai_ros.settings.paths import typed_path
 from vlm_genai_ros.sources.device import DeviceSource
 from vlm_genai_ros.sources.images import ImageSource
 from vlm_genai_ros.sources.messages import POSE_TYPES
@@ -115,3 +117,11 @@ class Feed:
                 f'{self.name} has:{list_topics(self._source)}'
             )
         return routes
+
+
+def feeds_of(names: Iterable[str], settings: Settings, topic: str | None) -> list[Feed]:
+    """Return one feed for each source, under its first name, so that no frame counts twice."""
+    first: dict[Path, str] = {}
+    for name in names:
+        first.setdefault(typed_path(name).resolve(), name)
+    return [Feed(name, settings, topic) for name in first.values()]

@@ -11,7 +11,7 @@ from vlm_genai_ros.backends import make_backend
 from vlm_genai_ros.core.errors import BackendError, InputError
 from vlm_genai_ros.core.progress import Progress, silently
 from vlm_genai_ros.evaluation.cache import Cached
-from vlm_genai_ros.evaluation.feed import Feed
+from vlm_genai_ros.evaluation.feed import feeds_of
 from vlm_genai_ros.evaluation.labels import SCORE, Label, read_labels
 from vlm_genai_ros.evaluation.matching import implied_topic, labels_for
 from vlm_genai_ros.evaluation.wrappers import Patient
@@ -60,7 +60,7 @@ def teach(course: Course, progress: Progress = silently) -> list[Lesson]:
     choices = {name: settings.checks[name].choices for name in settings.check_names}
     labels = read_labels(course.labels, choices) if course.labels else None
     topic = course.topic or implied_topic(labels or (), settings)
-    feeds = [Feed(source, settings, topic) for source in course.sources]
+    feeds = feeds_of(course.sources, settings, topic)
     with closing(CachedEncoder(settings)) as encoder:
         footage = [Footage(feed, camera, encoder) for feed in feeds for camera in feed.topics]
         groups = _by_footage(settings, footage, labels)
