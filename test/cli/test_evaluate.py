@@ -69,6 +69,14 @@ def test_a_source_under_several_names_is_scored_once(evaluate, cli):
     assert evaluate.runs()[0]['checks']['c']['chunks'] == 8
 
 
+def test_an_input_typed_with_a_tilde_is_not_cleared_away(evaluate, tmp_path, monkeypatch):
+    monkeypatch.setenv('HOME', str(tmp_path))
+    evaluate()
+    (saved,) = (tmp_path / 'out').glob('*.params.yaml')
+    assert evaluate(f'--params-file=~/out/{saved.name}').returncode == 0
+    assert saved.exists()
+
+
 def test_a_rerun_is_free_and_a_new_question_costs_only_itself(evaluate, server):
     evaluate()
     first, count = evaluate.runs(), server.count

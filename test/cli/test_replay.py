@@ -132,3 +132,15 @@ def test_ctrl_c_leaves_whole_lines_and_neither_ros_nor_openvino_is_needed(server
         rest, errors = process.communicate(timeout=60)
     assert (process.returncode, rest[-1:], b'Traceback' in errors) == (130, b'\n', False)
     assert 0 < len([json.loads(line) for line in (start + rest).splitlines()]) < 120
+
+
+@pytest.mark.parametrize('name', ['red.png', 'robot.yaml'])
+def test_an_input_typed_with_a_tilde_is_not_overwritten(cli, server, tmp_path, monkeypatch, name):
+    monkeypatch.setenv('HOME', str(tmp_path))
+    Image.fromarray(solid('red')).save(tmp_path / 'red.png')
+    (tmp_path / 'robot.yaml').write_text('vlm: {ros__parameters: {prompt: P}}')
+    before = (tmp_path / name).read_bytes()
+    words = ('~/red.png', '--params-file=~/robot.yaml', '--output', tmp_path / name)
+    done = cli('replay', *words, **server.parameters)
+    assert (tmp_path / name).read_bytes() == before
+    assert done.returncode == 2 and 'would overwrite' in done.stderr

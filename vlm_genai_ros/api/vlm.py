@@ -33,6 +33,7 @@ from vlm_genai_ros.scout.scout import make_scout
 from vlm_genai_ros.settings.configuration import at_startup, overlaid
 from vlm_genai_ros.settings.fields import Settings
 from vlm_genai_ros.settings.params_file import read_params
+from vlm_genai_ros.settings.paths import typed_path
 from vlm_genai_ros.sources.source import OnLoss, warn
 
 if TYPE_CHECKING:
@@ -55,7 +56,7 @@ class Vlm:
     ) -> None:
         if not isinstance(values, Mapping | None):
             raise InputError('Give parameters as keywords or a dict, and a file as params_file.')
-        self._files = [Path(name) for name in names_of(params_file or ())]
+        self._files = [typed_path(name) for name in names_of(params_file or ())]
         # What `evaluate` calls this run.
         self.name = self._files[-1].stem if self._files else 'default'
         self._values: dict[str, Any] = {}

@@ -17,6 +17,7 @@ from vlm_genai_ros.cli.shared import (
 )
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.record import json_line
+from vlm_genai_ros.settings.paths import typed_path
 from vlm_genai_ros.sources.source import Loss
 
 
@@ -38,8 +39,8 @@ def run(options: argparse.Namespace) -> int:
     """Write one record a chunk."""
     values = parameter_values(options.params_file, options.param)
     vlm = Vlm(for_replay(values, options.num_frames))
-    inputs = (options.source, *options.params_file)
-    if options.output and options.output.resolve() in (Path(name).resolve() for name in inputs):
+    inputs = (typed_path(name).resolve() for name in (options.source, *options.params_file))
+    if options.output and options.output.resolve() in inputs:
         raise InputError(f'--output would overwrite the input {options.output}.')
     done = 0
     losses: list[Loss] = []
