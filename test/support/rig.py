@@ -8,10 +8,10 @@ from vlm_genai_ros.answering.scout import Sighting
 from vlm_genai_ros.core.errors import BackendError
 from vlm_genai_ros.core.frames import SECOND
 from vlm_genai_ros.imaging.pictures import OpenCvImaging
-from vlm_genai_ros.live.clock import SetClock
-from vlm_genai_ros.live.loading import ModelHost
-from vlm_genai_ros.live.questions import Question
-from vlm_genai_ros.live.schedule import Schedule
+from vlm_genai_ros.schedule.clock import SetClock
+from vlm_genai_ros.schedule.loading import ModelHost
+from vlm_genai_ros.schedule.questions import Question
+from vlm_genai_ros.schedule.schedule import Schedule
 from vlm_genai_ros.settings.configuration import changed
 
 CHECK = {'check_names': ['c'], 'checks__c__question': 'Red?'}

@@ -17,7 +17,7 @@ from vlm_genai_ros.core.frames import SECOND, Chunk, Frame
 from vlm_genai_ros.core.record import chunk_record
 from vlm_genai_ros.imaging.pictures import from_rgb
 from vlm_genai_ros.imaging.raw import check_size
-from vlm_genai_ros.live.questions import Question
+from vlm_genai_ros.schedule.questions import Question
 from vlm_genai_ros.settings.configuration import typed_value
 from vlm_genai_ros.settings.fields import Settings
 from vlm_genai_ros.settings.marks import place_frames

@@ -16,17 +16,17 @@ from vlm_genai_ros.core.frames import SECOND, Chunk, Frame
 from vlm_genai_ros.core.record import Outcome, Record, milliseconds
 from vlm_genai_ros.evaluation.feed import Feed
 from vlm_genai_ros.evaluation.wrappers import Roomy, Witness
+from vlm_genai_ros.events.evidence import Evidence
+from vlm_genai_ros.events.evidence_folder import EvidenceFolder
+from vlm_genai_ros.events.poses import PoseTrack
 from vlm_genai_ros.imaging.pictures import OpenCvImaging
 from vlm_genai_ros.intake.intake import Taken
 from vlm_genai_ros.intake.timeline import Break
-from vlm_genai_ros.live.camera import Collector
-from vlm_genai_ros.live.clock import SetClock
-from vlm_genai_ros.live.evidence import Evidence
-from vlm_genai_ros.live.evidence_folder import EvidenceFolder
-from vlm_genai_ros.live.loading import ModelHost
-from vlm_genai_ros.live.poses import PoseTrack
-from vlm_genai_ros.live.schedule import Schedule
-from vlm_genai_ros.live.task import Task
+from vlm_genai_ros.schedule.camera import Collector
+from vlm_genai_ros.schedule.clock import SetClock
+from vlm_genai_ros.schedule.loading import ModelHost
+from vlm_genai_ros.schedule.schedule import Schedule
+from vlm_genai_ros.schedule.task import Task
 from vlm_genai_ros.scout.cache import CachedEncoder
 from vlm_genai_ros.scout.scout import make_scout
 from vlm_genai_ros.sources.source import uniform_indices

@@ -8,7 +8,7 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
 from vlm_genai_ros.answering.backend import fallback_reason
-from vlm_genai_ros.live.health import (
+from vlm_genai_ros.monitoring.health import (
     Condition,
     Level,
     Pulse,
@@ -17,11 +17,11 @@ from vlm_genai_ros.live.health import (
     on_demand_health,
     scout_health,
 )
-from vlm_genai_ros.live.loading import ModelHost
-from vlm_genai_ros.live.schedule import Schedule
 from vlm_genai_ros.ros.camera import CameraLink
 from vlm_genai_ros.ros.poses import PoseLink
 from vlm_genai_ros.ros.redaction import shown
+from vlm_genai_ros.schedule.loading import ModelHost
+from vlm_genai_ros.schedule.schedule import Schedule
 from vlm_genai_ros.settings.configuration import check_problems
 from vlm_genai_ros.settings.endpoint import origin
 from vlm_genai_ros.settings.fields import LOCAL, Settings

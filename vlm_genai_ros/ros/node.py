@@ -14,13 +14,10 @@ from rclpy.parameter import Parameter
 from vlm_genai_ros.backends import make_backend
 from vlm_genai_ros.core.errors import BackendError, InputError
 from vlm_genai_ros.core.frames import Frame
+from vlm_genai_ros.events.background import in_time
+from vlm_genai_ros.events.evidence import Evidence
+from vlm_genai_ros.events.evidence_folder import EvidenceFolder
 from vlm_genai_ros.imaging.pictures import OpenCvImaging
-from vlm_genai_ros.live.background import in_time
-from vlm_genai_ros.live.clock import SteadyClock
-from vlm_genai_ros.live.evidence import Evidence
-from vlm_genai_ros.live.evidence_folder import EvidenceFolder
-from vlm_genai_ros.live.loading import ModelHost
-from vlm_genai_ros.live.schedule import TICK, Schedule
 from vlm_genai_ros.ros.camera import CameraLink
 from vlm_genai_ros.ros.diagnostics import Diagnostics
 from vlm_genai_ros.ros.evidence import EvidenceTopic
@@ -31,6 +28,9 @@ from vlm_genai_ros.ros.questions import QuestionDesk
 from vlm_genai_ros.ros.redaction import shown, shown_json
 from vlm_genai_ros.ros.spin import Runnable
 from vlm_genai_ros.ros.states import StatesTopic
+from vlm_genai_ros.schedule.clock import SteadyClock
+from vlm_genai_ros.schedule.loading import ModelHost
+from vlm_genai_ros.schedule.schedule import TICK, Schedule
 from vlm_genai_ros.scout.scout import LocalScout, make_scout
 from vlm_genai_ros.settings.configuration import spec_for
 from vlm_genai_ros.settings.fields import Settings

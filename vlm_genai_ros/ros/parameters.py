@@ -9,7 +9,7 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 
 from vlm_genai_ros.core.errors import InputError, describe
-from vlm_genai_ros.live.background import in_time
+from vlm_genai_ros.events.background import in_time
 from vlm_genai_ros.ros.redaction import learn_secrets, shown
 from vlm_genai_ros.settings.configuration import at_startup, changed, flatten, spec_for
 from vlm_genai_ros.settings.fields import Settings

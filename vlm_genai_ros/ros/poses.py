@@ -9,9 +9,9 @@ from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 
 from vlm_genai_ros.core.errors import InputError
-from vlm_genai_ros.live.additions import Additions
-from vlm_genai_ros.live.health import Level
-from vlm_genai_ros.live.poses import PoseTrack
+from vlm_genai_ros.events.poses import PoseTrack
+from vlm_genai_ros.monitoring.health import Level
+from vlm_genai_ros.schedule.additions import Additions
 from vlm_genai_ros.sources.messages import POSE_TYPES, pose_of
 
 _log = logging.getLogger(__name__)

@@ -13,10 +13,10 @@ from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
 from vlm_genai_ros.core.record import Record
-from vlm_genai_ros.live.questions import Question
-from vlm_genai_ros.live.schedule import Schedule
 from vlm_genai_ros.ros.outputs import BURST, LINGER, camera_topic
 from vlm_genai_ros.ros.redaction import shown_json
+from vlm_genai_ros.schedule.questions import Question
+from vlm_genai_ros.schedule.schedule import Schedule
 
 
 class QuestionDesk:

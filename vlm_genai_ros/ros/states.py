@@ -7,8 +7,8 @@ from rclpy.node import Node
 
 from vlm_genai_ros.answering.states import Reading
 from vlm_genai_ros.core.record import UNKNOWN
-from vlm_genai_ros.live.schedule import Schedule
 from vlm_genai_ros.ros.messages import sendable
+from vlm_genai_ros.schedule.schedule import Schedule
 
 
 class StatesTopic:

@@ -14,9 +14,9 @@ from vlm_genai_ros.answering.backend import Backend
 from vlm_genai_ros.core.frames import Chunk, Frame
 from vlm_genai_ros.core.record import NO, YES
 from vlm_genai_ros.evaluation.feed import Feed
+from vlm_genai_ros.events.poses import PoseTrack
 from vlm_genai_ros.imaging.draw import draw_record
 from vlm_genai_ros.imaging.pictures import LazyPicture, OpenCvImaging, resize, to_jpeg
-from vlm_genai_ros.live.poses import PoseTrack
 from vlm_genai_ros.teaching.finding import Moment
 
 # The name of the one check that a search's settings have.

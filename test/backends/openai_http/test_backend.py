@@ -13,8 +13,8 @@ from vlm_genai_ros.backends.openai_http.retries import asked_delay
 from vlm_genai_ros.core.errors import BackendError, CancelledError
 from vlm_genai_ros.core.frames import Chunk
 from vlm_genai_ros.imaging.pictures import OpenCvImaging
-from vlm_genai_ros.live.clock import SetClock
-from vlm_genai_ros.live.task import Task
+from vlm_genai_ros.schedule.clock import SetClock
+from vlm_genai_ros.schedule.task import Task
 from vlm_genai_ros.settings.endpoint import chat_url
 
 RED = [solid('red')]

@@ -13,9 +13,9 @@ from vlm_genai_ros.core.frames import Frame
 from vlm_genai_ros.core.log import ThrottledLog
 from vlm_genai_ros.core.pictures import Picture
 from vlm_genai_ros.core.record import Record
-from vlm_genai_ros.live.background import Worker
-from vlm_genai_ros.live.evidence_folder import EvidenceFolder, new_stem
-from vlm_genai_ros.live.health import Level
+from vlm_genai_ros.events.background import Worker
+from vlm_genai_ros.events.evidence_folder import EvidenceFolder, new_stem
+from vlm_genai_ros.monitoring.health import Level
 
 # Whole frames wait for the encoder, and only their JPEGs for the disk.
 _MOST_UNENCODED, _MOST_UNSAVED = 32, 128

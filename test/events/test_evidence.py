@@ -18,11 +18,11 @@ from vlm_genai_ros.answering.scout import Sighting
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.frames import SECOND
 from vlm_genai_ros.core.record import CheckAnswer, Pose
-from vlm_genai_ros.live import evidence, evidence_folder
-from vlm_genai_ros.live.evidence import Evidence
-from vlm_genai_ros.live.evidence_folder import EvidenceFolder, new_stem
-from vlm_genai_ros.live.health import Level
-from vlm_genai_ros.live.poses import PoseTrack
+from vlm_genai_ros.events import evidence, evidence_folder
+from vlm_genai_ros.events.evidence import Evidence
+from vlm_genai_ros.events.evidence_folder import EvidenceFolder, new_stem
+from vlm_genai_ros.events.poses import PoseTrack
+from vlm_genai_ros.monitoring.health import Level
 
 DEADLINE = 30
 

@@ -11,14 +11,14 @@ from vlm_genai_ros.answering.states import MODEL, CheckStates
 from vlm_genai_ros.core.frames import Frame
 from vlm_genai_ros.core.pictures import Imaging
 from vlm_genai_ros.core.record import NO, UNKNOWN, CheckAnswer, Outcome, Record
+from vlm_genai_ros.events.evidence import Alert
 from vlm_genai_ros.intake.intake import Intake
-from vlm_genai_ros.live.additions import Additions
-from vlm_genai_ros.live.clock import Clock
-from vlm_genai_ros.live.evidence import Alert
-from vlm_genai_ros.live.health import Condition
-from vlm_genai_ros.live.lookout import Glance, Lookout
-from vlm_genai_ros.live.task import Task
-from vlm_genai_ros.live.vitals import Troubles
+from vlm_genai_ros.monitoring.health import Condition
+from vlm_genai_ros.schedule.additions import Additions
+from vlm_genai_ros.schedule.clock import Clock
+from vlm_genai_ros.schedule.lookout import Glance, Lookout
+from vlm_genai_ros.schedule.task import Task
+from vlm_genai_ros.schedule.vitals import Troubles
 from vlm_genai_ros.settings.fields import Settings
 from vlm_genai_ros.settings.members import Camera, Check
 

@@ -3,7 +3,7 @@ import threading
 import pytest
 
 from vlm_genai_ros.core.errors import InputError
-from vlm_genai_ros.live import background
+from vlm_genai_ros.events import background
 
 
 def test_a_job_that_hangs_is_refused_while_the_caller_goes_on_with_its_work(monkeypatch):

@@ -4,7 +4,7 @@ import pytest
 
 from support.pictures import settings_of
 from support.rig import FakeModel
-from vlm_genai_ros.live.loading import ModelHost
+from vlm_genai_ros.schedule.loading import ModelHost
 from vlm_genai_ros.settings.configuration import changed
 
 GOOD = settings_of(model_path='good')

@@ -1,6 +1,6 @@
 """Searches for an order of events that breaks the schedule's promises.
 
-To search for longer, and afresh: LIVE_EXAMPLES=5000 pytest test/live/test_*_properties.py
+To search for longer, and afresh: LIVE_EXAMPLES=5000 pytest test/schedule/test_*_properties.py
 """
 
 import itertools
@@ -21,8 +21,8 @@ from vlm_genai_ros.answering.backend import Reply
 from vlm_genai_ros.answering.scout import Sighting
 from vlm_genai_ros.core.errors import BackendError, InputError
 from vlm_genai_ros.core.record import CheckAnswer
-from vlm_genai_ros.live import lookout
-from vlm_genai_ros.live.questions import Question
+from vlm_genai_ros.schedule import lookout
+from vlm_genai_ros.schedule.questions import Question
 
 START = {
     'camera_names': ['a', 'b'],

@@ -8,8 +8,8 @@ from typing import Any
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.frames import Frame
 from vlm_genai_ros.core.record import Record
-from vlm_genai_ros.live.questions import MAX_QUESTIONS, Question
-from vlm_genai_ros.live.task import Task
+from vlm_genai_ros.schedule.questions import MAX_QUESTIONS, Question
+from vlm_genai_ros.schedule.task import Task
 
 
 class QuestionQueue:

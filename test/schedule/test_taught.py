@@ -6,8 +6,8 @@ from support.rig import CHECK, Rig
 from vlm_genai_ros.answering.backend import Reply
 from vlm_genai_ros.answering.scout import Sighting
 from vlm_genai_ros.core.record import CheckAnswer
-from vlm_genai_ros.live import lookout
-from vlm_genai_ros.live.health import Level, scout_health
+from vlm_genai_ros.monitoring.health import Level, scout_health
+from vlm_genai_ros.schedule import lookout
 
 TAUGHT = {**CHECK, 'checks__c__taught': 'c.taught', 'prompt': ''}
 YES, NO = (Sighting({'c': CheckAnswer(a, p)}) for a, p in (('yes', 0.9), ('no', 0.1)))

@@ -9,8 +9,8 @@ from vlm_genai_ros.core.frames import SECOND, Chunk, Frame
 from vlm_genai_ros.core.record import UNKNOWN, Outcome, Record, chunk_record
 from vlm_genai_ros.intake.counts import Counts
 from vlm_genai_ros.intake.sampling import Sampler
-from vlm_genai_ros.live.audits import Audits
-from vlm_genai_ros.live.picker import Picker
+from vlm_genai_ros.monitoring.audits import Audits
+from vlm_genai_ros.schedule.picker import Picker
 from vlm_genai_ros.settings.fields import LOCAL, Settings
 from vlm_genai_ros.settings.members import Camera, Check
 

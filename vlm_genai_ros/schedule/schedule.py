@@ -13,18 +13,18 @@ from vlm_genai_ros.core.pictures import Imaging
 from vlm_genai_ros.core.record import Outcome, Record
 from vlm_genai_ros.intake.counts import Counts
 from vlm_genai_ros.intake.intake import Taken, oversized_chunk
-from vlm_genai_ros.live.additions import Additions
-from vlm_genai_ros.live.audits import Audits
-from vlm_genai_ros.live.camera import CameraStream, Listener
-from vlm_genai_ros.live.clock import Clock
-from vlm_genai_ros.live.health import Condition
-from vlm_genai_ros.live.loading import ModelHost
-from vlm_genai_ros.live.lookout import Glance
-from vlm_genai_ros.live.questions import Question
-from vlm_genai_ros.live.streams import Streams
-from vlm_genai_ros.live.task import Task
-from vlm_genai_ros.live.turns import Turns
-from vlm_genai_ros.live.vitals import Troubles, Vitals
+from vlm_genai_ros.monitoring.audits import Audits
+from vlm_genai_ros.monitoring.health import Condition
+from vlm_genai_ros.schedule.additions import Additions
+from vlm_genai_ros.schedule.camera import CameraStream, Listener
+from vlm_genai_ros.schedule.clock import Clock
+from vlm_genai_ros.schedule.loading import ModelHost
+from vlm_genai_ros.schedule.lookout import Glance
+from vlm_genai_ros.schedule.questions import Question
+from vlm_genai_ros.schedule.streams import Streams
+from vlm_genai_ros.schedule.task import Task
+from vlm_genai_ros.schedule.turns import Turns
+from vlm_genai_ros.schedule.vitals import Troubles, Vitals
 from vlm_genai_ros.settings.fields import Settings
 
 # How often the owner calls `tick`. States expire this much early, so that they are never late.

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 
 from vlm_genai_ros.core.record import Record
-from vlm_genai_ros.live.evidence import Alert, Evidence
-from vlm_genai_ros.live.poses import PoseTrack
+from vlm_genai_ros.events.evidence import Alert, Evidence
+from vlm_genai_ros.events.poses import PoseTrack
 
 
 @dataclass

@@ -7,11 +7,11 @@ from vlm_genai_ros.answering.answerer import Job
 from vlm_genai_ros.answering.backend import Backend
 from vlm_genai_ros.answering.scout import Scout
 from vlm_genai_ros.core.frames import Chunk
-from vlm_genai_ros.live.lookout import Glance
-from vlm_genai_ros.live.questions import Question
-from vlm_genai_ros.live.streams import Streams
-from vlm_genai_ros.live.task import Task
-from vlm_genai_ros.live.trigger import ScoutedTrigger
+from vlm_genai_ros.schedule.lookout import Glance
+from vlm_genai_ros.schedule.questions import Question
+from vlm_genai_ros.schedule.streams import Streams
+from vlm_genai_ros.schedule.task import Task
+from vlm_genai_ros.schedule.trigger import ScoutedTrigger
 from vlm_genai_ros.settings.fields import Settings
 
 _QUESTIONS_IN_A_ROW = 3

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from vlm_genai_ros.intake.counts import Counts
-from vlm_genai_ros.live.audits import Agreement
-from vlm_genai_ros.live.vitals import Troubles
+from vlm_genai_ros.monitoring.audits import Agreement
+from vlm_genai_ros.schedule.vitals import Troubles
 from vlm_genai_ros.settings.members import Camera
 
 _WINDOW = 10.0

@@ -5,7 +5,7 @@ from scipy.spatial.transform import Rotation, Slerp
 
 from vlm_genai_ros.core.frames import SECOND
 from vlm_genai_ros.core.record import Pose
-from vlm_genai_ros.live.poses import PoseTrack
+from vlm_genai_ros.events.poses import PoseTrack
 
 
 def pose(x, orientation=(0, 0, 0, 1), frame_id='map'):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from vlm_genai_ros.answering.backend import Backend
 from vlm_genai_ros.core.record import Outcome
-from vlm_genai_ros.live.task import Task
+from vlm_genai_ros.schedule.task import Task
 
 # Silence must show within 5 s, or three usual latencies, in diagnostics that come once a second.
 _PATIENCE, _USUAL_ONES, _LEAD = 5.0, 3, 1.5

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from vlm_genai_ros.answering.scout import SCOUT, Scout, sight
 from vlm_genai_ros.core.record import Outcome
-from vlm_genai_ros.live.task import Task
+from vlm_genai_ros.schedule.task import Task
 from vlm_genai_ros.settings.fields import LOCAL
 
 

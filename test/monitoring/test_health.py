@@ -5,7 +5,13 @@ from vlm_genai_ros.answering.backend import Reply
 from vlm_genai_ros.answering.scout import Sighting
 from vlm_genai_ros.core.record import CheckAnswer
 from vlm_genai_ros.intake.counts import Counts
-from vlm_genai_ros.live.health import Level, Pulse, camera_health, model_health, on_demand_health
+from vlm_genai_ros.monitoring.health import (
+    Level,
+    Pulse,
+    camera_health,
+    model_health,
+    on_demand_health,
+)
 
 TAUGHT = {'check_names': ['c', 't'], 'checks__t__question': 'T?', 'checks__t__taught': 't.taught'}
 SURE = Sighting({'t': CheckAnswer('no', 0.1)})

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from vlm_genai_ros.answering.answerer import Answerer, Job
 from vlm_genai_ros.core.record import Outcome, Record, chunk_record
-from vlm_genai_ros.live.clock import Clock
+from vlm_genai_ros.schedule.clock import Clock
 
 
 @dataclass(eq=False)

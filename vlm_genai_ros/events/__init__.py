@@ -1,0 +1,1 @@
+"""What comes of an alert: its evidence, and where the robot was."""

@@ -1,0 +1,1 @@
+"""How the cameras, the model and the scout are doing, in words and counts."""
