@@ -13,7 +13,7 @@ from vlm_genai_ros.sources.device import DeviceSource
 from vlm_genai_ros.sources.images import ImageSource
 from vlm_genai_ros.sources.messages import POSE_TYPES
 from vlm_genai_ros.sources.opening import choose_topic, list_topics, matching_topics, open_source
-from vlm_genai_ros.sources.source import Loss, Recording
+from vlm_genai_ros.sources.source import Bag, Loss
 
 _log = logging.getLogger(__name__)
 
@@ -71,13 +71,13 @@ class Feed:
 
     def poses(self) -> Iterator[tuple[int, Pose]]:
         """Yield the poses on `pose_topic` in recorded order, each with its header's stamp."""
-        if self._pose_topic and isinstance(self._source, Recording):
-            yield from self._source.poses(self._pose_topic)
+        if self._pose_topic and isinstance(self._source, Bag):
+            yield from ((stamp, pose) for stamp, _, pose in self._source.poses(self._pose_topic))
 
     def _find_poses(self) -> str:
         if not (wanted := self.settings.pose_topic):
             return ''
-        types = self._source.types if isinstance(self._source, Recording) else {}
+        types = self._source.types if isinstance(self._source, Bag) else {}
         usable = [topic for topic, kind in types.items() if kind in POSE_TYPES]
         hint = f' Its pose topics: {", ".join(usable)}.' if usable else ''
         found = matching_topics(wanted, types)

@@ -14,7 +14,7 @@ from vlm_genai_ros.sources.source import Source, in_natural_order
 if TYPE_CHECKING:
     from vlm_genai_ros.sources.video import VideoSource
 
-_BAG_SUFFIXES = ('.mcap', '.db3', '.bag', '.zstd', '.active')
+BAG_SUFFIXES = ('.mcap', '.db3', '.bag', '.zstd', '.active')
 _SUBTOPICS = ('compressed', 'compressedDepth', 'ffmpeg', 'foxglove')
 
 
@@ -37,7 +37,7 @@ def open_source(name: str) -> Source:
     if path.is_dir():
         files = _bag_files(path)
         return _bag(path, files) if files else images.image_folder(path)
-    if path.suffix in _BAG_SUFFIXES:
+    if path.suffix in BAG_SUFFIXES:
         return _bag(path, [path])
     is_image = path.suffix.lower() in images.SUFFIXES - {'.gif'}
     return images.ImageSource([path]) if is_image else open_video(path)
@@ -85,7 +85,7 @@ def list_topics(source: Source) -> str:
 
 def _bag_files(folder: Path) -> list[Path]:
     """Return the storage files in a folder. An unpacked file stands for its packed twin."""
-    files = {path for path in folder.iterdir() if path.suffix in _BAG_SUFFIXES}
+    files = {path for path in folder.iterdir() if path.suffix in BAG_SUFFIXES}
     return in_natural_order(f for f in files if f.with_suffix('') not in files)
 
 

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
@@ -55,14 +55,17 @@ class Source(Protocol):
 
 
 @runtime_checkable
-class Recording(Protocol):
+class Bag(Protocol):
     """A source that has other topics beside its images."""
 
+    # The folder or file that it was opened as, and its storage files.
+    path: Path
+    files: Sequence[Path]
     # Each topic's message type.
     types: dict[str, str]
 
-    def poses(self, topic: str) -> Iterator[tuple[int, Pose]]:
-        """Yield the topic's poses in recorded order, each with its stamp."""
+    def poses(self, topic: str) -> Iterator[tuple[int, int, Pose]]:
+        """Yield `(stamp, receive time, pose)` in recorded order, with times in nanoseconds."""
 
 
 def in_natural_order(paths: Iterable[Path]) -> list[Path]:

@@ -27,10 +27,10 @@ class BagSource:
     """A bag folder or file. Its files are read one by one, which confines damage to one."""
 
     def __init__(self, path: Path, files: Sequence[Path]) -> None:
-        self._path = path
-        self._files = {file: _open(file) for file in files}
+        self.path, self.files = path, files
+        self._storages = {file: _open(file) for file in files}
         self._counts: Counter[Topic] = Counter()
-        for storage in self._files.values():
+        for storage in self._storages.values():
             self._counts.update(storage.counts)
         # Every topic's type, images or not.
         self.types = {topic.name: topic.type for topic in self._counts}
@@ -61,23 +61,23 @@ class BagSource:
             yield from ((topic, whole) for whole in streams[topic].take(frame))
         for topic, stream in streams.items():
             yield from ((topic, whole) for whole in stream.finish())
-            where = f'{topic} in {self._path}'
+            where = f'{topic} in {self.path}'
             if damaged[topic]:
                 lost(Loss(f'{where} has damaged messages.', damaged[topic]))
             for reason, frames in stream.losses:
                 lost(Loss(f'{where} {reason}.', frames or None))
 
-    def poses(self, topic: str) -> Iterator[tuple[int, Pose]]:
-        """Yield the topic's poses with their stamps. Damaged ones are left out, with a warning."""
+    def poses(self, topic: str) -> Iterator[tuple[int, int, Pose]]:
+        """Yield `(stamp, receive time, pose)`. Damaged poses are left out, with a warning."""
         damaged = 0
         for message in self._messages(self._readable([topic], POSE_TYPES), lambda loss: None):
             found = (read := deserialized(message)) and pose_of(read)
             if found and all(map(math.isfinite, found[1].position + found[1].orientation)):
-                yield found[0] or message.received, found[1]
+                yield found[0] or message.received, message.received, found[1]
             else:
                 damaged += 1
         if damaged:
-            warn(Loss(f'{topic} in {self._path} has {damaged} poses that cannot be used.', 0))
+            warn(Loss(f'{topic} in {self.path} has {damaged} poses that cannot be used.', 0))
 
     def _readable(self, names: Collection[str], types: Collection[str]) -> set[Topic]:
         return {
@@ -88,7 +88,7 @@ class BagSource:
 
     def _messages(self, topics: set[Topic], lost: OnLoss) -> Iterator[Message]:
         losses, total = [], 0
-        for file, storage in self._files.items():
+        for file, storage in self._storages.items():
             found: set[Damage] = set()
             missing = sum(storage.counts[topic] for topic in topics)
             with plain_file(file) as (plain, damage):
@@ -102,9 +102,9 @@ class BagSource:
             if found or missing > 0:
                 what = ', and '.join(sorted(d.what for d in found)) or 'lacks indexed messages'
                 losses.append(Loss(f'{file} {what}.', missing if missing > 0 else None))
-        absent, listed = _listing(self._path, {topic.name for topic in topics})
+        absent, listed = _listing(self.path, {topic.name for topic in topics})
         if absent:
-            losses.append(Loss(f'{self._path} lacks files that it lists: {", ".join(absent)}.'))
+            losses.append(Loss(f'{self.path} lacks files that it lists: {", ".join(absent)}.'))
         # The bag's own count settles one loss of unknown size.
         rest = listed - total - sum(loss.frames or 0 for loss in losses)
         settles = rest > 0 and sum(loss.frames is None for loss in losses) == 1
