@@ -3,6 +3,9 @@ PYTHON310 ?= python3.10
 PYTHON312 ?= python3.12
 VENV ?= .venv
 FLAVOUR ?= auto
+# How many processes run the tests. With 0, they run in pytest's own.
+JOBS ?= $(if $(filter --trace --pdb,$(ARGS)),0,2)
+PARALLEL = -n $(JOBS) --dist loadgroup
 BIN := $(VENV)/bin
 TORCH := .venv-torch
 
@@ -38,7 +41,7 @@ lint: venv
 	$(BIN)/lint-imports
 
 test: setup scout chromium lint
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest $(PARALLEL) $(ARGS)
 
 test-server: setup torch
 	$(BIN)/python -m pytest -m server $(ARGS)
@@ -47,7 +50,7 @@ test-distros:
 	$(MAKE) test VENV=.venv-jazzy FLAVOUR=jazzy PYTHON=$(PYTHON312)
 	$(MAKE) test VENV=.venv-py310 FLAVOUR=kilted PYTHON=$(PYTHON310)
 	$(MAKE) setup scout VENV=.venv-jammy FLAVOUR=jammy PYTHON=$(PYTHON310)
-	.venv-jammy/bin/python -m pytest $(ARGS)
+	.venv-jammy/bin/python -m pytest $(PARALLEL) $(ARGS)
 
 parity: setup torch
 	$(BIN)/python -m tools.parity

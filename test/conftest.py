@@ -1,12 +1,12 @@
 import json
-import subprocess
-import sys
 from contextlib import closing
+from functools import partial
 
 import hypothesis
 import jsonschema
 import pytest
 
+from support import commands
 from support.pictures import ROOT, settings_of
 from support.server import Server
 from vlm_genai_ros.backends import make_backend
@@ -78,19 +78,15 @@ def robot():
 
 
 @pytest.fixture
-def cli():
-    """Return a function that runs vlm-genai, with keywords as -p assignments."""
+def cli(capfd):
+    """Return a function that runs vlm-genai in this process, with keywords as -p assignments."""
+    return partial(commands.in_this_process, capfd)
 
-    def run(*arguments, **values):
-        pairs = [
-            word for k, v in values.items() for word in ('-p', f'{k.replace("__", ".")}:={v}')
-        ]
-        command = [sys.executable, '-m', 'vlm_genai_ros', *map(str, arguments), *pairs]
-        done = subprocess.run(command, capture_output=True, text=True, timeout=900)
-        assert 'Traceback' not in done.stderr, done.stderr
-        return done
 
-    return run
+@pytest.fixture(scope='session')
+def cli_process():
+    """Like `cli`, in a new process: for tests of imports, and of what is read on import."""
+    return commands.in_new_process
 
 
 @pytest.fixture(scope='session')

@@ -1,5 +1,5 @@
-def test_a_healthy_installation(cli):
-    done = cli('doctor')
+def test_a_healthy_installation(cli_process):
+    done = cli_process('doctor')
     assert (done.returncode, [line[:2] for line in done.stdout.splitlines()]) == (0, ['ok'] * 4)
     assert "'Red.'" in done.stdout
     assert 'cv_bridge works' in done.stdout

@@ -27,10 +27,12 @@ def other_model(folder):
     return folder
 
 
-def test_the_default_model_is_8_bit_and_a_second_prepare_needs_no_network(cli, monkeypatch):
+def test_the_default_model_is_8_bit_and_a_second_prepare_needs_no_network(
+    cli_process, monkeypatch
+):
     monkeypatch.setenv('HF_HUB_OFFLINE', '1')
     folder = find_model('')
-    assert cli('prepare').stdout.splitlines()[-1] == str(folder.resolve())
+    assert cli_process('prepare').stdout.splitlines()[-1] == str(folder.resolve())
     assert sum(file.stat().st_size for file in folder.iterdir()) < 600e6
 
 
