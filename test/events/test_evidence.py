@@ -14,7 +14,7 @@ import pytest
 from support.pictures import solid
 from support.rig import CHECK, Rig
 from vlm_genai_ros.answering.backend import Reply
-from vlm_genai_ros.answering.scout import Sighting
+from vlm_genai_ros.answering.scout import ScoutResult
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.frames import SECOND
 from vlm_genai_ros.core.record import CheckAnswer, Pose
@@ -32,7 +32,7 @@ class Watched(Rig):
         super().__init__(**{**CHECK, 'prompt': '', **values})
         self.folder, self.shown, self.listening = folder, [], True
         self.has_shown = threading.Semaphore(0)
-        self.evidence = self.schedule.additions.evidence = Evidence(self)
+        self.evidence = self.schedule.evidence = Evidence(self)
         self.evidence.configure(folder and EvidenceFolder(str(folder)), 1000)
 
     def is_listening(self):
@@ -93,10 +93,10 @@ def test_a_caught_frame_and_the_scouts_own_alert(tmp_path):
     taught = {'checks__t__question': 'T?', 'checks__t__taught': 't.taught'}
     rig = Watched(tmp_path, check_names=['c', 't'], checks__c__catch=True, **taught)
     for colour, score, answer in (('red', 0, 'no'), ('green', 0.2, 'no'), ('blue', 0, 'yes')):
-        rig.scout.script.append(Sighting({'t': CheckAnswer(answer, 0.5)}, {'c': score}))
+        rig.scout.script.append(ScoutResult({'t': CheckAnswer(answer, 0.5)}, {'c': score}))
         rig.now += 0.1
         rig.push(pixels=colour)
-        rig.schedule.glance()
+        rig.schedule.work_scout()
     rig.schedule.work()
     own, caught = (record for record in rig.records if 'evidence' in record)
     assert (own['by'], is_of(rig.picture(own), 'blue')) == ('scout', True)
@@ -190,10 +190,10 @@ def test_a_folder_that_cannot_be_written_is_refused_by_name(tmp_path):
 def test_every_kind_of_record_has_the_pose_at_its_frames_stamp(valid):
     rig = Rig(**CHECK, checks__c__taught='c.taught')
     poses = ((t * SECOND, Pose('map', (t, 0, 0), (0, 0, 0, 1))) for t in range(100, 120))
-    rig.schedule.additions.poses = PoseTrack(poses)
+    rig.schedule.poses = PoseTrack(poses)
     for message in ('Q', None):
         rig.ask(message)
-        rig.glance(Sighting({'c': CheckAnswer('no', 0.1)}))
+        rig.scout_sees(ScoutResult({'c': CheckAnswer('no', 0.1)}))
         for _ in range(2):
             rig.model.meanwhile = [lambda: rig.wait(1)]
             rig.schedule.work()

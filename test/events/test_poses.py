@@ -70,3 +70,10 @@ def test_a_fast_source_is_bounded_and_still_covers_a_slow_answer():
 def test_a_recording_is_kept_whole_in_any_order():
     track = PoseTrack((i * SECOND, pose(i)) for i in reversed(range(30_000)))
     assert [x_at(track, t) for t in (0.5, 29_998.5)] == [0.5, 29_998.5]
+
+
+def test_three_stamps_in_a_row_without_a_pose_ask_about_the_clocks():
+    track = track_of(10, 11)
+    warnings = [(x_at(track, t), track.warning('/odom'))[1] for t in (1, 2, 10, 1, 2, 3, 11)]
+    expected = "No pose on /odom is near the frames' stamps. Are both on one clock?"
+    assert warnings == ['', '', '', '', '', expected, '']

@@ -2,26 +2,26 @@ import pytest
 
 from support.rig import CHECK, Rig
 from vlm_genai_ros.answering.backend import Reply
-from vlm_genai_ros.answering.scout import Sighting
+from vlm_genai_ros.answering.scout import ScoutResult
 from vlm_genai_ros.core.record import CheckAnswer
 from vlm_genai_ros.intake.counts import Counts
 from vlm_genai_ros.monitoring.health import (
     Level,
-    Pulse,
+    RateMeter,
     camera_health,
     model_health,
     on_demand_health,
 )
 
 TAUGHT = {'check_names': ['c', 't'], 'checks__t__question': 'T?', 'checks__t__taught': 't.taught'}
-SURE = Sighting({'t': CheckAnswer('no', 0.1)})
-DOUBT = Sighting({'t': CheckAnswer('unknown', 0.5, doubt='unsure')})
+SURE = ScoutResult({'t': CheckAnswer('no', 0.1)})
+DOUBT = ScoutResult({'t': CheckAnswer('unknown', 0.5, doubt='unsure')})
 
 
 def silent_seconds(arrivals, duration):
-    pulse = Pulse()
+    meter = RateMeter()
     history = (Counts(frames=sum(t <= now for t in arrivals)) for now in range(duration))
-    return [now for now, counts in enumerate(history) if pulse.look(counts, now)[1]]
+    return [now for now, counts in enumerate(history) if meter.look(counts, now)[1]]
 
 
 def test_a_quick_camera_is_silent_after_three_seconds_each_time():
@@ -83,22 +83,22 @@ def test_impatient_questions_do_not_hide_a_silent_model():
 
 def test_a_scout_that_hangs_shows():
     rig = Rig(**{**CHECK, **TAUGHT})
-    rig.glance(SURE)
+    rig.scout_sees(SURE)
     heard = []
-    rig.glance(lambda: (rig.wait(4), heard.append(health(rig)), SURE)[2])
+    rig.scout_sees(lambda: (rig.wait(4), heard.append(health(rig)), SURE)[2])
     assert heard == [
         (Level.WARN, 'The scout has not answered for 4 s. The oldest state is 4 s old.')
     ]
     assert health(rig)[0] == Level.OK
-    rig.glance(lambda: 1 / 0)
+    rig.scout_sees(lambda: 1 / 0)
     assert health(rig)[0] == Level.ERROR
 
 
 @pytest.mark.parametrize('found_by', ['chunk', 'trigger', 'question'])
 def test_one_failure_of_the_server_turns_all_unknown_that_rests_on_it(found_by):
     rig = Rig(**{**CHECK, **TAUGHT}, camera_names=['a', 'b'], prompt='')
-    for camera, sighting in (('a', DOUBT), ('b', SURE)):
-        rig.glance(sighting, camera)
+    for camera, result in (('a', DOUBT), ('b', SURE)):
+        rig.scout_sees(result, camera)
         for _ in range(2):
             rig.schedule.work()
     assert states(rig) == {'ac': 'yes', 'at': 'yes', 'bc': 'yes', 'bt': 'no'}

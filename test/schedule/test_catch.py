@@ -2,7 +2,7 @@
 
 from support.rig import CHECK, Rig
 from vlm_genai_ros.answering.backend import Reply
-from vlm_genai_ros.answering.scout import Sighting
+from vlm_genai_ros.answering.scout import ScoutResult
 from vlm_genai_ros.core.errors import FrameError
 
 CATCH = {**CHECK, 'checks__c__catch': True, 'prompt': ''}
@@ -15,7 +15,7 @@ def play(rig, *frames):
     times = []
     for scores in frames:
         scores = scores if isinstance(scores, dict) else {'c': scores}
-        times.append(rig.glance(Sighting(scores=scores)))
+        times.append(rig.scout_sees(ScoutResult(scores=scores)))
         rig.schedule.work()
     return times
 
@@ -38,8 +38,8 @@ def test_the_model_gets_the_likeliest_frame_since_its_last_look_at_frame_rate(va
 
 def test_frames_that_pass_while_the_model_is_busy_compete():
     rig, times = Rig(**CATCH), []
-    scores = (Sighting(scores={'c': score}) for score in (LOW, HIGH, LOW))
-    rig.model.meanwhile = [lambda: times.extend(map(rig.glance, scores))]
+    scores = (ScoutResult(scores={'c': score}) for score in (LOW, HIGH, LOW))
+    rig.model.meanwhile = [lambda: times.extend(map(rig.scout_sees, scores))]
     play(rig, LOW)
     rig.schedule.work()
     assert seen(rig)[1:] == [times[1]]
@@ -91,7 +91,7 @@ def test_nothing_from_before_a_rewind_or_a_new_question_is_picked():
 def test_a_failing_scout_makes_the_check_unknown(valid):
     rig = Rig(**CATCH)
     play(rig, LOW)
-    rig.glance(lambda: 1 / 0)
+    rig.scout_sees(lambda: 1 / 0)
     rig.schedule.work()
     assert rig.states == ['unknown', 'yes', 'unknown']
     assert (valid(rig.records[-1])['by'], rig.records[-1]['status']) == ('scout', 'error')
@@ -99,7 +99,7 @@ def test_a_failing_scout_makes_the_check_unknown(valid):
 
 def test_a_picked_frame_does_not_count_once_catch_is_off():
     rig = Rig(**CHECK, prompt='', checks__c__catch=True)
-    rig.glance(Sighting(scores={'c': 0.1}))
+    rig.scout_sees(ScoutResult(scores={'c': 0.1}))
     rig.model.meanwhile = [lambda: rig.set(**{'checks.c.catch': False})]
     rig.schedule.work()
     assert (rig.records[0]['checks']['c']['answer'], rig.states) == ('yes', ['unknown'])
@@ -130,6 +130,6 @@ def test_a_frame_that_cannot_be_decoded_costs_no_catch():
 
     rig = Rig(**CATCH, frame_rate=1)
     times = play(rig, LOW, HIGH)
-    rig.glance(undecodable)
+    rig.scout_sees(undecodable)
     play(rig, LOW, LOW, LOW)
     assert (seen(rig), rig.states) == (times, ['unknown', 'yes'])

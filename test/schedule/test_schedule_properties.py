@@ -18,7 +18,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 from support.pictures import frame
 from support.rig import Rig
 from vlm_genai_ros.answering.backend import Reply
-from vlm_genai_ros.answering.scout import Sighting
+from vlm_genai_ros.answering.scout import ScoutResult
 from vlm_genai_ros.core.errors import BackendError, InputError
 from vlm_genai_ros.core.record import CheckAnswer
 from vlm_genai_ros.schedule import lookout
@@ -55,7 +55,7 @@ VALUES = {
 CHANGES = st.sampled_from([(name, value) for name, each in VALUES.items() for value in each])
 CAMERAS = st.sampled_from('aab')
 REPLIES = st.sampled_from(['Yes', 'No', 'Yes', 'No', 'Maybe', 'fails', 'down'])
-SIGHTS = st.sampled_from(['yes', 'no', 'doubt', 'doubt', 'fails'])
+SCOUT_SAYS = st.sampled_from(['yes', 'no', 'doubt', 'doubt', 'fails'])
 STEPS = st.sampled_from([0.2, 0.2, 0.2, 0.2, 0, -0.05, 20, -50])
 
 
@@ -115,7 +115,7 @@ class Machine(RuleBasedStateMachine):
         self.rig = Listening()
         self.schedule = self.rig.schedule
         self.stamps, self.numbers = {'a': 1e6, 'b': 1e6}, itertools.count()
-        self.tasks, self.glance, self.replies = [], None, {}
+        self.tasks, self.scout_task, self.replies = [], None, {}
 
     @initialize(changes=st.lists(CHANGES, max_size=4))
     def begin(self, changes):
@@ -177,45 +177,45 @@ class Machine(RuleBasedStateMachine):
                 raise BackendError(reply)
             return Reply(reply)
 
-        rig.model.generate, rig.scout.look = generate, lambda _, camera: sighting('no', camera)
+        rig.model.generate, rig.scout.look = generate, lambda _, camera: scout_result('no', camera)
         self.schedule.finish(task, task.run())
         if calls and reply == 'down':
             for said in rig.support.values():
                 said[:] = [each for each in said if each.by_scout]
 
     @rule()
-    def start_glance(self):
-        if glance := self.schedule.start_glance():
-            assert self.glance is None
-            self.glance = glance
+    def start_scout(self):
+        if scout_task := self.schedule.start_scout():
+            assert self.scout_task is None
+            self.scout_task = scout_task
 
-    @precondition(lambda self: self.glance)
-    @rule(sight=SIGHTS)
-    def finish_glance(self, sight):
-        glance, self.glance = self.glance, None
-        self.rig.asked[glance.camera.name, 'scout'] = glance.camera.checks
-        self.rig.scout.look = lambda _, camera: sighting(sight, camera)
-        self.schedule.finish_glance(glance, glance.run())
+    @precondition(lambda self: self.scout_task)
+    @rule(says=SCOUT_SAYS)
+    def finish_scout(self, says):
+        scout_task, self.scout_task = self.scout_task, None
+        self.rig.asked[scout_task.camera.name, 'scout'] = scout_task.camera.checks
+        self.rig.scout.look = lambda _, camera: scout_result(says, camera)
+        self.schedule.finish_scout(scout_task, scout_task.run())
 
-    @rule(camera=CAMERAS, sight=SIGHTS, reply=st.none() | REPLIES)
-    def carry_on(self, camera, sight, reply):
+    @rule(camera=CAMERAS, says=SCOUT_SAYS, reply=st.none() | REPLIES)
+    def carry_on(self, camera, says, reply):
         """A whole round, so that runs reach known states often."""
         self.push(camera)
-        self.start_glance()
-        if self.glance:
-            self.finish_glance(sight)
+        self.start_scout()
+        if self.scout_task:
+            self.finish_scout(says)
         self.recover()
         self.start()
         if self.tasks and reply:
             self.finish(0, reply)
 
-    @rule(camera=CAMERAS, sight=SIGHTS, reply=REPLIES)
-    def overtake(self, camera, sight, reply):
+    @rule(camera=CAMERAS, says=SCOUT_SAYS, reply=REPLIES)
+    def overtake(self, camera, says, reply):
         """The scout sees a newer frame while the model is at a doubt."""
         while self.start() or self.tasks:
             self.finish(0, reply)
         self.carry_on(camera, 'doubt', None)
-        self.carry_on(camera, sight, reply)
+        self.carry_on(camera, says, reply)
 
     @rule(camera=st.sampled_from('aabx'), trigger=st.booleans(), timeout=st.sampled_from([1, 30]))
     def ask(self, camera, trigger, timeout):
@@ -281,8 +281,8 @@ class Machine(RuleBasedStateMachine):
         """Once the workers are through, every chunk, frame and question is accounted for."""
         self.audits.stop()
         self.recover()
-        while self.start() or self.start_glance() or self.tasks or self.glance:
-            self.finish_glance('no') if self.glance else self.finish(0, 'No')
+        while self.start() or self.start_scout() or self.tasks or self.scout_task:
+            self.finish_scout('no') if self.scout_task else self.finish(0, 'No')
         self.rig.wait(31)
         assert all(len(got) == 1 for got in self.replies.values())
         assert set(self.rig.heard.values()) <= {'unknown'}
@@ -292,19 +292,19 @@ class Machine(RuleBasedStateMachine):
             assert counts.scout_frames == ended
 
 
-def sighting(sight, camera):
-    if sight == 'fails':
+def scout_result(says, camera):
+    if says == 'fails':
         raise BackendError('It fails.')
     scouted = {name: check for name, check in camera.checks.items() if check.scouted}
     answers = {
         name: CheckAnswer('unknown', doubt='unsure')
-        if sight == 'doubt' and check.second_opinion
-        else CheckAnswer('yes' if sight == 'yes' else 'no')
+        if says == 'doubt' and check.second_opinion
+        else CheckAnswer('yes' if says == 'yes' else 'no')
         for name, check in scouted.items()
         if check.taught
     }
-    return Sighting(
-        answers, dict.fromkeys(scouted.keys() - answers.keys(), 0.1 * (sight == 'yes'))
+    return ScoutResult(
+        answers, dict.fromkeys(scouted.keys() - answers.keys(), 0.1 * (says == 'yes'))
     )
 
 

@@ -4,14 +4,14 @@ import pytest
 
 from support.rig import CHECK, Rig
 from vlm_genai_ros.answering.backend import Reply
-from vlm_genai_ros.answering.scout import Sighting
+from vlm_genai_ros.answering.scout import ScoutResult
 from vlm_genai_ros.core.record import CheckAnswer
 from vlm_genai_ros.monitoring.health import Level, scout_health
 from vlm_genai_ros.schedule import lookout
 
 TAUGHT = {**CHECK, 'checks__c__taught': 'c.taught', 'prompt': ''}
-YES, NO = (Sighting({'c': CheckAnswer(a, p)}) for a, p in (('yes', 0.9), ('no', 0.1)))
-DOUBT = Sighting({'c': CheckAnswer('unknown', 0.5, doubt='unsure')})
+YES, NO = (ScoutResult({'c': CheckAnswer(a, p)}) for a, p in (('yes', 0.9), ('no', 0.1)))
+DOUBT = ScoutResult({'c': CheckAnswer('unknown', 0.5, doubt='unsure')})
 
 
 @pytest.fixture(autouse=True)
@@ -21,8 +21,8 @@ def _no_audits(monkeypatch):
 
 def test_the_scout_answers_every_frame_in_records_of_its_own(valid):
     rig = Rig(**{**TAUGHT, 'prompt': 'P'})
-    for sighting in (NO, YES, NO):
-        rig.glance(sighting)
+    for result in (NO, YES, NO):
+        rig.scout_sees(result)
         rig.schedule.work()
     own = [valid(r) for r in rig.records if r.get('by') == 'scout']
     assert [(r['sequence'], r['checks']['c']['state']) for r in own] == [
@@ -39,14 +39,14 @@ def test_the_scout_drops_and_never_queues():
     def busy():
         for _ in range(3):
             rig.push()
-            rig.schedule.glance()
+            rig.schedule.work_scout()
         times.append(round(rig.now, 2))
         return NO
 
-    rig.glance(busy)
+    rig.scout_sees(busy)
     rig.scout.script.append(YES)
     for _ in range(3):
-        rig.schedule.glance()
+        rig.schedule.work_scout()
     assert [r['timestamp_seconds'] for r in rig.records][1:] == times
     counts = rig.schedule.counts()['']
     assert (counts.scout_frames, counts.scout_seen, counts.scout_dropped) == (4, 2, 2)
@@ -58,14 +58,14 @@ def test_scout_rate_samples_by_stamp_and_cameras_take_turns():
     for _ in range(30):
         rig.push(camera='a')
         rig.push(camera='b')
-        rig.schedule.glance()
+        rig.schedule.work_scout()
     assert ''.join(record['camera'] for record in rig.records) == 'ababab'
 
 
 def test_the_model_decides_a_doubt(valid):
     rig = Rig(**TAUGHT)
-    rig.glance(NO)
-    doubted = rig.glance(DOUBT)
+    rig.scout_sees(NO)
+    doubted = rig.scout_sees(DOUBT)
     assert valid(rig.records[-1])['checks']['c']['state'] == 'no'
     rig.schedule.work()
     assert (rig.records[-1]['timestamp_seconds'], rig.states[-1]) == (doubted, 'yes')
@@ -74,9 +74,9 @@ def test_the_model_decides_a_doubt(valid):
 
 def test_doubt_gives_the_old_state_no_support():
     rig = Rig(**TAUGHT, checks__c__timeout=1)
-    rig.glance(NO)
+    rig.scout_sees(NO)
     for _ in range(5):
-        rig.glance(DOUBT)
+        rig.scout_sees(DOUBT)
         rig.schedule.tick()
     assert rig.states == ['unknown', 'no', 'unknown']
 
@@ -85,8 +85,8 @@ def test_doubt_gives_the_old_state_no_support():
 @pytest.mark.parametrize(('newer', 'state'), [(NO, 'no'), (lambda: 1 / 0, 'unknown')])
 def test_a_late_answer_or_failure_never_overrides_a_newer_frame(reply, newer, state):
     rig = Rig(**TAUGHT)
-    rig.glance(DOUBT)
-    rig.model.meanwhile, rig.model.replies = [lambda: rig.glance(newer)], [reply] * 2
+    rig.scout_sees(DOUBT)
+    rig.model.meanwhile, rig.model.replies = [lambda: rig.scout_sees(newer)], [reply] * 2
     rig.schedule.work()
     assert 'by' not in rig.records[-1]
     assert rig.states[-1] == rig.records[-1]['checks']['c']['state'] == state
@@ -94,16 +94,16 @@ def test_a_late_answer_or_failure_never_overrides_a_newer_frame(reply, newer, st
 
 def test_a_late_answer_does_not_override_the_scout_once_the_check_is_no_longer_taught():
     rig = Rig(**TAUGHT)
-    rig.glance(DOUBT)
-    rig.model.meanwhile = [lambda: (rig.glance(NO), rig.set(**{'checks.c.taught': ''}))]
+    rig.scout_sees(DOUBT)
+    rig.model.meanwhile = [lambda: (rig.scout_sees(NO), rig.set(**{'checks.c.taught': ''}))]
     rig.schedule.work()
     assert rig.states == ['unknown', 'no']
 
 
 def test_a_doubt_that_a_newer_frame_settles_costs_no_look():
     rig = Rig(**TAUGHT)
-    rig.glance(DOUBT)
-    rig.glance(NO)
+    rig.scout_sees(DOUBT)
+    rig.scout_sees(NO)
     rig.schedule.work()
     assert not rig.model.requests
 
@@ -111,7 +111,7 @@ def test_a_doubt_that_a_newer_frame_settles_costs_no_look():
 def test_frame_rate_bounds_second_opinions():
     rig = Rig(**TAUGHT, frame_rate=1)
     for _ in range(15):
-        rig.glance(DOUBT)
+        rig.scout_sees(DOUBT)
         rig.schedule.work()
     assert len(rig.model.requests) == 3
 
@@ -120,9 +120,9 @@ def test_audits_change_no_state_and_warn_when_the_model_disagrees(monkeypatch):
     monkeypatch.setattr(lookout, 'AUDITED', 1)
     rig = Rig(**TAUGHT)
 
-    def level_after(sighting):
+    def level_after(result):
         for _ in range(10):
-            rig.glance(sighting)
+            rig.scout_sees(result)
             rig.schedule.work()
         return scout_health(rig.schedule.counts()[''], rig.schedule.conditions()[''].agreements)[0]
 
@@ -142,25 +142,25 @@ def test_audits_change_no_state_and_warn_when_the_model_disagrees(monkeypatch):
         lambda rig: rig.set(camera_names=['other']),
     ],
 )
-def test_no_late_sighting_after_an_interruption(event):
+def test_no_late_scout_result_after_an_interruption(event):
     rig = Rig(**TAUGHT)
-    rig.glance(lambda: (event(rig), NO)[1])
+    rig.scout_sees(lambda: (event(rig), NO)[1])
     assert (rig.records, set(rig.states)) == ([], {'unknown'})
 
 
 def test_a_failing_scout_gives_unknown_and_never_no():
     rig = Rig(**TAUGHT)
-    rig.glance(NO)
-    rig.glance(lambda: 1 / 0)
+    rig.scout_sees(NO)
+    rig.scout_sees(lambda: 1 / 0)
     assert rig.states == ['unknown', 'no', 'unknown']
     assert 'The scout failed' in scout_health(rig.schedule.counts()[''], {})[1]
 
 
-@pytest.mark.parametrize(('sighting', 'answer', 'by'), [(NO, 'no', 'scout'), (DOUBT, 'yes', None)])
-def test_a_trigger_asks_the_scout_first(sighting, answer, by, valid):
+@pytest.mark.parametrize(('result', 'answer', 'by'), [(NO, 'no', 'scout'), (DOUBT, 'yes', None)])
+def test_a_trigger_asks_the_scout_first(result, answer, by, valid):
     rig = Rig(**TAUGHT, periodic=False)
     rig.ask(None)
-    rig.glance(sighting)
+    rig.scout_sees(result)
     assert not rig.records
     rig.schedule.work()
     entry = valid(rig.answers[0])['checks']['c']
@@ -170,7 +170,7 @@ def test_a_trigger_asks_the_scout_first(sighting, answer, by, valid):
 def test_the_last_doubt_of_a_camera_that_stops_reaches_the_model():
     rig = Rig(**TAUGHT, frame_rate=0.5)
     for _ in range(2):
-        rig.glance(DOUBT)
+        rig.scout_sees(DOUBT)
         rig.schedule.work()
     rig.wait(2.1)
     rig.schedule.work()
@@ -179,8 +179,8 @@ def test_the_last_doubt_of_a_camera_that_stops_reaches_the_model():
 
 def test_a_doubt_breaks_a_row_of_the_scouts_answers():
     rig = Rig(**TAUGHT, checks__c__confirm=2)
-    for sighting in (YES, DOUBT, YES):
-        rig.glance(sighting)
+    for result in (YES, DOUBT, YES):
+        rig.scout_sees(result)
     assert rig.states == ['unknown']
 
 
@@ -188,7 +188,7 @@ def test_one_checks_doubt_does_not_stop_the_audits_of_another(monkeypatch):
     monkeypatch.setattr(lookout, 'AUDITED', 1)
     other = {'checks__d__question': 'Blue?', 'checks__d__taught': 'd.taught'}
     rig = Rig(**{**TAUGHT, 'check_names': ['c', 'd']}, **other)
-    rig.glance(Sighting({**DOUBT.answers, 'd': YES.answers['c']}))
+    rig.scout_sees(ScoutResult({**DOUBT.answers, 'd': YES.answers['c']}))
     rig.schedule.work()
     assert list(rig.records[-1]['checks']) == ['c', 'd']
 
@@ -196,7 +196,7 @@ def test_one_checks_doubt_does_not_stop_the_audits_of_another(monkeypatch):
 def test_a_failed_second_opinion_is_forgotten_once_none_is_wanted():
     rig = Rig(**TAUGHT)
     rig.model.replies = [Reply('')] * 2
-    rig.glance(DOUBT)
+    rig.scout_sees(DOUBT)
     rig.schedule.work()
     assert rig.schedule.counts()[''].failure
     rig.set(**{'checks.c.second_opinion': False})

@@ -4,7 +4,7 @@ import json
 
 from support.pictures import frame, settings_of
 from vlm_genai_ros.answering.backend import Reply
-from vlm_genai_ros.answering.scout import Sighting
+from vlm_genai_ros.answering.scout import ScoutResult
 from vlm_genai_ros.core.errors import BackendError
 from vlm_genai_ros.core.frames import SECOND
 from vlm_genai_ros.imaging.pictures import OpenCvImaging
@@ -55,7 +55,7 @@ class FakeModel:
 
 
 class FakeScout:
-    """Says what `script` holds next: a sighting, or a function to call meanwhile for one."""
+    """Says what `script` holds next: a result, or a function to call meanwhile for one."""
 
     model = 'scout'
 
@@ -64,7 +64,7 @@ class FakeScout:
 
     def look(self, frame, camera):
         self.frames.append(frame)
-        step = self.script.pop(0) if self.script else Sighting()
+        step = self.script.pop(0) if self.script else ScoutResult()
         return step() if callable(step) else step
 
 
@@ -121,12 +121,12 @@ class Rig:
         self.schedule.work()
         return self.records[-1]
 
-    def glance(self, sighting, camera=''):
+    def scout_sees(self, result, camera=''):
         """Let the scout see this in a new frame, a fifth of a second on. Return its time."""
         self.now += 0.1
-        self.scout.script.append(sighting)
+        self.scout.script.append(result)
         self.push(camera=camera)
-        self.schedule.glance()
+        self.schedule.work_scout()
         return round(self.now, 2)
 
     def ask(self, message):

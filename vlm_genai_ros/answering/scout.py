@@ -13,7 +13,7 @@ SCOUT = 'scout'
 
 
 @dataclass(frozen=True)
-class Sighting:
+class ScoutResult:
     """What the scout made of one frame."""
 
     # For the taught checks. After a failure, `unknown` for the catching ones too.
@@ -28,12 +28,12 @@ class Scout(Protocol):
 
     model: str
 
-    def look(self, frame: Frame, camera: Camera) -> Sighting:
+    def look(self, frame: Frame, camera: Camera) -> ScoutResult:
         """Look at a frame once, for all of the camera's checks that need it."""
 
 
-def sight(scout: Scout, frame: Frame, camera: Camera) -> Sighting:
-    """Return the scout's sighting. No failure gets out: it makes the scout's checks unknown."""
+def ask_scout(scout: Scout, frame: Frame, camera: Camera) -> ScoutResult:
+    """Return the scout's result. No failure gets out: it makes the scout's checks unknown."""
     try:
         return scout.look(frame, camera)
     except Exception as error:
@@ -41,4 +41,6 @@ def sight(scout: Scout, frame: Frame, camera: Camera) -> Sighting:
         # A frame that cannot be decoded says nothing against the frames that were caught.
         spared = isinstance(error, FrameError)
         scouted = (n for n, c in camera.checks.items() if c.scouted and (c.taught or not spared))
-        return Sighting(dict.fromkeys(scouted, CheckAnswer(UNKNOWN, error=reason)), error=reason)
+        return ScoutResult(
+            dict.fromkeys(scouted, CheckAnswer(UNKNOWN, error=reason)), error=reason
+        )

@@ -16,9 +16,9 @@ from vlm_genai_ros.core.record import Outcome, Record
 from vlm_genai_ros.evaluation.feed import Feed
 from vlm_genai_ros.evaluation.wrappers import Roomy, Witness
 from vlm_genai_ros.imaging.pictures import OpenCvImaging
-from vlm_genai_ros.schedule.camera import Collector
 from vlm_genai_ros.schedule.clock import SetClock
 from vlm_genai_ros.schedule.loading import ModelHost
+from vlm_genai_ros.schedule.output import Collector
 from vlm_genai_ros.schedule.schedule import Schedule
 from vlm_genai_ros.schedule.task import Task
 from vlm_genai_ros.scout.cache import CachedEncoder
@@ -127,8 +127,8 @@ class _Node:
         while task := self.schedule.start(self._model):
             outcome, seconds = self._answer(task)
             self._after(seconds, partial(self.schedule.finish, task, outcome))
-        if glance := self.schedule.start_glance():
-            finish = partial(self.schedule.finish_glance, glance, glance.run())
+        if scout_task := self.schedule.start_scout():
+            finish = partial(self.schedule.finish_scout, scout_task, scout_task.run())
             self._after(self._scout_seconds(), finish)
 
     def _after(self, seconds: float, finish: Callable[[], None]) -> None:

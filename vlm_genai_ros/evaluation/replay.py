@@ -22,9 +22,9 @@ from vlm_genai_ros.events.poses import PoseTrack
 from vlm_genai_ros.imaging.pictures import OpenCvImaging
 from vlm_genai_ros.intake.intake import Taken
 from vlm_genai_ros.intake.timeline import Break
-from vlm_genai_ros.schedule.camera import Collector
 from vlm_genai_ros.schedule.clock import SetClock
 from vlm_genai_ros.schedule.loading import ModelHost
+from vlm_genai_ros.schedule.output import Collector
 from vlm_genai_ros.schedule.schedule import Schedule
 from vlm_genai_ros.schedule.task import Task
 from vlm_genai_ros.scout.cache import CachedEncoder
@@ -103,7 +103,7 @@ class _Replay:
         self._schedule = Schedule(settings, host, OpenCvImaging(), self._results, self._clock)
         self._schedule.configure(settings, scout)
         if settings.pose_topic:
-            self._schedule.additions.poses = PoseTrack(feed.poses())
+            self._schedule.poses = PoseTrack(feed.poses())
         self._schedule.activate()
         # What the work that is being handed in took.
         self._elapsed = 0.0
@@ -111,7 +111,7 @@ class _Replay:
 
     def save_evidence(self, folder: EvidenceFolder) -> None:
         """Leave each alert's picture and record in the folder."""
-        evidence = self._schedule.additions.evidence = Evidence(
+        evidence = self._schedule.evidence = Evidence(
             to_json=lambda record: self._with_latency(record).to_json()
         )
         evidence.configure(folder, self._feed.settings.evidence_max_mb)
@@ -170,7 +170,7 @@ class _Replay:
             task.cancel()
 
     def _record(self) -> Record:
-        if evidence := self._schedule.additions.evidence:
+        if evidence := self._schedule.evidence:
             evidence.wait()
         return self._with_latency(self._results.records.popleft())
 
@@ -184,12 +184,12 @@ class _Replay:
         return taken
 
     def _work(self) -> Iterator[Answered]:
-        if glance := self._schedule.start_glance():
-            sighting, self._elapsed = _timed(glance.run)
-            self._clock.time = self._clock.time_of(glance.frame)
-            self._schedule.finish_glance(glance, sighting)
+        if scout_task := self._schedule.start_scout():
+            result, self._elapsed = _timed(scout_task.run)
+            self._clock.time = self._clock.time_of(scout_task.frame)
+            self._schedule.finish_scout(scout_task, result)
             if self._results.records:
-                chunk = Chunk(glance.camera.name, (glance.frame,))
+                chunk = Chunk(scout_task.camera.name, (scout_task.frame,))
                 yield Answered(chunk, self._record(), [], self._elapsed)
         while task := self._schedule.start(witness := Witness(self._backend)):
             self._started.append((task, witness, self._pool.submit(_timed, task.run)))

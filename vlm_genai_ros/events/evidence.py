@@ -33,7 +33,7 @@ class Alert:
     picture: Picture
 
 
-class Audience(Protocol):
+class PictureSink(Protocol):
     """Whoever wants the pictures as they come."""
 
     def is_listening(self) -> bool:
@@ -47,11 +47,11 @@ class Evidence:
     """Thread-safe. Encoding and writing each have a thread, so a slow disk delays no topic."""
 
     def __init__(
-        self, audience: Audience | None = None, to_json: Callable[[Record], str] = Record.to_json
+        self, sink: PictureSink | None = None, to_json: Callable[[Record], str] = Record.to_json
     ) -> None:
         self.folder: EvidenceFolder | None = None
         self._most = 0
-        self._audience, self._to_json = audience, to_json
+        self._sink, self._to_json = sink, to_json
         self._encoder, self._writer = Worker(), Worker()
         self._lock = threading.RLock()
         self._warnings = ThrottledLog(logging.getLogger(__name__))
@@ -69,7 +69,7 @@ class Evidence:
 
     def keep(self, record: Record, alert: Alert) -> Record:
         """Start on the alert. Return the record, with the name of its picture if that is saved."""
-        audience = self._audience if self._audience and self._audience.is_listening() else None
+        sink = self._sink if self._sink and self._sink.is_listening() else None
         with self._lock:
             folder, save = self.folder, None
             if self._encoder.backlog >= _MOST_UNENCODED:
@@ -82,8 +82,8 @@ class Evidence:
                 record = replace(record, evidence=f'{stem}.jpg')
                 self._unsaved[stem] = time.monotonic()
                 save = partial(self._save, folder, stem, record)
-            if audience or save:
-                self._encoder.submit(partial(self._encode, alert, audience, save))
+            if sink or save:
+                self._encoder.submit(partial(self._encode, alert, sink, save))
         return record
 
     def wait(self, seconds: float | None = None) -> None:
@@ -112,7 +112,7 @@ class Evidence:
             return (Level.OK, 'Saving.' if self._saved else 'Waiting for an alert.'), figures
 
     def _encode(
-        self, alert: Alert, audience: Audience | None, save: Callable[[bytes], None] | None
+        self, alert: Alert, sink: PictureSink | None, save: Callable[[bytes], None] | None
     ) -> None:
         jpeg = b''
         try:
@@ -120,8 +120,8 @@ class Evidence:
         finally:
             if save:
                 self._writer.submit(partial(save, jpeg))
-        if audience:
-            audience.show(alert.frame, jpeg)
+        if sink:
+            sink.show(alert.frame, jpeg)
 
     def _save(self, folder: EvidenceFolder, stem: str, record: Record, jpeg: bytes) -> None:
         problem = '' if jpeg else 'Its frame could not be encoded.'

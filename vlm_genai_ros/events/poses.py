@@ -13,6 +13,8 @@ _REACH, _NEAR = SECOND, SECOND // 5
 # Poses are thinned to about 200 a second, so that the bound holds 100 s even of a fast source.
 _STEP, _KEPT = SECOND // 200, 20_000
 _REWIND = SECOND
+# So many stamps in a row without a pose suggest two clocks, and not a brief dropout.
+_MISSES = 3
 
 
 class PoseTrack:
@@ -22,6 +24,7 @@ class PoseTrack:
         usable = {stamp: pose for stamp, pose in recorded if _is_usable(pose)}
         self._stamps = sorted(usable)
         self._poses = [usable[stamp] for stamp in self._stamps]
+        self._misses = 0
         self._lock = threading.Lock()
 
     def __len__(self) -> int:
@@ -44,6 +47,17 @@ class PoseTrack:
 
     def at(self, stamp: int) -> Pose | None:
         """Return the pose at this stamp, in nanoseconds, or nothing if none is near."""
+        pose = self._find(stamp)
+        self._misses = 0 if pose else self._misses + 1
+        return pose
+
+    def warning(self, topic: str) -> str:
+        """Return a warning if the last three calls of `at` found no pose, or else nothing."""
+        if self._misses < _MISSES:
+            return ''
+        return f"No pose on {topic} is near the frames' stamps. Are both on one clock?"
+
+    def _find(self, stamp: int) -> Pose | None:
         with self._lock:
             after = bisect.bisect_left(self._stamps, stamp)
             around = slice(max(after - 1, 0), after + 1)

@@ -42,7 +42,7 @@ class Counts:
         else:
             self.failed += 1
 
-    def add_sighting(self, answers: Mapping[str, CheckAnswer], error: str | None) -> None:
+    def add_scout_result(self, answers: Mapping[str, CheckAnswer], error: str | None) -> None:
         """Count a frame that the scout has looked at."""
         self.scout_failure = error or ''
         self.scout_failed += bool(error)

@@ -43,7 +43,7 @@ class Condition:
         return self.counts.figures() | {k: round(v, 1) for k, v in ages.items() if v is not None}
 
 
-class Pulse:
+class RateMeter:
     """Rates over the last ten seconds, from counts that are looked at now and then."""
 
     def __init__(self) -> None:

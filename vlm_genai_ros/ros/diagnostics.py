@@ -11,7 +11,7 @@ from vlm_genai_ros.answering.backend import fallback_reason
 from vlm_genai_ros.monitoring.health import (
     Condition,
     Level,
-    Pulse,
+    RateMeter,
     camera_health,
     model_health,
     on_demand_health,
@@ -38,7 +38,7 @@ class Diagnostics:
     def __init__(self, node: Node, schedule: Schedule, host: ModelHost, poses: PoseLink) -> None:
         self._node, self._schedule, self._host, self._poses = node, schedule, host, poses
         self._publisher = node.create_publisher(DiagnosticArray, '/diagnostics', 10)
-        self._pulses: dict[str, Pulse] = {}
+        self._meters: dict[str, RateMeter] = {}
         self._logged: dict[str, str] = {}
 
     def publish(self, settings: Settings, links: Mapping[str, CameraLink]) -> None:
@@ -64,13 +64,13 @@ class Diagnostics:
     def _parts(self, settings: Settings, links: Mapping[str, CameraLink]) -> Iterator[_Part]:
         yield self._model()
         conditions = self._schedule.conditions()
-        self._pulses = {name: self._pulses.get(name) or Pulse() for name in conditions}
+        self._meters = {name: self._meters.get(name) or RateMeter() for name in conditions}
         self._logged = {name: self._logged.get(name, '') for name in conditions}
         unready = ' '.join(check_problems(settings))
         typos = ' '.join(stray.text for stray in strays(settings) if stray.is_typo)
         for name in settings.active_cameras():
             condition, link = conditions[name], links[name]
-            rates, silent = self._pulses[name].look(condition.counts, time.monotonic())
+            rates, silent = self._meters[name].look(condition.counts, time.monotonic())
             level, text = self._camera_health(settings, condition, link, silent, unready)
             health = (max(level, Level.WARN), f'{text} {typos}') if typos else (level, text)
             yield f'camera {name}', health, {'topic': link.topic, **rates, **condition.figures()}
@@ -78,7 +78,7 @@ class Diagnostics:
                 yield _scout(condition)
         if settings.pose_topic:
             yield 'pose', *self._poses.health()
-        if settings.evidence_path and (evidence := self._schedule.additions.evidence):
+        if settings.evidence_path and (evidence := self._schedule.evidence):
             yield 'evidence', *evidence.health()
 
     def _model(self) -> _Part:
@@ -100,7 +100,7 @@ class Diagnostics:
     ) -> tuple[Level, str]:
         camera = condition.camera
         if not self._schedule.active or not settings.periodic:
-            del self._pulses[camera.name]
+            del self._meters[camera.name]
         if not self._schedule.active:
             loading = self._host.loading
             return (

@@ -72,7 +72,9 @@ class VlmNode(Runnable, LifecycleNodeMixin, OverridesNode):
         self._host = ModelHost(make_backend)
         self._load = self.create_guard_condition(self._host.load, backend_group)
         work = self.create_guard_condition(lambda: self._schedule.work(), backend_group)
-        glance = self.create_guard_condition(lambda: self._schedule.glance(), backend_group)
+        scout_work = self.create_guard_condition(
+            lambda: self._schedule.work_scout(), backend_group
+        )
         self._schedule: Schedule = Schedule(
             settings,
             self._host,
@@ -80,13 +82,13 @@ class VlmNode(Runnable, LifecycleNodeMixin, OverridesNode):
             self._outputs,
             SteadyClock(),
             work.trigger,
-            glance.trigger,
+            scout_work.trigger,
         )
         self._schedule.configure(settings, self._scout)
         self._states: StatesTopic = StatesTopic(self, self._schedule)
         self._desk = QuestionDesk(self, self._schedule, self._outputs.on_answer, backend_group)
-        self._schedule.additions.evidence = self._evidence
-        self._poses = PoseLink(self, self._schedule.additions)
+        self._schedule.evidence = self._evidence
+        self._poses = PoseLink(self, self._schedule)
         self._diagnostics = Diagnostics(self, self._schedule, self._host, self._poses)
         # Timeouts and diagnostics must go on while sim time is paused.
         steady = Clock(clock_type=ClockType.STEADY_TIME)

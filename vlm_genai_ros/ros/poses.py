@@ -11,18 +11,18 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.events.poses import PoseTrack
 from vlm_genai_ros.monitoring.health import Level
-from vlm_genai_ros.schedule.additions import Additions
+from vlm_genai_ros.schedule.schedule import Schedule
 from vlm_genai_ros.sources.messages import POSE_TYPES, pose_of
 
 _log = logging.getLogger(__name__)
-_DEPTH, _SILENCE, _UNPLACED = 200, 3.0, 3
+_DEPTH, _SILENCE = 200, 3.0
 
 
 class PoseLink:
     """Call `follow` now and then, from the executor's main thread."""
 
-    def __init__(self, node: Node, additions: Additions) -> None:
-        self._node, self._additions = node, additions
+    def __init__(self, node: Node, schedule: Schedule) -> None:
+        self._node, self._schedule = node, schedule
         self._subscription: Any = None
         self._made_for: tuple[Any, ReliabilityPolicy] | None = None
         self._topic = self._refusal = ''
@@ -55,7 +55,7 @@ class PoseLink:
         if topic != self._topic:
             self._subscribe(None)
             self._topic, self._refusal, self._received = topic, '', 0
-            self._additions.poses, self._additions.unplaced = PoseTrack() if topic else None, 0
+            self._schedule.poses = PoseTrack() if topic else None
         try:
             offered, self._refusal = self.offered(topic) if topic else None, ''
         except InputError as error:
@@ -76,9 +76,8 @@ class PoseLink:
             return (Level.WARN, f'No publisher on pose_topic {topic}.'), values
         if not self._received or time.monotonic() - self._heard_at > _SILENCE:
             return (Level.WARN, f'No pose has arrived on {topic} lately.'), values
-        if self._additions.unplaced >= _UNPLACED:
-            text = f"No pose on {topic} is near the frames' stamps. Are both on one clock?"
-            return (Level.WARN, text), values
+        if (poses := self._schedule.poses) is not None and (warning := poses.warning(topic)):
+            return (Level.WARN, warning), values
         return (Level.OK, 'Receiving.'), values
 
     def _subscribe(self, offered: tuple[Any, ReliabilityPolicy] | None) -> None:
@@ -94,6 +93,6 @@ class PoseLink:
     def _on_message(self, message: Any) -> None:
         stamp, pose = pose_of(message)
         self._received, self._heard_at = self._received + 1, time.monotonic()
-        if (poses := self._additions.poses) is not None:
+        if (poses := self._schedule.poses) is not None:
             # As for a frame, the receive time stands in for a stamp of zero.
             poses.add(stamp or self._node.get_clock().now().nanoseconds, pose)

@@ -4,7 +4,7 @@ import random
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from vlm_genai_ros.answering.scout import SCOUT, Scout, Sighting, sight
+from vlm_genai_ros.answering.scout import SCOUT, Scout, ScoutResult, ask_scout
 from vlm_genai_ros.core.frames import SECOND, Chunk, Frame
 from vlm_genai_ros.core.record import UNKNOWN, Outcome, Record, chunk_record
 from vlm_genai_ros.intake.counts import Counts
@@ -19,16 +19,16 @@ AUDITED = 0.03
 
 
 @dataclass(frozen=True, eq=False)
-class Glance:
+class ScoutTask:
     """A frame that the schedule has given to the scout."""
 
     frame: Frame
     camera: Camera
     scout: Scout
 
-    def run(self) -> Sighting:
+    def run(self) -> ScoutResult:
         """Ask the scout. This blocks, and needs no lock."""
-        return sight(self.scout, self.frame, self.camera)
+        return ask_scout(self.scout, self.frame, self.camera)
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Lookout:
         self._picked_last = False
         self._last_seen = 0.0
         self._waiting: Frame | None = None
-        self._running: Glance | None = None
+        self._running: ScoutTask | None = None
         self.reset()
         # The turns at which the scout and the model last took a frame of this camera.
         self.glanced_at = self.referred_at = 0
@@ -95,36 +95,36 @@ class Lookout:
             self._counts.scout_dropped += self.has_frame
             self._waiting = frame
 
-    def start(self, scout: Scout) -> Glance | None:
+    def start(self, scout: Scout) -> ScoutTask | None:
         """Hand the waiting frame to the scout."""
         if self._waiting is None or self._camera is None:
             return None
-        self._running, self._waiting = Glance(self._waiting, self._camera, scout), None
+        self._running, self._waiting = ScoutTask(self._waiting, self._camera, scout), None
         return self._running
 
-    def finish(self, glance: Glance, sighting: Sighting, seen: float) -> bool:
-        """Take the sighting of a frame that was `seen` then. Say whether it is still wanted."""
-        if glance is not self._running:
+    def finish(self, scout_task: ScoutTask, result: ScoutResult, seen: float) -> bool:
+        """Take the result of a frame that was `seen` then. Say whether it is still wanted."""
+        if scout_task is not self._running:
             return False
-        self._running, frame, checks = None, glance.frame, glance.camera.checks
-        self._counts.add_sighting(sighting.answers, sighting.error)
+        self._running, frame, checks = None, scout_task.frame, scout_task.camera.checks
+        self._counts.add_scout_result(result.answers, result.error)
         self._look_due |= self._for_model.keeps(frame.time)
         self._last_seen = seen
-        if any(not checks[name].taught for name in sighting.answers):
+        if any(not checks[name].taught for name in result.answers):
             # The scout has failed, so its ranking is not to be trusted.
             self._picker.take()
-        elif sighting.scores:
+        elif result.scores:
             # An answer about an older frame would be stale by the time that it came.
-            patience = min(checks[name].timeout for name in sighting.scores) / 2
-            self._picker.offer(frame, seen, sighting.scores, seen - patience)
-        self._opinion = self._next_opinion(frame, sighting, checks)
+            patience = min(checks[name].timeout for name in result.scores) / 2
+            self._picker.offer(frame, seen, result.scores, seen - patience)
+        self._opinion = self._next_opinion(frame, result, checks)
         return True
 
-    def record(self, glance: Glance, outcome: Outcome, latency: float) -> Record:
+    def record(self, scout_task: ScoutTask, outcome: Outcome, latency: float) -> Record:
         """Return the scout's next record."""
         self._sequence += 1
-        chunk = Chunk(glance.camera.name, (glance.frame,), self._sequence)
-        model = glance.scout.model
+        chunk = Chunk(scout_task.camera.name, (scout_task.frame,), self._sequence)
+        model = scout_task.scout.model
         record = chunk_record(
             chunk, outcome, prompt='', backend=LOCAL, model=model, latency=latency
         )
@@ -160,9 +160,9 @@ class Lookout:
         return referral
 
     def _next_opinion(
-        self, frame: Frame, sighting: Sighting, checks: Mapping[str, Check]
+        self, frame: Frame, result: ScoutResult, checks: Mapping[str, Check]
     ) -> Referral | None:
-        answers = sighting.answers
+        answers = result.answers
         doubted = [name for name, answer in answers.items() if answer.doubt]
         said = {
             name: answer.answer

@@ -5,21 +5,22 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from vlm_genai_ros.answering.backend import Backend
-from vlm_genai_ros.answering.scout import Scout, Sighting
+from vlm_genai_ros.answering.scout import Scout, ScoutResult
 from vlm_genai_ros.answering.states import Reading
 from vlm_genai_ros.core.errors import InputError, describe
 from vlm_genai_ros.core.frames import Frame
 from vlm_genai_ros.core.pictures import Imaging
 from vlm_genai_ros.core.record import Outcome, Record
+from vlm_genai_ros.events.evidence import Alert, Evidence
+from vlm_genai_ros.events.poses import PoseTrack
 from vlm_genai_ros.intake.counts import Counts
 from vlm_genai_ros.intake.intake import Taken, oversized_chunk
 from vlm_genai_ros.monitoring.audits import Audits
 from vlm_genai_ros.monitoring.health import Condition
-from vlm_genai_ros.schedule.additions import Additions
-from vlm_genai_ros.schedule.camera import CameraStream, Listener
 from vlm_genai_ros.schedule.clock import Clock
 from vlm_genai_ros.schedule.loading import ModelHost
-from vlm_genai_ros.schedule.lookout import Glance
+from vlm_genai_ros.schedule.lookout import ScoutTask
+from vlm_genai_ros.schedule.output import CameraStream, Listener
 from vlm_genai_ros.schedule.questions import Question
 from vlm_genai_ros.schedule.streams import Streams
 from vlm_genai_ros.schedule.task import Task
@@ -32,10 +33,10 @@ TICK = 0.1
 
 
 class Schedule:
-    """Thread-safe. It starts no thread: `wake` asks one to `work`, and `wake_scout` to `glance`.
+    """Thread-safe. `wake` asks a thread to `work`, and `wake_scout` asks one to `work_scout`.
 
     A driver that keeps its own time uses the steps instead: `take` and `deliver` for `push`,
-    `start` and `finish` for `work`, and `start_glance` and `finish_glance` for `glance`.
+    `start` and `finish` for `work`, and `start_scout` and `finish_scout` for `work_scout`.
     """
 
     def __init__(
@@ -51,11 +52,15 @@ class Schedule:
         self.active = False
         # Set while the node starts itself, so that an early question waits for the model.
         self.starting = False
-        self.additions = additions = Additions()
+        # The owner may set these at any time. Records then get a pose, and alerts leave evidence.
+        self.poses: PoseTrack | None = None
+        self.evidence: Evidence | None = None
         self._host, self._clock, self._wake, self._wake_scout = host, clock, wake, wake_scout
         self._lock = threading.RLock()
         self._streams = Streams(
-            lambda camera, own: CameraStream(camera, own, imaging, listener, clock, additions),
+            lambda camera, own: CameraStream(
+                camera, own, imaging, listener, clock, self._complete
+            ),
             settings,
         )
         self._questions, self._turns = self._streams.questions, Turns(self._streams)
@@ -212,7 +217,7 @@ class Schedule:
             task.outcome = outcome
             if task.job.chunk.sequence is None:
                 # A question in its own words is none of the camera's chunks, and waits for none.
-                record = self.additions.complete(task.record(outcome, self._clock))
+                record = self._complete(task.record(outcome, self._clock))
                 self._questions.answer(task, record)
             elif stream := self._streams.get(task.job.camera.name):
                 self._streams.publish_finished(stream)
@@ -221,27 +226,33 @@ class Schedule:
                     stream.lose_model()
             self._wake_if_useful()
 
-    def glance(self) -> None:
+    def work_scout(self) -> None:
         """Let the scout look at one frame, if one waits and the scout is free. This blocks."""
-        if glance := self.start_glance():
-            self.finish_glance(glance, glance.run())
+        if scout_task := self.start_scout():
+            self.finish_scout(scout_task, scout_task.run())
 
-    def start_glance(self) -> Glance | None:
+    def start_scout(self) -> ScoutTask | None:
         """Return the scout's next frame, if there is one and it is free. It must be finished."""
         with self._lock:
             if self._vitals.scout.running or self._scout is None:
                 return None
-            if glance := self._turns.next_glance(self._scout):
-                self._vitals.scout.start(glance, self._clock.now())
-            return glance
+            if scout_task := self._turns.next_glance(self._scout):
+                self._vitals.scout.start(scout_task, self._clock.now())
+            return scout_task
 
-    def finish_glance(self, glance: Glance, sighting: Sighting) -> None:
+    def finish_scout(self, scout_task: ScoutTask, result: ScoutResult) -> None:
         """Take what the scout made of a frame."""
         with self._lock:
-            self._vitals.scout.finish(glance, self._clock.now(), not sighting.error)
-            if stream := self._streams.get(glance.camera.name):
-                stream.take_sighting(glance, sighting)
+            self._vitals.scout.finish(scout_task, self._clock.now(), not result.error)
+            if stream := self._streams.get(scout_task.camera.name):
+                stream.take_scout_result(scout_task, result)
             self._wake_if_useful()
+
+    def _complete(self, record: Record, alert: Alert | None = None) -> Record:
+        poses, evidence = self.poses, self.evidence
+        if poses is not None and record.timestamp is not None:
+            record = replace(record, pose=poses.at(record.timestamp))
+        return evidence.keep(record, alert) if evidence and alert else record
 
     def _has_room(self, backend: Backend | None) -> bool:
         if not self.active or backend is None or backend.pause() > 0:

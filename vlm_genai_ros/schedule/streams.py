@@ -5,8 +5,8 @@ from collections.abc import Callable
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.intake.intake import Taken
 from vlm_genai_ros.intake.timeline import Break
-from vlm_genai_ros.schedule.camera import CameraStream
 from vlm_genai_ros.schedule.mailbox import Mailbox
+from vlm_genai_ros.schedule.output import CameraStream
 from vlm_genai_ros.schedule.question_queue import QuestionQueue
 from vlm_genai_ros.schedule.questions import Question
 from vlm_genai_ros.settings.fields import Settings

@@ -7,7 +7,7 @@ from vlm_genai_ros.answering.answerer import Job
 from vlm_genai_ros.answering.backend import Backend
 from vlm_genai_ros.answering.scout import Scout
 from vlm_genai_ros.core.frames import Chunk
-from vlm_genai_ros.schedule.lookout import Glance
+from vlm_genai_ros.schedule.lookout import ScoutTask
 from vlm_genai_ros.schedule.questions import Question
 from vlm_genai_ros.schedule.streams import Streams
 from vlm_genai_ros.schedule.task import Task
@@ -40,7 +40,7 @@ class Turns:
         """Whether a frame waits for the scout."""
         return any(stream.lookout.has_frame for stream in self._streams.values())
 
-    def next_glance(self, scout: Scout) -> Glance | None:
+    def next_glance(self, scout: Scout) -> ScoutTask | None:
         """Return the waiting frame of the camera that the scout has left alone longest."""
         waiting = (s.lookout for s in self._streams.values() if s.lookout.has_frame)
         if lookout := min(waiting, key=lambda each: each.glanced_at, default=None):

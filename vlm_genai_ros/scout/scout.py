@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 
-from vlm_genai_ros.answering.scout import Sighting
+from vlm_genai_ros.answering.scout import ScoutResult
 from vlm_genai_ros.core.frames import Frame
 from vlm_genai_ros.imaging.pictures import from_rgb
 from vlm_genai_ros.models.store import find_scout
@@ -27,7 +27,7 @@ class LocalScout:
         grey = Frame(from_rgb(np.full((32, 32, 3), 128, np.uint8)), 0)
         Encoder.embed(self.encoder, self.encoder.picture(grey, 0))
 
-    def look(self, frame: Frame, camera: Camera) -> Sighting:
+    def look(self, frame: Frame, camera: Camera) -> ScoutResult:
         """See `Scout`."""
         encoder, answers, scores = self.encoder, {}, {}
         texts = dict(zip(self._questions, encoder.embed_texts(self._questions), strict=True))
@@ -39,7 +39,7 @@ class LocalScout:
             elif check.scouted:
                 view = view_of(embedding, encoder.windows, check.region)
                 scores[name] = float(text_score(view, texts[check.question]))
-        return Sighting(answers, scores)
+        return ScoutResult(answers, scores)
 
 
 def make_scout(

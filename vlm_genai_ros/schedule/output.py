@@ -1,12 +1,12 @@
 """What the schedule keeps for one camera, and how its records come out in order."""
 
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Protocol
 
 from vlm_genai_ros.answering.answerer import Answerer
-from vlm_genai_ros.answering.scout import SCOUT, Sighting
+from vlm_genai_ros.answering.scout import SCOUT, ScoutResult
 from vlm_genai_ros.answering.states import MODEL, CheckStates
 from vlm_genai_ros.core.frames import Frame
 from vlm_genai_ros.core.pictures import Imaging
@@ -14,9 +14,8 @@ from vlm_genai_ros.core.record import NO, UNKNOWN, CheckAnswer, Outcome, Record
 from vlm_genai_ros.events.evidence import Alert
 from vlm_genai_ros.intake.intake import Intake
 from vlm_genai_ros.monitoring.health import Condition
-from vlm_genai_ros.schedule.additions import Additions
 from vlm_genai_ros.schedule.clock import Clock
-from vlm_genai_ros.schedule.lookout import Glance, Lookout
+from vlm_genai_ros.schedule.lookout import Lookout, ScoutTask
 from vlm_genai_ros.schedule.task import Task
 from vlm_genai_ros.schedule.vitals import Troubles
 from vlm_genai_ros.settings.fields import Settings
@@ -69,7 +68,7 @@ class CameraStream:
         imaging: Imaging,
         listener: Listener,
         clock: Clock,
-        additions: Additions,
+        complete: Callable[[Record, Alert | None], Record],
     ) -> None:
         self.camera = camera
         self.intake = Intake(camera, settings, imaging)
@@ -79,7 +78,7 @@ class CameraStream:
         # The frames that the scout refers have a change gate of their own.
         self.referee = Answerer(imaging)
         self.states = CheckStates(self._announce)
-        self._settings, self._imaging, self._additions = settings, imaging, additions
+        self._settings, self._imaging, self._complete = settings, imaging, complete
         self._listener, self._clock = listener, clock
         self._answered_at: float | None = None
         # The first check that the answers being observed have turned to an alert, with its state.
@@ -119,16 +118,16 @@ class CameraStream:
         self._unpublished.append(task)
         return task
 
-    def take_sighting(self, glance: Glance, sighting: Sighting) -> None:
+    def take_scout_result(self, scout_task: ScoutTask, result: ScoutResult) -> None:
         """Act on what the scout saw, and publish its record. That waits for no task."""
-        seen, now = self._clock.time_of(glance.frame), self._clock.now()
-        if self.lookout.finish(glance, sighting, seen) and sighting.answers:
-            outcome = Outcome(error=sighting.error, presented_as='images', checks=sighting.answers)
-            checks = self._observe(outcome, glance.camera.checks, seen, SCOUT)
-            if sighting.error:
-                self._listener.on_warning('scout', sighting.error)
-            record = self.lookout.record(glance, replace(outcome, checks=checks), now - seen)
-            self._send(record, glance.frame, glance.camera)
+        seen, now = self._clock.time_of(scout_task.frame), self._clock.now()
+        if self.lookout.finish(scout_task, result, seen) and result.answers:
+            outcome = Outcome(error=result.error, presented_as='images', checks=result.answers)
+            checks = self._observe(outcome, scout_task.camera.checks, seen, SCOUT)
+            if result.error:
+                self._listener.on_warning('scout', result.error)
+            record = self.lookout.record(scout_task, replace(outcome, checks=checks), now - seen)
+            self._send(record, scout_task.frame, scout_task.camera)
 
     def publish_finished(self) -> list[tuple[Task, Record]]:
         """Publish the finished tasks that wait for no earlier one, and drop cancelled ones."""
@@ -200,6 +199,6 @@ class CameraStream:
         if self._alerted:
             (picture,) = self._imaging.pictures([judged], camera.rotation, longest, None)
             alert = Alert(*self._alerted, judged, picture)
-        record = self._additions.complete(record, alert)
+        record = self._complete(record, alert)
         self._listener.on_record(record)
         return record
