@@ -25,16 +25,17 @@
   <exec_depend>vision_msgs</exec_depend>
 
   <!-- OpenVINO GenAI, PyAV, mcap and rosbags come from pip: `make setup` installs them. -->
+  <exec_depend>python3-bs4</exec_depend>
   <exec_depend>python3-filelock</exec_depend>
   <exec_depend>python3-httpx</exec_depend>
   <exec_depend>python3-jinja2</exec_depend>
   <exec_depend>python3-jsonschema</exec_depend>
+  <exec_depend>python3-natsort</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-opencv</exec_depend>
   <exec_depend>python3-pil</exec_depend>
+  <exec_depend>python3-platformdirs</exec_depend>
   <exec_depend>python3-regex</exec_depend>
-  <!-- For charset-normalizer, which has no key. On Ubuntu 22.04 httpx brings it, and later this. -->
-  <exec_depend>python3-requests</exec_depend>
   <exec_depend>python3-scipy</exec_depend>
   <exec_depend>python3-tqdm</exec_depend>
   <exec_depend>python3-yaml</exec_depend>

@@ -25,7 +25,8 @@ setup(
         # Before FFmpeg 8, H.265 hides a lost packet.
         'av>=16,<20',
         'backports.zstd>=1.0,<2; python_version < "3.14"',
-        'charset-normalizer>=2.0.6,<4',
+        # For its UnicodeDammit, which decodes text files.
+        'beautifulsoup4>=4.10,<5',
         'filelock>=3.6,<5',
         'font-roboto>=0.0.1,<0.1',
         'httpx>=0.22,<0.30',
@@ -33,9 +34,11 @@ setup(
         'jsonschema>=3.2,<5',
         'lz4>=3.1.10,<5',
         'mcap>=1.2.2,<2',
+        'natsort>=8.0.2,<9',
         'numpy>=1.21.5,<3',
         'opencv-python-headless>=4.5.4.60,<6',
         'pillow>=9.0.1,<14',
+        'platformdirs>=2.5.1,<5',
         'pyyaml>=5.4.1,<7',
         'regex>=2021.11.10,<2027',
         'rosbags>=0.11,<0.12',

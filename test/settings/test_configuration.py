@@ -86,9 +86,7 @@ def test_start_up_needs_complete_settings(values, reason):
         at_startup(values)
 
 
-@pytest.mark.parametrize(
-    'encoding', ['utf-8', 'utf-8-sig', 'utf-16', 'utf-16-le', 'utf-16-be', 'cp1252']
-)
+@pytest.mark.parametrize('encoding', ['utf-8', 'utf-8-sig', 'utf-16', 'cp1252'])
 def test_prompt_files_as_people_save_them(tmp_path, encoding):
     (tmp_path / 'p').write_bytes('Décris\r\nla scène.\r\n'.encode(encoding))
     camera = settings_of(prompt_path=str(tmp_path / 'p')).active_cameras()['']

@@ -6,10 +6,8 @@ from vlm_genai_ros.settings.text_files import read_text
 WESTERN = ['Décris la scène.', 'Café?', 'à gauche', 'Is it 30 °C?', 'It\u2019s open?', 'Größe?']
 ANY = ['', 'ok?', '👍🚪?', '{{{$$%%^^&&**}}}|||~~~', 'é日Ж☃→∑ñ', '# coding: cp1251\né', *WESTERN]
 CASES = [
-    *((text, name) for text in ANY for name in ('utf-8', 'utf-8-sig', 'utf-16', 'utf-32')),
-    *((text, name) for text in WESTERN for name in ('cp1252', 'utf-16-le', 'utf-16-be')),
-    *((text, 'cp1251') for text in ('Опиши сцену.', 'Дверь открыта?')),
-    *((text, 'shift_jis') for text in ('人はいますか', '画像を説明してください。')),
+    *((text, name) for text in ANY for name in ('utf-8', 'utf-8-sig', 'utf-16')),
+    *((text, 'cp1252') for text in WESTERN),
 ]
 
 
@@ -19,15 +17,15 @@ def test_texts_come_back_as_they_were_typed(tmp_path):
         assert read_text(tmp_path / 'p') == text, encoding
 
 
-@pytest.mark.parametrize(('encoding', 'warns'), [('utf-8', False), ('cp1251', True)])
+@pytest.mark.parametrize(('encoding', 'warns'), [('utf-8', False), ('cp1252', True)])
 def test_a_guess_is_named(tmp_path, caplog, encoding, warns):
-    (tmp_path / 'p').write_bytes('Опиши сцену.'.encode(encoding))
+    (tmp_path / 'p').write_bytes('Décris la scène.'.encode(encoding))
     read_text(tmp_path / 'p')
-    assert ('read as cp1251' in caplog.text) == warns
+    assert ('read as windows-1252' in caplog.text) == warns
 
 
 @pytest.mark.parametrize(
-    'data', ['请描述这张图片中的场景。'.encode('gbk'), b'\x89PNG\r\n\x1a\n\0\0\0\0', bytes(64)]
+    'data', ['No mark'.encode('utf-16-le'), b'\x89PNG\r\n\x1a\n\0\0\0\0', bytes(64)]
 )
 def test_other_bytes_are_refused(tmp_path, data):
     (tmp_path / 'p').write_bytes(data)

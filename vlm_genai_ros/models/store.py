@@ -1,11 +1,12 @@
 """Where prepared models live, and how `model_path` finds one."""
 
 import json
-import os
 import re
 import shlex
 from pathlib import Path
 from typing import Any
+
+from platformdirs import user_cache_dir
 
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.settings.fields import DEFAULT_MODEL
@@ -21,7 +22,7 @@ SCOUT_FACTS, SCOUT_TOKENS, SCOUT_TOKENIZER = 'scout.json', 'tokens.safetensors',
 
 def cache_root() -> Path:
     """Return this project's folder in the user's cache."""
-    return Path(os.environ.get('XDG_CACHE_HOME') or Path.home() / '.cache') / 'vlm_genai_ros'
+    return typed_path(user_cache_dir('vlm_genai_ros'))
 
 
 def is_hub_id(name: str) -> bool:

@@ -37,8 +37,10 @@ def soft_maximum(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def probabilities(logits: np.ndarray) -> np.ndarray:
     """Return each row's probabilities, which add up to 1."""
-    weights = np.exp(logits - logits.max(-1, keepdims=True))
-    return weights / weights.sum(-1, keepdims=True)
+    # Importing SciPy is slow, and only taught checks need it.
+    from scipy.special import softmax
+
+    return softmax(logits, axis=-1)
 
 
 def margins(logits: np.ndarray) -> np.ndarray:

@@ -4,20 +4,19 @@ import logging
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from decimal import Decimal
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
 import numpy as np
+from natsort import natsorted
 
 from vlm_genai_ros.core.frames import Frame
 from vlm_genai_ros.core.record import Pose
 
 _log = logging.getLogger(__name__)
-_WHOLE = re.compile(r'([0-9]+)')
 # A number with one point is a decimal. One with more, such as 2024.1.15, is not.
-_DECIMAL = re.compile(r'((?<![0-9])(?<![0-9]\.)[0-9]+\.[0-9]+(?!\.?[0-9])|[0-9]+)')
-# Nobody prints a time as 1.10 beside 1.9, so such a name shows that the point parts two counters.
+_NUMBER = re.compile(r'(?<![0-9])(?<![0-9]\.)([0-9]+)\.([0-9]+)(?!\.?[0-9])|[0-9]+')
+# A name such as take1.10 shows that the point separates two counters: a decimal would be 1.1.
 _COUNTERS = re.compile(r'(?<![0-9])[0-9]{1,8}\.[1-9][0-9]*0(?![0-9])')
 
 
@@ -71,13 +70,14 @@ class Bag(Protocol):
 def in_natural_order(paths: Iterable[Path]) -> list[Path]:
     """Sort by name, with frame2 before frame10, and 7.25 before 7.5."""
     paths = sorted(paths)
-    number = _WHOLE if any(_COUNTERS.search(path.name) for path in paths) else _DECIMAL
+    if any(_COUNTERS.search(path.name) for path in paths):
+        return natsorted(paths, key=lambda path: path.name.lower())
+    return natsorted(paths, key=lambda path: _NUMBER.sub(_fixed_point, path.name.lower()))
 
-    def key(path: Path) -> list[str | Decimal]:
-        parts = number.split(path.name.lower())
-        return [Decimal(part) if index % 2 else part for index, part in enumerate(parts)]
 
-    return sorted(paths, key=key)
+def _fixed_point(number: re.Match[str]) -> str:
+    """Write a number with 20 decimals and no point. natsort's floats would round long stamps."""
+    return (number[1] or number[0]) + (number[2] or '').ljust(20, '0')[:20]
 
 
 def uniform_indices(total: int, count: int) -> list[int]:
