@@ -21,7 +21,7 @@ DOUBT = ScoutResult({'t': CheckAnswer('unknown', 0.5, doubt='unsure')})
 def silent_seconds(arrivals, duration):
     meter = RateMeter()
     history = (Counts(frames=sum(t <= now for t in arrivals)) for now in range(duration))
-    return [now for now, counts in enumerate(history) if meter.look(counts, now)[1]]
+    return [now for now, counts in enumerate(history) if meter.update(counts, now)[1]]
 
 
 def test_a_quick_camera_is_silent_after_three_seconds_each_time():
@@ -44,7 +44,7 @@ def health(rig, camera=''):
 
 
 def of_model(rig):
-    return model_health('m', False, '', rig.schedule.troubles())
+    return model_health('m', False, '', rig.schedule.worker_status())
 
 
 def states(rig):

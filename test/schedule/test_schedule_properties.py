@@ -21,7 +21,7 @@ from vlm_genai_ros.answering.backend import Reply
 from vlm_genai_ros.answering.scout import ScoutResult
 from vlm_genai_ros.core.errors import BackendError, InputError
 from vlm_genai_ros.core.record import CheckAnswer
-from vlm_genai_ros.schedule import lookout
+from vlm_genai_ros.schedule import scout_queue
 from vlm_genai_ros.schedule.questions import Question
 
 START = {
@@ -110,8 +110,8 @@ class Listening(Rig):
 class Machine(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
-        self.audits = patch.object(lookout, 'AUDITED', 0.5)
-        self.audits.start()
+        self.comparisons = patch.object(scout_queue, 'COMPARED_SHARE', 0.5)
+        self.comparisons.start()
         self.rig = Listening()
         self.schedule = self.rig.schedule
         self.stamps, self.numbers = {'a': 1e6, 'b': 1e6}, itertools.count()
@@ -279,7 +279,7 @@ class Machine(RuleBasedStateMachine):
 
     def teardown(self):
         """Once the workers are through, every chunk, frame and question is accounted for."""
-        self.audits.stop()
+        self.comparisons.stop()
         self.recover()
         while self.start() or self.start_scout() or self.tasks or self.scout_task:
             self.finish_scout('no') if self.scout_task else self.finish(0, 'No')

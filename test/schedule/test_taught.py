@@ -7,7 +7,7 @@ from vlm_genai_ros.answering.backend import Reply
 from vlm_genai_ros.answering.scout import ScoutResult
 from vlm_genai_ros.core.record import CheckAnswer
 from vlm_genai_ros.monitoring.health import Level, scout_health
-from vlm_genai_ros.schedule import lookout
+from vlm_genai_ros.schedule import scout_queue
 
 TAUGHT = {**CHECK, 'checks__c__taught': 'c.taught', 'prompt': ''}
 YES, NO = (ScoutResult({'c': CheckAnswer(a, p)}) for a, p in (('yes', 0.9), ('no', 0.1)))
@@ -15,8 +15,8 @@ DOUBT = ScoutResult({'c': CheckAnswer('unknown', 0.5, doubt='unsure')})
 
 
 @pytest.fixture(autouse=True)
-def _no_audits(monkeypatch):
-    monkeypatch.setattr(lookout, 'AUDITED', 0)
+def _no_comparisons(monkeypatch):
+    monkeypatch.setattr(scout_queue, 'COMPARED_SHARE', 0)
 
 
 def test_the_scout_answers_every_frame_in_records_of_its_own(valid):
@@ -116,8 +116,8 @@ def test_frame_rate_bounds_second_opinions():
     assert len(rig.model.requests) == 3
 
 
-def test_audits_change_no_state_and_warn_when_the_model_disagrees(monkeypatch):
-    monkeypatch.setattr(lookout, 'AUDITED', 1)
+def test_comparisons_change_no_state_and_warn_when_the_model_disagrees(monkeypatch):
+    monkeypatch.setattr(scout_queue, 'COMPARED_SHARE', 1)
     rig = Rig(**TAUGHT)
 
     def level_after(result):
@@ -184,8 +184,8 @@ def test_a_doubt_breaks_a_row_of_the_scouts_answers():
     assert rig.states == ['unknown']
 
 
-def test_one_checks_doubt_does_not_stop_the_audits_of_another(monkeypatch):
-    monkeypatch.setattr(lookout, 'AUDITED', 1)
+def test_one_checks_doubt_does_not_stop_the_comparisons_of_another(monkeypatch):
+    monkeypatch.setattr(scout_queue, 'COMPARED_SHARE', 1)
     other = {'checks__d__question': 'Blue?', 'checks__d__taught': 'd.taught'}
     rig = Rig(**{**TAUGHT, 'check_names': ['c', 'd']}, **other)
     rig.scout_sees(ScoutResult({**DOUBT.answers, 'd': YES.answers['c']}))

@@ -6,13 +6,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from vlm_genai_ros.intake.counts import Counts
-from vlm_genai_ros.monitoring.audits import Agreement
-from vlm_genai_ros.schedule.vitals import Troubles
+from vlm_genai_ros.monitoring.workers import WorkerStatus
 from vlm_genai_ros.settings.members import Camera
 
 _WINDOW = 10.0
 _SILENCE = 3.0
-_NO_TROUBLES = Troubles()
+_ALL_WELL = WorkerStatus()
+# Agreement is over the last 30 comparisons. It is low under 0.7, once there are 8.
+_KEPT, _ENOUGH, _LOW = 30, 8, 0.7
 
 
 class Level(enum.IntEnum):
@@ -24,13 +25,34 @@ class Level(enum.IntEnum):
 
 
 @dataclass(frozen=True)
+class Agreement:
+    """Whether the model agreed with the scout about a check, on frames drawn for comparison."""
+
+    agreed: tuple[bool, ...] = ()
+
+    def after(self, agreed: bool) -> 'Agreement':
+        """Return the agreement with one more comparison."""
+        return Agreement((*self.agreed, agreed)[-_KEPT:])
+
+    @property
+    def share(self) -> float:
+        """The share of the comparisons in which they agreed. There must be one."""
+        return sum(self.agreed) / len(self.agreed)
+
+    @property
+    def is_low(self) -> bool:
+        """Whether there are enough comparisons to tell, and too many of them disagree."""
+        return len(self.agreed) >= _ENOUGH and self.share < _LOW
+
+
+@dataclass(frozen=True)
 class Condition:
     """One camera at one moment. Ages are seconds since a frame's arrival."""
 
     camera: Camera
     counts: Counts
     agreements: Mapping[str, Agreement]
-    troubles: Troubles
+    workers: WorkerStatus
     # Of the last good answer, and of the oldest state that is known.
     answer_age: float | None
     state_age: float | None
@@ -51,7 +73,7 @@ class RateMeter:
         self._last_frame = 0.0
         self._pauses = deque([0.0], maxlen=2)
 
-    def look(self, counts: Counts, now: float) -> tuple[dict[str, float], bool]:
+    def update(self, counts: Counts, now: float) -> tuple[dict[str, float], bool]:
         """Return the rates, and whether the camera has been silent for longer than is usual."""
         if not self._history:
             self._last_frame = now
@@ -71,20 +93,20 @@ class RateMeter:
 
 
 def model_health(
-    loaded: str, loading: bool, problem: str, troubles: Troubles = _NO_TROUBLES, fallback: str = ''
+    loaded: str, loading: bool, problem: str, workers: WorkerStatus = _ALL_WELL, fallback: str = ''
 ) -> tuple[Level, str]:
     """Sum up the model. `loaded` is the name of the one that answers, if any."""
-    meanwhile = f' {loaded} goes on answering.' if loaded and not troubles.outage else ''
+    meanwhile = f' {loaded} goes on answering.' if loaded and not workers.outage else ''
     if problem:
         return Level.ERROR, f'The model did not load. {problem}{meanwhile}'
-    if troubles.outage:
-        return Level.ERROR, f'Inference fails: {troubles.outage}'
+    if workers.outage:
+        return Level.ERROR, f'Inference fails: {workers.outage}'
     if loading:
         return Level.WARN, f'The model is still loading.{meanwhile}'
     if not loaded:
         return Level.WARN, 'No model is loaded: the node is not configured.'
-    if troubles.model_silence:
-        return Level.WARN, _silent('model', troubles.model_silence)
+    if workers.model_silence:
+        return Level.WARN, _silent('model', workers.model_silence)
     if fallback:
         return Level.WARN, f'The local fallback is answering, since the server fails: {fallback}'
     return Level.OK, f'{loaded} is ready.'
@@ -108,23 +130,23 @@ def scout_health(
 
 def camera_health(condition: Condition, no_frames: str, unready: str) -> tuple[Level, str]:
     """Sum up a camera that should be giving answers, by the first thing in their way."""
-    camera, counts, troubles = condition.camera, condition.counts, condition.troubles
+    camera, counts, workers = condition.camera, condition.counts, condition.workers
     if no_frames:
         return Level.ERROR, no_frames
     if counts.refusal:
         return Level.ERROR, f'Frames are refused: {counts.refusal}'
-    if camera.needs_model and troubles.outage:
-        return Level.ERROR, f'Inference fails: {troubles.outage}'
+    if camera.needs_model and workers.outage:
+        return Level.ERROR, f'Inference fails: {workers.outage}'
     if unready:
         return Level.WARN, unready
     if counts.failure:
         return Level.ERROR, f'Inference fails: {counts.failure}'
     if camera.is_scouted and counts.scout_failure:
         return Level.ERROR, counts.scout_failure
-    if camera.needs_model and troubles.model_silence:
-        return Level.WARN, _silent('model', troubles.model_silence, condition)
-    if camera.is_scouted and troubles.scout_silence:
-        return Level.WARN, _silent('scout', troubles.scout_silence, condition)
+    if camera.needs_model and workers.model_silence:
+        return Level.WARN, _silent('model', workers.model_silence, condition)
+    if camera.is_scouted and workers.scout_silence:
+        return Level.WARN, _silent('scout', workers.scout_silence, condition)
     if counts.lateness:
         return Level.WARN, counts.lateness
     if not counts.answered and not counts.scout_seen:
@@ -134,11 +156,11 @@ def camera_health(condition: Condition, no_frames: str, unready: str) -> tuple[L
 
 def on_demand_health(condition: Condition) -> tuple[Level, str]:
     """Sum up a camera that is looked at only when asked."""
-    troubles = condition.troubles
-    if troubles.outage:
-        return Level.ERROR, f'Inference fails: {troubles.outage}'
-    if troubles.model_silence:
-        return Level.WARN, _silent('model', troubles.model_silence, condition)
+    workers = condition.workers
+    if workers.outage:
+        return Level.ERROR, f'Inference fails: {workers.outage}'
+    if workers.model_silence:
+        return Level.WARN, _silent('model', workers.model_silence, condition)
     if condition.unanswered:
         return Level.WARN, condition.unanswered
     return Level.OK, 'Waiting for questions.'

@@ -70,7 +70,7 @@ class Diagnostics:
         typos = ' '.join(stray.text for stray in strays(settings) if stray.is_typo)
         for name in settings.active_cameras():
             condition, link = conditions[name], links[name]
-            rates, silent = self._meters[name].look(condition.counts, time.monotonic())
+            rates, silent = self._meters[name].update(condition.counts, time.monotonic())
             level, text = self._camera_health(settings, condition, link, silent, unready)
             health = (max(level, Level.WARN), f'{text} {typos}') if typos else (level, text)
             yield f'camera {name}', health, {'topic': link.topic, **rates, **condition.figures()}
@@ -82,11 +82,11 @@ class Diagnostics:
             yield 'evidence', *evidence.health()
 
     def _model(self) -> _Part:
-        host, troubles = self._host, self._schedule.troubles()
+        host, workers = self._host, self._schedule.worker_status()
         if (backend := host.backend) is None:
             return 'model', model_health('', host.loading, host.problem), {}
         fallback = fallback_reason(backend)
-        health = model_health(backend.model, host.loading, host.problem, troubles, fallback)
+        health = model_health(backend.model, host.loading, host.problem, workers, fallback)
         facts = {'backend': backend.name, 'model': shown(backend.model)}
         return 'model', health, facts | ({'fallback_reason': shown(fallback)} if fallback else {})
 
@@ -123,7 +123,7 @@ class Diagnostics:
 def _scout(condition: Condition) -> _Part:
     values = condition.counts.scout_figures()
     for name, agreement in condition.agreements.items():
-        values[f'{name}.audits'] = agreement.audits
+        values[f'{name}.audits'] = len(agreement.agreed)
         values[f'{name}.agreement'] = round(agreement.share, 2)
-    health = scout_health(condition.counts, condition.agreements, condition.troubles.scout_silence)
+    health = scout_health(condition.counts, condition.agreements, condition.workers.scout_silence)
     return f'scout {condition.camera.name}', health, values

@@ -189,7 +189,7 @@ class VlmNode(Runnable, LifecycleNodeMixin, OverridesNode):
         self._outputs.arrange(settings.active_cameras())
         self._schedule.configure(settings, self._scout)
         if any(name.endswith('.taught') for name in names):
-            self._schedule.forget_audits()
+            self._schedule.reset_agreement()
         if self._configured and any(spec_for(name).cost is Cost.RELOAD for name in names):
             self._host.want(settings)
             self._load.trigger()

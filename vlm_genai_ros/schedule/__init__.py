@@ -1,1 +1,1 @@
-"""The schedule, its questions and its health. It has no ROS, and its clock is injected."""
+"""What the model and the scout look at next. It has no ROS, and its clock is injected."""

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 
 from vlm_genai_ros.core.frames import Frame
 
-# Questions have text scores of their own sizes, so each is measured against its usual one: the
-# lower quartile of two minutes. A thing in view lifts the score by about twice `_LIFT`.
+# Text scores differ in size from one question to another. So the chance of a yes comes from how
+# far a score is above the lower quartile of that check's last 600 scores (two minutes at 5 Hz).
+# The chance is a half at `_LIFT` above it. A thing in view adds about twice that.
 _HISTORY, _LIFT, _WIDTH = 600, 0.035, 0.01
-# What a look is worth to a check that had its likely yes in the last one.
-_SERVED = 0.2
+# A check that had a likely yes in the last frame sent counts this much, so others get a turn.
+_REPEAT_WEIGHT = 0.2
 
 
 @dataclass(frozen=True)
@@ -22,26 +23,29 @@ class _Candidate:
     chances: Mapping[str, float]
 
 
-class Picker:
+class BestFrame:
     """Holds one frame of one camera, whatever the number of checks."""
 
     def __init__(self) -> None:
         self._scores: dict[str, deque[float]] = {}
-        self._served: set[str] = set()
+        self._just_sent: set[str] = set()
         self._best: _Candidate | None = None
 
     def __bool__(self) -> bool:
         return self._best is not None
 
     @property
-    def holds_likely_yes(self) -> bool:
-        """Whether the frame held stands out for some check."""
+    def is_likely_yes(self) -> bool:
+        """Whether the frame held is more likely a yes than a no for some check."""
         return bool(self._best and max(self._best.chances.values()) > 0.5)
 
     def offer(self, frame: Frame, seen: float, scores: Mapping[str, float], oldest: float) -> None:
         """Keep the frame if it beats the one held, or if that one was seen before `oldest`."""
         chances = {name: self._chance(name, score) for name, score in scores.items()}
-        worth = sum(p * (_SERVED if name in self._served else 1) for name, p in chances.items())
+        worth = sum(
+            chance * (_REPEAT_WEIGHT if name in self._just_sent else 1)
+            for name, chance in chances.items()
+        )
         if self._best is None or worth >= self._best.worth or self._best.seen < oldest:
             self._best = _Candidate(frame, seen, worth, chances)
 
@@ -49,7 +53,7 @@ class Picker:
         """Return the best frame, and start afresh."""
         best, self._best = self._best, None
         if best:
-            self._served = {name for name, chance in best.chances.items() if chance > 0.5}
+            self._just_sent = {name for name, chance in best.chances.items() if chance > 0.5}
         return best.frame if best else None
 
     def _chance(self, name: str, score: float) -> float:
