@@ -4,7 +4,7 @@ from vlm_genai_ros.answering.backend import Reply
 from vlm_genai_ros.answering.states import CheckStates
 from vlm_genai_ros.answering.verdicts import judge, read_verdict, worded
 from vlm_genai_ros.core.record import CheckAnswer, Outcome
-from vlm_genai_ros.settings.members import Check
+from vlm_genai_ros.settings.cameras_and_checks import Check
 
 VERDICTS = {
     'yes': [

@@ -2,7 +2,7 @@ import pytest
 
 from vlm_genai_ros.answering.prompt import present
 from vlm_genai_ros.core.errors import InputError
-from vlm_genai_ros.settings.marks import place_frames
+from vlm_genai_ros.settings.placeholders import place_frames
 
 
 @pytest.mark.parametrize(

@@ -56,7 +56,7 @@ def test_frames_of_different_sizes_in_video_mode_go_with_their_times(backend, ca
 def test_marks(backend):
     images = [solid('blue')] * 2
     assert 'blue' in ask(backend, images, f'One: <image> Two: <image> {COLOUR}').text.lower()
-    with pytest.raises(InputError, match=r'3 <image> marks.*2 frames'):
+    with pytest.raises(InputError, match=r'3 <image> placeholders.*2 frames'):
         ask(backend, images, '<image>' * 3)
 
 

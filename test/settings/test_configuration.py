@@ -55,7 +55,7 @@ def test_values_as_people_give_them(name, given, value):
         ({'camera_names': ['front-left']}, 'not a usable name'),
         ({'cameras.a.topic': 'a b'}, 'not a topic'),
         ({'checks.a.treshold': 1}, 'Did you mean checks.a.threshold'),
-        ({'prompt': '<image> <image>', 'chunk_size': 3}, '2 <image> marks.*3 frames'),
+        ({'prompt': '<image> <image>', 'chunk_size': 3}, '2 <image> placeholders.*3 frames'),
         ({'prompt_path': '/no/such/file'}, 'Cannot read'),
         ({'config_version': 2}, 'one of 1'),
     ],

@@ -11,9 +11,9 @@ from vlm_genai_ros.core.errors import describe
 from vlm_genai_ros.core.frames import SECOND, Chunk
 from vlm_genai_ros.core.pictures import Imaging
 from vlm_genai_ros.core.record import UNKNOWN, CheckAnswer, Outcome
+from vlm_genai_ros.settings.cameras_and_checks import Camera
 from vlm_genai_ros.settings.constraints import Constraint
 from vlm_genai_ros.settings.fields import Settings
-from vlm_genai_ros.settings.members import Camera
 from vlm_genai_ros.settings.option_keys import generation_options
 
 

@@ -12,7 +12,7 @@ from vlm_genai_ros.answering.prompt import answer_text, shows_reasoning
 from vlm_genai_ros.answering.verdicts import idle_threshold, is_settled, judge, worded
 from vlm_genai_ros.core.errors import BackendError
 from vlm_genai_ros.core.record import UNKNOWN, CheckAnswer, Outcome
-from vlm_genai_ros.settings.members import Check
+from vlm_genai_ros.settings.cameras_and_checks import Check
 from vlm_genai_ros.settings.option_keys import DEFAULT_MAX_NEW_TOKENS
 
 _MORE_TOKENS = ' It reached the token limit: raise max_new_tokens in generation_config.'

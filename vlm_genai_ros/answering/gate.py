@@ -7,8 +7,8 @@ from typing import Any
 from vlm_genai_ros.core.frames import SECOND, Chunk
 from vlm_genai_ros.core.pictures import Imaging
 from vlm_genai_ros.core.record import Outcome
+from vlm_genai_ros.settings.cameras_and_checks import Camera
 from vlm_genai_ros.settings.fields import Settings
-from vlm_genai_ros.settings.members import Camera
 
 
 @dataclass(frozen=True)

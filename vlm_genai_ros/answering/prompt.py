@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from vlm_genai_ros.answering.backend import Reply
-from vlm_genai_ros.settings.marks import Part, count_marks, place_frames
+from vlm_genai_ros.settings.placeholders import Part, count_placeholders, place_frames
 
 THINKING_STARTS = re.compile(
     r'<think(?:ing)?>|\[THINK\]|\u25c1think\u25b7|<\|channel\|?>(?:analysis|thought)'
@@ -26,7 +26,7 @@ def present(
     parts = place_frames(prompt, len(times))
     if not video or len(times) == 1:
         return 'images', parts
-    if takes_clips and count_marks(prompt) <= 1:
+    if takes_clips and count_placeholders(prompt) <= 1:
         return 'video', place_frames(prompt, 1)
     timed: list[Part] = []
     for part in parts:

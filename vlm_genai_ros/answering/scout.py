@@ -7,7 +7,7 @@ from typing import Protocol
 from vlm_genai_ros.core.errors import FrameError, describe
 from vlm_genai_ros.core.frames import Frame
 from vlm_genai_ros.core.record import UNKNOWN, CheckAnswer
-from vlm_genai_ros.settings.members import Camera
+from vlm_genai_ros.settings.cameras_and_checks import Camera
 
 SCOUT = 'scout'
 

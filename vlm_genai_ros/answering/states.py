@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from vlm_genai_ros.answering.scout import SCOUT
 from vlm_genai_ros.core.record import UNKNOWN, CheckAnswer, Outcome
-from vlm_genai_ros.settings.members import Check
+from vlm_genai_ros.settings.cameras_and_checks import Check
 
 MODEL = 'model'
 

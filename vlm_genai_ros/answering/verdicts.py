@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from vlm_genai_ros.answering.backend import Reply
 from vlm_genai_ros.answering.prompt import answer_text, shows_reasoning
 from vlm_genai_ros.core.record import NO, UNKNOWN, YES, CheckAnswer
-from vlm_genai_ros.settings.members import Check
+from vlm_genai_ros.settings.cameras_and_checks import Check
 
 # "No." and "No, it is shut" are verdicts. "No idea" and "No one can tell" are not.
 _OPENING = re.compile(r'(yes|no)(?=\s*$|\s*[.,!;:\n\u2013\u2014]| - | (?:there|it|the)\b)')

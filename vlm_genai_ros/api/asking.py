@@ -20,7 +20,7 @@ from vlm_genai_ros.imaging.raw import check_size
 from vlm_genai_ros.schedule.questions import Question
 from vlm_genai_ros.settings.configuration import typed_value
 from vlm_genai_ros.settings.fields import Settings
-from vlm_genai_ros.settings.marks import place_frames
+from vlm_genai_ros.settings.placeholders import place_frames
 from vlm_genai_ros.sources.images import load_image
 from vlm_genai_ros.sources.samples import sample_path
 

@@ -13,7 +13,7 @@ from vlm_genai_ros.evaluation.feed import Feed
 from vlm_genai_ros.evaluation.replay import replay
 from vlm_genai_ros.imaging.pictures import LazyPicture, to_jpeg
 from vlm_genai_ros.intake.timeline import Timeline
-from vlm_genai_ros.settings.members import CameraSettings
+from vlm_genai_ros.settings.cameras_and_checks import CameraSettings
 
 _THUMBNAIL_SIDE, _THUMBNAIL_QUALITY = 320, 75
 # A camera and a stamp.

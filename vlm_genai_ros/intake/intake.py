@@ -11,8 +11,8 @@ from vlm_genai_ros.intake.chunking import Chunker
 from vlm_genai_ros.intake.counts import Counts
 from vlm_genai_ros.intake.sampling import Sampler
 from vlm_genai_ros.intake.timeline import Break, Timeline
+from vlm_genai_ros.settings.cameras_and_checks import Camera
 from vlm_genai_ros.settings.fields import Settings
-from vlm_genai_ros.settings.members import Camera
 
 _log = logging.getLogger(__name__)
 

@@ -26,8 +26,8 @@ def import_quietly(name: str) -> Any:
 def check_device(device: str) -> None:
     """Refuse a device that this machine does not have, listing those it has."""
     present = import_quietly('openvino').Core().available_devices
-    plugin, _, members = device.partition(':')
-    wanted = members.split(',') if plugin in ('AUTO', 'MULTI', 'HETERO', 'BATCH') else [device]
+    plugin, _, listed = device.partition(':')
+    wanted = listed.split(',') if plugin in ('AUTO', 'MULTI', 'HETERO', 'BATCH') else [device]
     for name in filter(None, wanted):
         names = (name, f'{name}.0', name.removesuffix('.0'))
         if not name.startswith('-') and not set(names) & set(present):

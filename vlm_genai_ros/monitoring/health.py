@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from vlm_genai_ros.intake.counts import Counts
 from vlm_genai_ros.monitoring.workers import WorkerStatus
-from vlm_genai_ros.settings.members import Camera
+from vlm_genai_ros.settings.cameras_and_checks import Camera
 
 _WINDOW = 10.0
 _SILENCE = 3.0

@@ -17,7 +17,7 @@ from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.frames import Frame
 from vlm_genai_ros.imaging.packets import PacketStream
 from vlm_genai_ros.ros.messages import message_type, to_frame
-from vlm_genai_ros.settings.members import with_transport
+from vlm_genai_ros.settings.cameras_and_checks import with_transport
 from vlm_genai_ros.sources.messages import TRANSPORT_TYPES
 
 _DEPTH = 10

@@ -25,7 +25,7 @@ from vlm_genai_ros.schedule.schedule import Schedule
 from vlm_genai_ros.settings.configuration import check_problems
 from vlm_genai_ros.settings.endpoint import origin
 from vlm_genai_ros.settings.fields import LOCAL, Settings
-from vlm_genai_ros.settings.strays import strays
+from vlm_genai_ros.settings.unused import unused_settings
 
 _log = logging.getLogger(__name__)
 # A status: the end of its name, its level with its message, and its values.
@@ -67,7 +67,7 @@ class Diagnostics:
         self._meters = {name: self._meters.get(name) or RateMeter() for name in conditions}
         self._logged = {name: self._logged.get(name, '') for name in conditions}
         unready = ' '.join(check_problems(settings))
-        typos = ' '.join(stray.text for stray in strays(settings) if stray.is_typo)
+        typos = ' '.join(unused.text for unused in unused_settings(settings) if unused.is_typo)
         for name in settings.active_cameras():
             condition, link = conditions[name], links[name]
             rates, silent = self._meters[name].update(condition.counts, time.monotonic())

@@ -20,7 +20,7 @@ from vlm_genai_ros.core.log import ThrottledLog
 from vlm_genai_ros.core.record import Record
 from vlm_genai_ros.ros.messages import sendable, to_header
 from vlm_genai_ros.ros.redaction import shown_json, shown_record
-from vlm_genai_ros.settings.members import Camera
+from vlm_genai_ros.settings.cameras_and_checks import Camera
 
 try:
     from vision_msgs.msg import Classification, ObjectHypothesis

@@ -15,7 +15,7 @@ from vlm_genai_ros.settings.configuration import at_startup, changed, flatten, s
 from vlm_genai_ros.settings.fields import Settings
 from vlm_genai_ros.settings.params_file import belongs_to_ros
 from vlm_genai_ros.settings.specs import Spec
-from vlm_genai_ros.settings.strays import strays
+from vlm_genai_ros.settings.unused import unused_settings
 
 _log = logging.getLogger(__name__)
 _ARRAYS = {str: Parameter.Type.STRING_ARRAY, float: Parameter.Type.DOUBLE_ARRAY}
@@ -79,8 +79,10 @@ class Parameters:
             self._show(updates)
         except Exception as error:
             return SetParametersResult(successful=False, reason=shown(describe(error)))
-        known = set(strays(before))
-        if note := ' '.join(stray.text for stray in strays(settings) if stray not in known):
+        known = set(unused_settings(before))
+        if note := ' '.join(
+            unused.text for unused in unused_settings(settings) if unused not in known
+        ):
             _log.warning('%s', note)
         return SetParametersResult(successful=True, reason=note)
 

@@ -18,8 +18,8 @@ from vlm_genai_ros.imaging.pictures import from_rgb, to_jpeg
 from vlm_genai_ros.ros.messages import IMAGE_TYPES, to_header, to_message
 from vlm_genai_ros.ros.parameters import SimpleParameters
 from vlm_genai_ros.ros.spin import Runnable
+from vlm_genai_ros.settings.cameras_and_checks import with_transport
 from vlm_genai_ros.settings.fields import SPECS
-from vlm_genai_ros.settings.members import with_transport
 from vlm_genai_ros.settings.specs import Spec
 from vlm_genai_ros.settings.values import Rule
 from vlm_genai_ros.sources.opening import choose_topic, open_source

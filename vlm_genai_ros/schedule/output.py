@@ -17,8 +17,8 @@ from vlm_genai_ros.monitoring.workers import WorkerStatus
 from vlm_genai_ros.schedule.clock import Clock
 from vlm_genai_ros.schedule.scout_queue import scouted_checks
 from vlm_genai_ros.schedule.task import ScoutTask, Task
+from vlm_genai_ros.settings.cameras_and_checks import Camera, Check
 from vlm_genai_ros.settings.fields import LOCAL, Settings
-from vlm_genai_ros.settings.members import Camera, Check
 
 
 class Listener(Protocol):

@@ -50,8 +50,8 @@ from vlm_genai_ros.schedule.question_queue import QuestionQueue
 from vlm_genai_ros.schedule.questions import Question
 from vlm_genai_ros.schedule.scout_queue import ScoutQueue
 from vlm_genai_ros.schedule.task import ScoutedTrigger, ScoutTask, Task
+from vlm_genai_ros.settings.cameras_and_checks import Camera
 from vlm_genai_ros.settings.fields import Settings
-from vlm_genai_ros.settings.members import Camera
 
 # How often the owner calls `tick`. States expire this much early, so that they are never late.
 TICK = 0.1

@@ -20,8 +20,8 @@ from vlm_genai_ros.intake.counts import Counts
 from vlm_genai_ros.intake.sampling import Sampler
 from vlm_genai_ros.schedule.catch import BestFrame
 from vlm_genai_ros.schedule.task import ScoutTask
+from vlm_genai_ros.settings.cameras_and_checks import Camera, Check
 from vlm_genai_ros.settings.fields import Settings
-from vlm_genai_ros.settings.members import Camera, Check
 
 # Of the frames that the scout is sure of, the share that the model answers too.
 COMPARED_SHARE = 0.03

@@ -8,8 +8,8 @@ from vlm_genai_ros.answering.scout import SCOUT, Scout, ScoutResult, ask_scout
 from vlm_genai_ros.core.frames import Frame
 from vlm_genai_ros.core.record import Outcome, Record, chunk_record
 from vlm_genai_ros.schedule.clock import Clock
+from vlm_genai_ros.settings.cameras_and_checks import Camera
 from vlm_genai_ros.settings.fields import LOCAL
-from vlm_genai_ros.settings.members import Camera
 
 
 @dataclass(eq=False)

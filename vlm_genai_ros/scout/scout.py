@@ -10,8 +10,8 @@ from vlm_genai_ros.imaging.pictures import from_rgb
 from vlm_genai_ros.models.store import find_scout
 from vlm_genai_ros.scout.encoder import Encoder, text_score, view_of
 from vlm_genai_ros.scout.taught import Taught, read_taught
+from vlm_genai_ros.settings.cameras_and_checks import Camera
 from vlm_genai_ros.settings.fields import Settings
-from vlm_genai_ros.settings.members import Camera
 
 
 class LocalScout:

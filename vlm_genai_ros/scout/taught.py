@@ -14,7 +14,7 @@ from vlm_genai_ros.core.record import NO, UNKNOWN, YES, CheckAnswer
 from vlm_genai_ros.models.runtime import import_quietly
 from vlm_genai_ros.scout.encoder import Encoder, view_of
 from vlm_genai_ros.scout.head import Head, margins, probabilities
-from vlm_genai_ros.settings.members import Check
+from vlm_genai_ros.settings.cameras_and_checks import Check
 from vlm_genai_ros.settings.paths import typed_path
 
 VERSION = 1

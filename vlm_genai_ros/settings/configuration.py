@@ -11,11 +11,11 @@ from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.settings import constraints
 from vlm_genai_ros.settings.endpoint import HIDDEN_KEY, origin
 from vlm_genai_ros.settings.fields import GROUPS, HTTP, SPECS, Settings
-from vlm_genai_ros.settings.marks import place_frames
+from vlm_genai_ros.settings.placeholders import place_frames
 from vlm_genai_ros.settings.secrets import shown_body, shown_url
 from vlm_genai_ros.settings.specs import Spec, check_name, specs_of
-from vlm_genai_ros.settings.strays import strays
 from vlm_genai_ros.settings.text_files import read_text
+from vlm_genai_ros.settings.unused import unused_settings
 from vlm_genai_ros.settings.values import did_you_mean
 
 _log = logging.getLogger(__name__)
@@ -26,9 +26,9 @@ def spec_for(name: str) -> Spec:
     known = SPECS
     group, _, rest = name.partition('.')
     if group in GROUPS and '.' in rest:
-        member = rest.rpartition('.')[0]
-        check_name(member)
-        known = {f'{group}.{member}.{k}': spec for k, spec in specs_of(GROUPS[group]).items()}
+        entry = rest.rpartition('.')[0]
+        check_name(entry)
+        known = {f'{group}.{entry}.{k}': spec for k, spec in specs_of(GROUPS[group]).items()}
     if name not in known:
         raise InputError(f'There is no parameter {name!r}.{did_you_mean(name, known)}')
     return known[name]
@@ -76,8 +76,8 @@ def at_startup(values: Mapping[str, Any], needs_work: bool = True) -> Settings:
             'There is nothing to ask. Set prompt, prompt_path or check_names, for example '
             '-p prompt:="Describe the scene."'
         )
-    for stray in strays(settings):
-        _log.warning('%s', stray.text)
+    for unused in unused_settings(settings):
+        _log.warning('%s', unused.text)
     return replace(settings, startup_origin=origin(settings.http_server_url))
 
 
@@ -92,10 +92,10 @@ def flatten(settings: Settings) -> dict[str, Any]:
     values = {name: getattr(settings, name) for name in SPECS}
     values |= _shown(settings)
     for group, listed in (('cameras', settings.camera_names), ('checks', settings.check_names)):
-        members = {name: GROUPS[group]() for name in listed} | dict(getattr(settings, group))
-        for name, member in members.items():
+        entries = {name: GROUPS[group]() for name in listed} | dict(getattr(settings, group))
+        for name, entry in entries.items():
             for key in specs_of(GROUPS[group]):
-                value = getattr(member, key)
+                value = getattr(entry, key)
                 values[f'{group}.{name}.{key}'] = '' if value is None else value
     return values
 
@@ -157,16 +157,16 @@ def _has_nothing_to_ask(settings: Settings) -> bool:
 def _applied(settings: Settings, updates: Mapping[str, Any]) -> Settings:
     top: dict[str, Any] = {}
     groups = {group: dict(getattr(settings, group)) for group in GROUPS}
-    # Loading a dump of the running node must not put the marks in place of its secrets.
+    # Loading a dump of the running node must not replace its secrets by their masked form.
     shown = [('http_api_key', HIDDEN_KEY), *_shown(settings).items()]
     for name, given in updates.items():
         value = _checked(name, given)
         if '.' in name:
-            group, member, key = name.split('.')
-            before = groups[group].get(member) or GROUPS[group]()
-            groups[group][member] = replace(before, **{key: value})
-            if groups[group][member] == GROUPS[group]():
-                del groups[group][member]
+            group, entry, key = name.split('.')
+            before = groups[group].get(entry) or GROUPS[group]()
+            groups[group][entry] = replace(before, **{key: value})
+            if groups[group][entry] == GROUPS[group]():
+                del groups[group][entry]
         elif (name, value) not in shown:
             top[name] = value
     result = replace(settings, **{**top, **_prompt_fields(top), **groups})

@@ -6,8 +6,8 @@ from functools import cached_property, partial
 from typing import Any
 
 from vlm_genai_ros.settings import constraints, endpoint, option_keys
-from vlm_genai_ros.settings.marks import check_no_marks
-from vlm_genai_ros.settings.members import Camera, CameraSettings, Check
+from vlm_genai_ros.settings.cameras_and_checks import Camera, CameraSettings, Check
+from vlm_genai_ros.settings.placeholders import check_no_placeholders
 from vlm_genai_ros.settings.specs import (
     RATE,
     ROTATION,
@@ -113,7 +113,7 @@ class Settings:
         0, 'Frames that a chunk shares with the one before.', Rule(int, low=0), cost=Cost.CHUNK
     )
     system_prompt: str = setting(
-        '', 'Instructions ahead of every prompt, check and question.', check=check_no_marks
+        '', 'Instructions ahead of every prompt, check and question.', check=check_no_placeholders
     )
     json_schema: str = setting(
         '', "A JSON Schema for the prompt's answer.", check=constraints.check_json_schema

@@ -6,9 +6,9 @@ from functools import lru_cache
 import regex
 
 MAX_PATTERN = 16384
-# The library writes each counted repeat out in full.
-MAX_WRITTEN_OUT = 100_000
-_PIECE = re.compile(
+# The regex library expands a counted repeat such as a{999}, so nested ones would fill the memory.
+MAX_EXPANDED = 100_000
+_TOKEN = re.compile(
     r'\\.|\(\?#[^)]*\)|\[\^?\]?(?:\\.|[^\]\\])*\]|\{\s*(\d+)[\d,\s]*\}|.', re.DOTALL
 )
 
@@ -21,8 +21,8 @@ def compiled(text: str) -> 'regex.Pattern[str]':
     try:
         # Python's own syntax is the documented one, and what servers share.
         re.compile(text)
-        if _written_out(text) > MAX_WRITTEN_OUT:
-            raise ValueError(f'its counted repeats come to over {MAX_WRITTEN_OUT} characters')
+        if _expanded_size(text) > MAX_EXPANDED:
+            raise ValueError(f'its counted repeats come to over {MAX_EXPANDED} characters')
         return regex.compile(text)
     except (re.error, regex.error, OverflowError) as error:
         raise ValueError(str(error)) from None
@@ -30,19 +30,19 @@ def compiled(text: str) -> 'regex.Pattern[str]':
         raise ValueError('it is nested too deeply') from None
 
 
-def _written_out(text: str) -> int:
+def _expanded_size(text: str) -> int:
     sizes, last = [0], 0
-    for piece in _PIECE.finditer(text):
-        if piece[0] == '(':
+    for token in _TOKEN.finditer(text):
+        if token[0] == '(':
             sizes.append(0)
             continue
         # A repeat reaches across a comment, and across a space in a verbose pattern.
-        if piece[0].isspace() or piece[0].startswith('(?#'):
+        if token[0].isspace() or token[0].startswith('(?#'):
             last = max(last, 1)
             continue
-        if piece[1]:
-            sizes[-1] += last * max(int(piece[1]) - 1, 0)
+        if token[1]:
+            sizes[-1] += last * max(int(token[1]) - 1, 0)
         else:
-            last = sizes.pop() if piece[0] == ')' and len(sizes) > 1 else 1
+            last = sizes.pop() if token[0] == ')' and len(sizes) > 1 else 1
             sizes[-1] += last
     return sum(sizes)

@@ -10,7 +10,7 @@ from scipy.stats import mannwhitneyu
 from vlm_genai_ros.scout.encoder import Encoder, view_of
 from vlm_genai_ros.scout.head import Head, probabilities, soft_maximum
 from vlm_genai_ros.scout.taught import answers_of
-from vlm_genai_ros.settings.members import Check
+from vlm_genai_ros.settings.cameras_and_checks import Check
 
 _FOLDS = 4
 _MOST_TO_COMPARE = 160

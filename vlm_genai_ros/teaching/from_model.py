@@ -7,7 +7,7 @@ from scipy.special import expit, logit
 
 from vlm_genai_ros.answering.backend import Backend
 from vlm_genai_ros.core.record import NO, YES
-from vlm_genai_ros.settings.members import Check
+from vlm_genai_ros.settings.cameras_and_checks import Check
 from vlm_genai_ros.teaching.choosing import MAX_CANDIDATES, Chooser
 from vlm_genai_ros.teaching.consulting import Opinions, agreed_threshold, consult
 from vlm_genai_ros.teaching.footage import Shot, embeddings_of, spread

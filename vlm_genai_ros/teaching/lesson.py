@@ -10,7 +10,7 @@ from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.scout.encoder import Encoder
 from vlm_genai_ros.scout.head import margins
 from vlm_genai_ros.scout.taught import Taught, answers_of
-from vlm_genai_ros.settings.members import Check
+from vlm_genai_ros.settings.cameras_and_checks import Check
 from vlm_genai_ros.teaching import quality
 from vlm_genai_ros.teaching.fitting import Fitter
 from vlm_genai_ros.teaching.footage import Shot, embeddings_of

@@ -14,7 +14,7 @@ from vlm_genai_ros.core.errors import BackendError
 from vlm_genai_ros.core.log import ThrottledLog
 from vlm_genai_ros.imaging.pictures import resize, to_jpeg
 from vlm_genai_ros.settings.constraints import Constraint
-from vlm_genai_ros.settings.marks import Part
+from vlm_genai_ros.settings.placeholders import Part
 from vlm_genai_ros.settings.specs import MAX_CHOICES
 
 _FIELDS = {

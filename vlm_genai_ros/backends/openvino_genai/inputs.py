@@ -9,7 +9,7 @@ import numpy as np
 from vlm_genai_ros.answering.backend import Request
 from vlm_genai_ros.imaging.pictures import resize
 from vlm_genai_ros.models.runtime import import_quietly
-from vlm_genai_ros.settings.marks import Part
+from vlm_genai_ros.settings.placeholders import Part
 
 
 def tagged_text(parts: Sequence[Part], as_clip: bool) -> str:

@@ -2,7 +2,7 @@ import pytest
 
 from support.pictures import settings_of
 from vlm_genai_ros.settings.configuration import changed, flatten, typed_value
-from vlm_genai_ros.settings.strays import strays
+from vlm_genai_ros.settings.unused import unused_settings
 
 BASE = {
     'check_names': ['chair'],
@@ -22,15 +22,15 @@ BASE = {
     ],
 )
 def test_a_name_without_effect_is_legal_but_pointed_out(values, words, is_typo, caplog):
-    (stray,) = strays(settings_of(**BASE, **values))
-    assert all(word in stray.text and word in caplog.text for word in words)
-    assert stray.is_typo == is_typo
+    (unused,) = unused_settings(settings_of(**BASE, **values))
+    assert all(word in unused.text and word in caplog.text for word in words)
+    assert unused.is_typo == is_typo
 
 
-def test_emptying_a_strays_settings_leaves_nothing_of_it():
+def test_emptying_unused_settings_leaves_nothing_of_it():
     before = settings_of(**BASE)
     after = changed(changed(before, {'checks.chiar.confirm': 2}), {'checks.chiar.confirm': ''})
-    assert (flatten(after), list(strays(after))) == (flatten(before), [])
+    assert (flatten(after), list(unused_settings(after))) == (flatten(before), [])
 
 
 def test_lists_as_a_launch_file_passes_them():
