@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import timedelta
 
 from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
 from rclpy.node import Node
@@ -26,6 +27,9 @@ from vlm_genai_ros.sources.opening import choose_topic, open_source
 
 _log = logging.getLogger(__name__)
 _STILL_RATE = 10
+# Seconds between two frames' recorded times. A step back beyond the first, or forward beyond the
+# second, is taken for a change of the recorder's clock. A wait over the third is logged.
+_LONGEST_STEP_BACK, _LONGEST_WAIT, _QUIET_WAIT = 5.0, 60.0, 5.0
 _SPECS = {
     'source': Spec(
         'sample:slideshow', 'A bag, video, image, folder, device or sample.', Rule(str)
@@ -42,6 +46,21 @@ _SPECS = {
         rule=Rule(str, choices=tuple(IMAGE_TYPES)),
     ),
 }
+
+
+def wait_between(step: float, rate: float) -> float:
+    """Return the seconds to wait between two frames that were recorded `step` seconds apart."""
+    wait = step / rate
+    if step < -_LONGEST_STEP_BACK or min(step, wait) > _LONGEST_WAIT:
+        _log.warning(
+            "The recording's time jumps %s by %s, as it does when a clock is set. Playing on.",
+            'forward' if step > 0 else 'back',
+            timedelta(seconds=round(abs(step))),
+        )
+        return 1.0
+    if min(step, wait) > _QUIET_WAIT:
+        _log.info('The recording has no frame for %.0f s. The next is due in %.0f s.', step, wait)
+    return wait
 
 
 class SourceNode(Runnable, Node):
@@ -89,17 +108,20 @@ class SourceNode(Runnable, Node):
 
     def _play_once(self) -> bool:
         """Say whether the source played to its end."""
-        offset = None
+        last, due = None, 0.0
         for frame in self._frames():
-            due = frame.arrival / self._get('rate')
-            offset = time.monotonic() - due if offset is None else offset
-            if self._stopping.wait(max(offset + due - time.monotonic(), 0)):
+            if last is None:
+                due = time.monotonic()
+            else:
+                due += wait_between(frame.arrival - last, self._get('rate'))
+            last = frame.arrival
+            if self._stopping.wait(max(due - time.monotonic(), 0)):
                 return False
             try:
                 self._publish(frame)
             except FrameError as error:
                 self._warnings.throttled('frame', f'Skipped a frame: {error}', time.monotonic())
-        if offset is None:
+        if last is None:
             raise InputError(f'{self._get("source")} has no frame that can be read.')
         return True
 
