@@ -1,16 +1,19 @@
 """Where the robot was at a frame's stamp."""
 
 import bisect
+import importlib
 import math
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from types import ModuleType
 
 from vlm_genai_ros.core.frames import SECOND
 from vlm_genai_ros.core.record import Pose
 
-# A pose is interpolated between two that are each within `_REACH`, or else is one within `_NEAR`.
+# A pose is interpolated if there is one within `_REACH` on each side of the stamp. Otherwise the
+# nearest is used, if it is within `_NEAR`.
 _REACH, _NEAR = SECOND, SECOND // 5
-# Poses are thinned to about 200 a second, so that the bound holds 100 s even of a fast source.
+# Poses are thinned to about 200 a second, so that those kept cover at least 100 s.
 _STEP, _KEPT = SECOND // 200, 20_000
 _REWIND = SECOND
 # So many stamps in a row without a pose suggest two clocks, and not a brief dropout.
@@ -21,6 +24,8 @@ class PoseTrack:
     """Stamped poses: all those of a recording, or the latest that were added. Thread-safe."""
 
     def __init__(self, recorded: Iterable[tuple[int, Pose]] = ()) -> None:
+        # Import it now, because the schedule calls `at` while it holds its lock.
+        _scipy_transform()
         usable = {stamp: pose for stamp, pose in recorded if _is_usable(pose)}
         self._stamps = sorted(usable)
         self._poses = [usable[stamp] for stamp in self._stamps]
@@ -75,22 +80,14 @@ def _is_usable(pose: Pose) -> bool:
 
 
 def _between(first: Pose, second: Pose, share: float) -> Pose:
-    position = _mixed(first.position, 1 - share, second.position, share)
-    return Pose(first.frame_id, position, _slerp(first.orientation, second.orientation, share))
+    ends = zip(first.position, second.position, strict=True)
+    position = tuple(a * (1 - share) + b * share for a, b in ends)
+    transform = _scipy_transform()
+    rotations = transform.Rotation.from_quat([first.orientation, second.orientation])
+    orientation = transform.Slerp([0, 1], rotations)(share).as_quat()
+    return Pose(first.frame_id, position, tuple(orientation.tolist()))
 
 
-def _slerp(first: Sequence[float], second: Sequence[float], share: float) -> tuple[float, ...]:
-    first, second = _unit(first), _unit(second)
-    cosine = sum(a * b for a, b in zip(first, second, strict=True))
-    angle = max(math.acos(min(abs(cosine), 1)), 1e-9)
-    # A quaternion and its negative are one orientation. The sign picks the short way round.
-    weight = math.copysign(math.sin(share * angle), cosine)
-    return _unit(_mixed(first, math.sin((1 - share) * angle), second, weight))
-
-
-def _mixed(a: Sequence[float], of_a: float, b: Sequence[float], of_b: float) -> tuple[float, ...]:
-    return tuple(x * of_a + y * of_b for x, y in zip(a, b, strict=True))
-
-
-def _unit(vector: Sequence[float]) -> tuple[float, ...]:
-    return tuple(number / math.hypot(*vector) for number in vector)
+def _scipy_transform() -> ModuleType:
+    """Import SciPy on demand, since it is slow to import and most nodes have no `pose_topic`."""
+    return importlib.import_module('scipy.spatial.transform')
