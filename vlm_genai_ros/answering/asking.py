@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
-from vlm_genai_ros.answering.backend import Backend, HandOverError, Reply, Request, check_ending
+from vlm_genai_ros.answering.backend import Backend, HandOverError, Reply, Request
 from vlm_genai_ros.answering.choices import choose
 from vlm_genai_ros.answering.prompt import answer_text, shows_reasoning
 from vlm_genai_ros.answering.verdicts import idle_threshold, is_settled, judge, worded
@@ -91,8 +91,6 @@ class Asking:
 
     def _ask(self, request: Request) -> Reply:
         reply = self._backend.generate(request, self._cancel)
-        # A cache may hold what an earlier release took for an answer.
-        check_ending(reply.finish_reason)
         self.replies.append(reply)
         return reply
 
@@ -116,5 +114,5 @@ def _with_fix(error: BackendError, reply: Reply) -> str:
 
 
 def _rounded(confidence: float) -> float:
-    # Zero would read as "not known".
+    # A score of 0 on `~/classification` means that there is none.
     return max(round(confidence, 4), 0.0001)

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from vlm_genai_ros.answering.backend import Reply
+from vlm_genai_ros.answering.backend import Reply, check_ending
 
 _DURATIONS = (
     'inference',
@@ -28,7 +28,7 @@ def read_results(
     return Reply(
         results.texts[0],
         presented_as,
-        None if reason == 'none' else reason,
+        None if reason == 'none' else check_ending(reason),
         _confidence(results, config, tokenizer, reason == 'stop'),
         _metrics(results.perf_metrics),
         [tokens] if tokens else [],
