@@ -19,23 +19,23 @@ from vlm_genai_ros.settings.option_keys import generation_options
 
 @dataclass(eq=False)
 class Job:
-    """A chunk with the snapshot that it is answered under."""
+    """A chunk with the settings as they were when it started."""
 
     chunk: Chunk
     camera: Camera
     settings: Settings
     backend: Backend
     constraint: Constraint | None
-    # A question on demand always gets a real look.
+    # If set, the change gate is skipped, so the model is always asked.
     on_demand: bool = False
-    # A question's own. Each check has them in its settings.
+    # Those of a question. A check has its own in its settings.
     choices: tuple[str, ...] = ()
     region: tuple[float, ...] = ()
     cancel: threading.Event = field(default_factory=threading.Event)
 
 
 class Answerer:
-    """Answers the jobs of one camera. No failure gets out: each becomes the outcome's error."""
+    """Answers the jobs of one camera. It never raises: a failure is the outcome's error."""
 
     def __init__(self, imaging: Imaging) -> None:
         self._imaging = imaging
@@ -47,9 +47,9 @@ class Answerer:
         look = partial(self._look_or_hand_over, job)
         try:
             if job.settings.change_threshold and not job.on_demand:
-                model, standing_in = job.backend.identity, bool(fallback_reason(job.backend))
+                model, on_fallback = job.backend.identity, bool(fallback_reason(job.backend))
                 return self._gate.outcome(
-                    job.chunk, job.camera, job.settings, model, look, standing_in
+                    job.chunk, job.camera, job.settings, model, look, on_fallback
                 )
             self._gate.forget()
             return look()
@@ -60,13 +60,13 @@ class Answerer:
         try:
             return self._look(job, job.backend)
         except HandOverError as handed:
-            stand_in = handed.stand_in
+            fallback = handed.fallback
         # What the server had already said is dropped, so that a record is one model's.
         try:
-            outcome = self._look(job, stand_in)
+            outcome = self._look(job, fallback)
         except Exception as error:
             outcome = _failed(job, error)
-        return replace(outcome, backend=stand_in.name, model=stand_in.model)
+        return replace(outcome, backend=fallback.name, model=fallback.model)
 
     def _look(self, job: Job, backend: Backend) -> Outcome:
         camera, request_for = job.camera, cache(partial(self._request, job, backend))

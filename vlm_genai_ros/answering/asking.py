@@ -74,7 +74,7 @@ class Asking:
 
     def _briefly(self, request: Request, settled: Callable[[Reply], bool]) -> Reply:
         """Ask for the fewest tokens that can settle it, and for more if they do not."""
-        # A short limit meant for the caption must not cut a check's reasoning short.
+        # A low max_new_tokens is meant for the prompt. A check still needs room to reason.
         most = max(request.generation.get('max_new_tokens', 0), DEFAULT_MAX_NEW_TOKENS)
         request = replace(request, constraint=None, alternatives=True)
         for limit in (most,) if self.thinks else (self._backend.verdict_tokens, most):

@@ -1,4 +1,4 @@
-"""What the core asks of a model, wherever it runs."""
+"""The interface of a model, wherever it runs."""
 
 import threading
 from collections.abc import Mapping, Sequence
@@ -27,7 +27,7 @@ class Request:
     generation: Mapping[str, Any]
     settings: Settings
     constraint: Constraint | None = None
-    # Asks for `Reply.tokens`.
+    # Whether to fill in `Reply.tokens`.
     alternatives: bool = False
     # How many answers the prompt offers, so that `Reply.tokens` can have them all.
     candidates: int = 2
@@ -86,14 +86,14 @@ class Backend(Protocol):
 
 
 class HandOverError(BackendError):
-    """A backend cannot answer now, and `stand_in` is to answer the whole job in its place.
+    """A backend cannot answer now, and `fallback` is to answer the whole job in its place.
 
-    As a failure it passes through every wrapper, so no cache takes one model for the other.
+    It is an exception so that a cache around the backend stores nothing under the wrong model.
     """
 
-    def __init__(self, reason: str, stand_in: Backend) -> None:
+    def __init__(self, reason: str, fallback: Backend) -> None:
         super().__init__(reason)
-        self.stand_in = stand_in
+        self.fallback = fallback
 
 
 def fallback_reason(backend: Backend | None) -> str:

@@ -18,7 +18,8 @@ from vlm_genai_ros.core.record import UNKNOWN, CheckAnswer
 
 _OPENING = re.compile(r'(?:option )?\(?([a-z])(?:\s*$|\s*[.):,\n-]+\s*(.*))', re.DOTALL)
 _CLOSING = re.compile(r'(?:\n|\banswer(?: is)?:?)\s*\(?([a-z])\W*$')
-# First tokens after which a letter follows, and the share that letters then need beside them.
+# A reply may open with one of these tokens before its letter. The letters among the alternatives
+# to that token then decide, if together they have this much probability.
 _LEAD_INS, _ENOUGH = ('answer', '(', ''), 0.01
 _DECIMALS = 4
 
@@ -87,7 +88,7 @@ def read_vote(reply: Reply, listing: Listing) -> Vote | None:
         place = telling_place(reply, lambda word: word == letter) or telling_place(
             reply, lambda word: bool(word) and choice.lower().startswith(word)
         )
-        # The chosen token alone says nothing about how the others share the rest.
+        # The choices' probabilities need alternatives to the chosen token.
         return Vote(choice, _shares(place, listing) if len(place) > 1 else None)
     # The local model shows its runners-up only when it stops after one token.
     if len(reply.tokens) == 1 and bare_token(reply.text) in _LEAD_INS and not reply.reasoned:
@@ -121,7 +122,7 @@ def _named(text: str, listing: Listing, whole: bool) -> str | None:
 
 
 def _shares(tokens: Mapping[str, float], listing: Listing) -> dict[str, float] | None:
-    """Share the tokens out among the choices, unless that would be a guess."""
+    """Return each choice's probability from its tokens, unless that would be a guess."""
     mass = dict.fromkeys(listing.values(), 0.0)
     by_letter = bare_token(next(iter(tokens), '')).upper() in listing
     for token, probability in tokens.items():

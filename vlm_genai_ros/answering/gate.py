@@ -17,7 +17,7 @@ class _Look:
     signatures: list[Any]
     context: tuple[Any, ...]
     outcome: Outcome
-    # Real looks in a row that gave these answers to the checks.
+    # How many times in a row the model itself gave these answers to the checks.
     streak: int
 
 
@@ -29,7 +29,7 @@ class ChangeGate:
         self._last: _Look | None = None
 
     def forget(self) -> None:
-        """Make the next chunk a real look."""
+        """Make the next chunk go to the model."""
         self._last = None
 
     def outcome(
@@ -39,28 +39,28 @@ class ChangeGate:
         settings: Settings,
         model: str,
         look: Callable[[], Outcome],
-        standing_in: bool = False,
+        on_fallback: bool = False,
     ) -> Outcome:
-        """Return the last outcome again if it still holds, or else that of a real `look`.
+        """Return the last outcome again if it still holds, or else call `look` for a new one.
 
-        `standing_in` says that a local model now answers for the server. Neither's outcome is
-        reused while the other is in charge.
+        `on_fallback` says that the local model now answers in place of the server. An outcome
+        is only reused while the model that gave it is the one that answers.
         """
         signatures = [self._imaging.signature(frame.image) for frame in chunk.frames]
         context = (settings, model, chunk.epoch, len(chunk.frames))
         time, last = chunk.frames[-1].time, self._last
         if last and last.context != context:
             last = None
-        # A reused answer is no second opinion, so `confirm` gets its real looks first.
+        # A reused answer confirms nothing, so the model must first agree `confirm` times.
         needed = max((check.confirm for check in camera.checks.values()), default=1)
-        # Only a real look can find that the server has died, which a check must show in time.
+        # Ask at least twice within each check's timeout, or a dead server would go unnoticed.
         period = min([settings.refresh_period, *(c.timeout / 2 for c in camera.checks.values())])
         # A change that is small for the picture can be all of a check's region.
         regions = {(), *(check.region for check in camera.checks.values())}
         if (
             last
             and last.streak >= needed
-            and bool(last.outcome.backend) == standing_in
+            and bool(last.outcome.backend) == on_fallback
             and time - last.time < period * SECOND
             and all(
                 self._imaging.changed_share(before, after, camera.rotation, region)

@@ -1,4 +1,4 @@
-"""What scheduling asks of the scout."""
+"""The interface through which the schedule uses the scout."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -16,7 +16,7 @@ SCOUT = 'scout'
 class ScoutResult:
     """What the scout made of one frame."""
 
-    # For the taught checks. After a failure, `unknown` for the catching ones too.
+    # For the taught checks. After a failure, the checks with `catch` get `unknown` here too.
     answers: Mapping[str, CheckAnswer] = field(default_factory=dict)
     # The text score of each check with `catch`.
     scores: Mapping[str, float] = field(default_factory=dict)
@@ -33,14 +33,16 @@ class Scout(Protocol):
 
 
 def ask_scout(scout: Scout, frame: Frame, camera: Camera) -> ScoutResult:
-    """Return the scout's result. No failure gets out: it makes the scout's checks unknown."""
+    """Return the scout's result. This never raises: a failure makes its checks unknown."""
     try:
         return scout.look(frame, camera)
     except Exception as error:
         reason = f'The scout failed: {describe(error)}'
-        # A frame that cannot be decoded says nothing against the frames that were caught.
-        spared = isinstance(error, FrameError)
-        scouted = (n for n, c in camera.checks.items() if c.scouted and (c.taught or not spared))
+        # One bad frame does not fail the checks with `catch`, whose best frame is still good.
+        bad_frame = isinstance(error, FrameError)
+        scouted = (
+            n for n, c in camera.checks.items() if c.scouted and (c.taught or not bad_frame)
+        )
         return ScoutResult(
             dict.fromkeys(scouted, CheckAnswer(UNKNOWN, error=reason)), error=reason
         )

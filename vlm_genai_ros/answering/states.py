@@ -42,11 +42,11 @@ class _Track:
 
     def takes(self, asked: Check, entry: CheckAnswer, seen: float) -> bool:
         """Say whether an answer counts: it is about this question, and no newer frame has one."""
-        # The scout and the model answer side by side, and the model's frames are the older ones.
+        # The model is slower than the scout, so its answer may be about an older frame.
         late = (self.check.scouted or self.newest_by == SCOUT) and seen <= self.newest
-        # A frame that was picked as a likely yes is no fair sample once `catch` is off.
-        picked = asked.catch and not self.check.catch
-        return asked.meaning == self.check.meaning and not (entry.doubt or late or picked)
+        # `catch` was turned off meanwhile, and the frame that it chose is biased towards yes.
+        biased = asked.catch and not self.check.catch
+        return asked.meaning == self.check.meaning and not (entry.doubt or late or biased)
 
 
 class CheckStates:
@@ -117,7 +117,7 @@ class CheckStates:
         return answers
 
     def expire(self, now: float) -> None:
-        """Turn unknown each state that no frame has supported within its timeout."""
+        """Turn a state unknown if no answer has agreed with it within its timeout."""
         for name, track in self._tracks.items():
             if now - track.supported_at >= track.check.timeout:
                 self._set(name, UNKNOWN)
@@ -131,7 +131,7 @@ class CheckStates:
             self._forget(name)
 
     def forget_model(self) -> None:
-        """Turn unknown each state that rests on the model. The scout's own answers stay."""
+        """Turn unknown each state that came from the model. The scout's own answers stay."""
         for name, track in self._tracks.items():
             if not track.check.taught or (track.state != UNKNOWN and track.supported_by == MODEL):
                 self._forget(name)

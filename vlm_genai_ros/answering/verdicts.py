@@ -72,7 +72,8 @@ def judge(reply: Reply, threshold: float) -> CheckAnswer:
         return CheckAnswer(YES if probability >= threshold else NO, probability)
     if not yes and not no:
         return CheckAnswer(verdict)
-    # With one word in view, the other has at most what is left, and no more than any token shown.
+    # Only one of yes and no is among the tokens. The other's probability is at most what the
+    # tokens leave of 1, and at most that of the least likely token.
     other = min(max(1 - sum(tokens.values()), 0), *tokens.values())
     bound = round((yes or other) / (yes + no + other), 4)
     shown = None if other == yes + no else bound
@@ -82,7 +83,7 @@ def judge(reply: Reply, threshold: float) -> CheckAnswer:
 
 
 def idle_threshold(name: str, check: Check, entry: CheckAnswer) -> str:
-    """Return a warning if the check has a threshold that this answer could not be held to."""
+    """Return a warning if the check's threshold could not be applied to this answer."""
     decided = entry.answer in (YES, NO) and not check.choices
     if not decided or entry.probability is not None or check.threshold == Check.threshold:
         return ''

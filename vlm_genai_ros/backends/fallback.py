@@ -24,9 +24,9 @@ _log = logging.getLogger(__name__)
 
 
 class FallbackBackend:
-    """Goes by the server's name. While that is down, `generate` raises `HandOverError`.
+    """Has the server's name. While the server is down, `generate` raises `HandOverError`.
 
-    A thread of its own then tries the server, so that no job waits for a timeout twice.
+    A background thread then retries the server, so that later jobs need not wait for a timeout.
     """
 
     def __init__(self, server: Backend, local: Backend) -> None:
@@ -34,7 +34,7 @@ class FallbackBackend:
         self.verdict_tokens = server.verdict_tokens
         # The server's last failure, while the local model stands in.
         self.fallback_reason = ''
-        self._server, self._local = server, _InTurn(local)
+        self._server, self._local = server, _OneAtATime(local)
         self._lock = threading.Lock()
         self._closing = threading.Event()
         self._prober: threading.Thread | None = None
@@ -53,7 +53,7 @@ class FallbackBackend:
         return self._server.input_size(settings)
 
     def concurrency(self, settings: Settings) -> int:
-        """Return that of the one in charge."""
+        """Return that of the model that answers now."""
         return (self._local if self.fallback_reason else self._server).concurrency(settings)
 
     def pause(self) -> float:
@@ -61,7 +61,7 @@ class FallbackBackend:
         return 0.0
 
     def generate(self, request: Request, cancel: threading.Event) -> Reply:
-        """Return the server's answer, or hand the job over. A request's own fault stays one."""
+        """Return the server's answer. Hand the job over if the server fails, not the request."""
         if not (reason := self.fallback_reason):
             try:
                 return self._server.generate(request, cancel)
@@ -95,7 +95,7 @@ class FallbackBackend:
             if self._closing.wait(max(self._gap, self._server.pause())):
                 return
             try:
-                # A real request, since a server that is too slow for those may answer a small one.
+                # Repeat a real request. An overloaded server might still answer a small test.
                 self._server.generate(self._latest, self._closing)
             except CancelledError:
                 return
@@ -118,8 +118,8 @@ def fallback_error(error: Exception) -> InputError:
     return InputError(f'local_fallback cannot use local_model_path: {describe(error)}')
 
 
-class _InTurn(Wrapper):
-    """A local model that the jobs which were at the server together can all be handed to."""
+class _OneAtATime(Wrapper):
+    """Queues calls to the local model, since several jobs can fail at the server at once."""
 
     def __init__(self, inner: Backend) -> None:
         super().__init__(inner)

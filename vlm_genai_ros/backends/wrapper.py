@@ -1,4 +1,4 @@
-"""The base of a backend that stands around another."""
+"""The base of a backend that wraps another."""
 
 import threading
 

@@ -1,4 +1,4 @@
-"""Leaves the picture and the record behind each alert, and never makes an answer wait."""
+"""Saves the picture and the record of each alert, on threads that no answer waits for."""
 
 import logging
 import threading
@@ -34,10 +34,10 @@ class Alert:
 
 
 class PictureSink(Protocol):
-    """Whoever wants the pictures as they come."""
+    """Gets each alert's picture, as the `~/evidence` topic does."""
 
     def is_listening(self) -> bool:
-        """Say whether a picture would be heard now."""
+        """Say whether anyone would receive a picture now."""
 
     def show(self, frame: Frame, jpeg: bytes) -> None:
         """Take the picture of a frame."""
@@ -55,7 +55,7 @@ class Evidence:
         self._encoder, self._writer = Worker(), Worker()
         self._lock = threading.RLock()
         self._warnings = ThrottledLog(logging.getLogger(__name__))
-        # When each stem was promised, oldest first.
+        # The stems of the files that are not yet written, with when each was queued, oldest first.
         self._unsaved: dict[str, float] = {}
         self._saved = self._lost = 0
         self._problem, self._lost_at, self._failing = '', 0.0, False
@@ -68,7 +68,7 @@ class Evidence:
             self.folder, self._most = folder, int(megabytes * 1e6)
 
     def keep(self, record: Record, alert: Alert) -> Record:
-        """Start on the alert. Return the record, with the name of its picture if that is saved."""
+        """Queue the alert's picture. Return the record, with the file's name if it is saved."""
         sink = self._sink if self._sink and self._sink.is_listening() else None
         with self._lock:
             folder, save = self.folder, None
@@ -87,7 +87,7 @@ class Evidence:
         return record
 
     def wait(self, seconds: float | None = None) -> None:
-        """Give each of the two threads so long to finish."""
+        """Wait for each of the two threads to finish, for up to `seconds` each."""
         self._encoder.wait(seconds)
         self._writer.wait(seconds)
 

@@ -19,7 +19,7 @@ _RESCAN = 60.0
 
 
 def new_stem(words: Sequence[str]) -> str:
-    """Return a name that sorts by the present time, and holds what is harmless of the words."""
+    """Return a file stem: the present time, and the words without unsafe characters."""
     text = '_'.join(re.sub(r'\W+', '-', word, flags=re.ASCII) for word in words if word)[:120]
     start = f'{datetime.now(timezone.utc):%Y%m%dT%H%M%S.%f}Z_{text}'
     return f'{start}_v1{_checksum(start)}'

@@ -24,7 +24,7 @@ class Taken:
     frame: Frame | None = None
     chunk: Chunk | None = None
     after: Break | None = None
-    # The partial chunk that the break left, where those are kept.
+    # The partial chunk before the break, with `keep_partial`.
     cut_short: Chunk | None = None
 
 
@@ -46,7 +46,7 @@ class Intake:
         self.counts = Counts()
         self.epoch = 0
         self.frame_bytes = 0
-        # Set while nobody listens to the camera, so that the gap is not laid at its door.
+        # Set while the node is not subscribed, so that the gap is not counted as the camera's.
         self.expects_gap = False
         self._imaging = imaging
         self._warnings = ThrottledLog(_log)
@@ -68,7 +68,7 @@ class Intake:
         self._start_chunk()
 
     def take(self, frame: Frame, sample: bool = True, keep_partial: bool = False) -> Taken:
-        """Follow the stream by one frame, and with `sample` let it count towards a chunk."""
+        """Check a frame and its stamp. With `sample`, the frame may also join a chunk."""
         self.counts.frames += 1
         try:
             self._admit(frame)

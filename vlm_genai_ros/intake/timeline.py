@@ -20,7 +20,7 @@ class Break(enum.Enum):
 
 
 class Timeline:
-    """Follows one camera's stamps, and falls back on arrival times where they say nothing."""
+    """Follows one camera's stamps, and uses arrival times where they are zero or stuck."""
 
     def __init__(self) -> None:
         self._last: Frame | None = None
@@ -54,14 +54,14 @@ class Timeline:
         return self._last, found
 
     def _is_flap(self, step: int, elapsed: int) -> bool:
-        """Spot a clock that hops to and fro by seconds. A looping bag only ever hops back."""
+        """Say whether the stamps jump to and fro by seconds. A looping bag only jumps back."""
         slip = step - elapsed
         if not _FLAP < abs(slip) <= _GAP or abs(step) <= _FLAP:
             return False
         if abs(abs(slip) - self._leap) < SECOND and (slip < 0 or self._flapping):
             self._flapping = True
             return True
-        # A slow camera in a fast replay runs ahead with every frame, which is no leap.
+        # In a fast replay, every stamp of a slow camera is ahead of its arrival. That is no jump.
         self._leap = slip if step > 3 * min(self._steps) else 0
         self._flapping = False
         return False
@@ -71,7 +71,7 @@ class Timeline:
             overtaken = sum(other > stamp for other in self._recent)
             rewound = -step > _LATE_LIMIT or overtaken > _LATE_FRAMES or stamp in self._recent
             return Break.REWIND if rewound else None
-        # Long steps are no gaps once they have proved to be this camera's pace.
+        # A long step is not a gap if the last two steps were about as long.
         usual = min(self._steps)
         self._steps.append(step)
         return Break.GAP if step > max(_GAP, 3 * usual, 2 * period) else None

@@ -24,7 +24,7 @@ from vlm_genai_ros.ros.evidence import EvidenceTopic
 from vlm_genai_ros.ros.outputs import Outputs
 from vlm_genai_ros.ros.parameters import OverridesNode, Parameters
 from vlm_genai_ros.ros.poses import PoseLink
-from vlm_genai_ros.ros.questions import QuestionDesk
+from vlm_genai_ros.ros.questions import QuestionServer
 from vlm_genai_ros.ros.redaction import shown, shown_json
 from vlm_genai_ros.ros.spin import Runnable
 from vlm_genai_ros.ros.states import StatesTopic
@@ -61,7 +61,7 @@ class VlmNode(Runnable, LifecycleNodeMixin, OverridesNode):
         self._evidence = Evidence(self._evidence_topic, shown_json)
         folder = in_time('evidence_path', partial(_evidence_folder, settings))
         self._evidence.configure(folder, settings.evidence_max_mb)
-        # A change that comes while the node starts itself must not cost it its first model.
+        # Kept so that the first model still loads if a bad change comes during autostart.
         self._started_with = settings if settings.autostart else None
         self._configured = False
         self._links: dict[str, CameraLink] = {}
@@ -86,7 +86,9 @@ class VlmNode(Runnable, LifecycleNodeMixin, OverridesNode):
         )
         self._schedule.configure(settings, self._scout)
         self._states: StatesTopic = StatesTopic(self, self._schedule)
-        self._desk = QuestionDesk(self, self._schedule, self._outputs.on_answer, backend_group)
+        self._questions = QuestionServer(
+            self, self._schedule, self._outputs.on_answer, backend_group
+        )
         self._schedule.evidence = self._evidence
         self._poses = PoseLink(self, self._schedule)
         self._diagnostics = Diagnostics(self, self._schedule, self._host, self._poses)
@@ -215,7 +217,7 @@ class VlmNode(Runnable, LifecycleNodeMixin, OverridesNode):
         settings = settings or self._params.settings
         cameras = settings.active_cameras()
         self._outputs.arrange(cameras)
-        self._desk.arrange(cameras)
+        self._questions.arrange(cameras)
         self._poses.follow(settings.pose_topic)
         for name in self._links.keys() - cameras.keys():
             self._links.pop(name).close()

@@ -28,7 +28,7 @@ except ImportError:
     Classification = ObjectHypothesis = None
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-# A removed check's last word, unknown, must get out before its publisher goes.
+# Seconds for which a removed check keeps its publisher, so that its final unknown is delivered.
 LINGER = 2.0
 # A burst of refused questions must not push an earlier reply out before it is delivered.
 BURST = 4000
@@ -73,7 +73,7 @@ class Outputs:
         """Publish a chunk's record, and its answer if it has one."""
         record, camera = shown_record(record), record.camera or ''
         self._metadata.publish(String(data=record.to_json()))
-        # The scout's records, and the looks that it asks for, say nothing about the prompt.
+        # Records of the scout, and of the frames that it forwards, have no answer to the prompt.
         if record.prompt and camera in self._cameras and self._cameras[camera].prompt:
             self._latest[camera] = record
         if record.result is not None:

@@ -29,7 +29,7 @@ _SPECS = {
     'camera': Spec('', 'The named camera whose answers are drawn.', Rule(str)),
     **{name: SPECS[name] for name in ('image_transport', 'image_reliability', 'rotation')},
 }
-# Seconds after which a caption gives way to records without one, as its prompt may be gone.
+# After so many seconds a record without a caption replaces one, as the prompt may be removed.
 _CAPTION_LASTS = 60.0
 
 
@@ -63,7 +63,7 @@ class OverlayNode(Runnable, Node):
         record = json.loads(message.data)
         if record.get('camera', '') != self._params.get('camera'):
             return
-        # The scout's records, and the looks that it asks for, leave the prompt's answer standing.
+        # Records of the scout, and of the frames that it forwards, do not replace the caption.
         if 'prompt' in record or not self._has_caption():
             self._record, self._received = record, time.monotonic()
         # A state can turn unknown with no record to say so, so the checks' own topics count.

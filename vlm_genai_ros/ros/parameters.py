@@ -44,7 +44,7 @@ class OverridesNode(Node):
 
 
 class Parameters:
-    """Stands ahead of rclpy's store, where an on-set callback would come too late.
+    """Handles changes before rclpy stores them. An on-set callback would come too late.
 
     From here one change can clear another parameter or declare a new camera's, on Humble too,
     and a key never reaches the store or /parameter_events.

@@ -19,7 +19,7 @@ from vlm_genai_ros.schedule.questions import Question
 from vlm_genai_ros.schedule.schedule import Schedule
 
 
-class QuestionDesk:
+class QuestionServer:
     """Hands questions to the schedule. A trigger blocks its thread in `group` for the answer."""
 
     def __init__(

@@ -1,4 +1,4 @@
-"""The last stop of all text that leaves the process: log, records, diagnostics and refusals."""
+"""Removes secrets from all text that leaves the process: log, records, diagnostics, refusals."""
 
 import os
 from collections.abc import Mapping
@@ -14,7 +14,7 @@ from vlm_genai_ros.settings.secrets import secrets_of, without_secrets
 # Stand-in keys such as "none" are ordinary words. The backend hides those in a server's errors.
 _SHORTEST, _SHORTEST_IN_ANSWERS = 8, 12
 _KEPT = 256
-# Earlier ones stay, since the backend that has them may still be answering.
+# Earlier secrets stay in the list, since a backend that uses them may still be answering.
 _secrets: tuple[str, ...] = (os.environ.get('VLM_HTTP_API_KEY', '').strip(),)
 
 

@@ -131,7 +131,7 @@ class SourceNode(Runnable, Node):
     def _publish(self, frame: Frame) -> None:
         stamp = frame.stamp
         if frame.received is None:
-            # To ROS, a stamp of zero means none.
+            # In ROS, a stamp of zero means that the frame has none.
             stamp = max(stamp, 1)
         if self._get('restamp') or (self._is_still and frame.received is None):
             stamp = time.time_ns()

@@ -17,7 +17,7 @@ _log = logging.getLogger(__name__)
 
 
 class ModelHost:
-    """Owns the backends. A replaced one is closed when its last user lets go."""
+    """Owns the backends. A replaced one is closed once no task uses it."""
 
     def __init__(self, make_backend: Callable[[Settings], Backend]) -> None:
         self.backend: Backend | None = None
@@ -60,7 +60,7 @@ class ModelHost:
     def load_first(self, original: Settings) -> None:
         """Block until a model is loaded, or none can be.
 
-        If a change that fails came after the `original` settings, their model is the one to keep.
+        If the settings were changed meanwhile to a model that fails, load that of `original`.
         """
         while self.loading:
             self.load()

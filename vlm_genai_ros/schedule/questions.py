@@ -93,7 +93,7 @@ class Question:
 
     def offer(self, frame: Frame, count: int) -> None:
         """Keep the newest `count` fresh frames. This one arrived after the question."""
-        # If the node's clock has gone back, as with a looping bag, the question goes with it.
+        # If the node's clock went back, as with a looping bag, move the question's stamp back too.
         self.stamp = min(self.stamp, frame.received or self.stamp)
         if self.not_before is not None:
             fresh = frame.stamp >= self.not_before

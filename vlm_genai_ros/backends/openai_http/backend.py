@@ -29,7 +29,7 @@ _log = logging.getLogger(__name__)
 
 
 class HttpBackend:
-    """One server. It raises `ServerError`, and pauses, exactly where the fault is the server's."""
+    """One server. It raises `ServerError`, and pauses, only if the server itself is at fault."""
 
     name = HTTP
     verdict_tokens = 4
@@ -113,7 +113,7 @@ class HttpBackend:
         deadline: float,
         cancel: threading.Event,
     ) -> Reply | Refusal:
-        """Send once. All that a server says comes out here, and so without our secrets."""
+        """Send once. Every reply passes through here, so this is where secrets are removed."""
         response = self._connection.post(json.dumps(body).encode(), deadline, cancel)
         via = self._connection.via
         if response is None:
@@ -130,7 +130,7 @@ class HttpBackend:
             raise BackendError(words[:500]) from None
         if isinstance(result, Reply):
             text = without_secrets(result.text, secrets, _SHORTEST_SECRET_IN_ANSWERS)
-            # The tokens would spell the secret out.
+            # Drop the tokens too, since the secret could be read from them.
             return result if text == result.text else replace(result, text=text, tokens=[])
         words = without_secrets(result.words, secrets, _SHORTEST_SECRET_IN_ERRORS)
         broke = 'insufficient_quota' in response.text

@@ -19,7 +19,7 @@ _HINTS = {
     r'\bstop(_?sequences)?\b': 'Check stop_strings in generation_config.',
 }
 _ABOUT_A_REQUEST = (400, 413, 415, 422)
-# Some servers give a fault of one kind the status of the other.
+# Some servers send the wrong status, so these words show whether the request or the server failed.
 _REQUEST_WORDS = re.compile(
     r'flagged|moderation|context (length|size|window)|too long|grammar|schema|regex'
     r'|(load|decode|process|identify) (the )?image',
@@ -41,7 +41,7 @@ class Refusal:
     # The seconds that the server asks us to wait.
     delay: float = 0.0
     out_of_credit: bool = False
-    # The proxy, which may be who spoke.
+    # The proxy, if there is one. The response may be its own.
     via: str = ''
 
     @property

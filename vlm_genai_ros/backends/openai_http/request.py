@@ -43,7 +43,8 @@ _OPTIONAL = (
     'repetition_penalty',
     'seed',
 )
-# Fields whose work we do or verify ourselves, by the words that servers name them with.
+# Fields that can be left out because we apply or verify them ourselves, each with a pattern for
+# its name in a server's error.
 _VERIFIED = {
     'stop': r'stop(_?sequences)?',
     'response_format': 'response_format|json_schema',
@@ -55,7 +56,7 @@ _TOO_FEW_TOKENS = re.compile(
     r'could not finish the message|higher max_'
     r'|max_\w*tokens.{0,60}(below (the )?minimum|at least (?!1\b)|>=|too (small|low))'
 )
-# For a model that reasons unseen, and whose server refuses a limit that this would reach.
+# The token limit for a model with hidden reasoning, once its server has refused a lower one.
 _ROOM_TO_REASON = 2048
 # Tells a field that the server lacks from a value that the user should correct.
 _UNSUPPORTED = re.compile(
@@ -147,7 +148,7 @@ class Dialect:
             named = field in body and re.search(rf'\b{field}\b', text)
             if named and (unsupported or 'logprobs' in field):
                 return self._refuse(field, 'so it is left out')
-        # A schema that is refused for what is in it says nothing about the next one.
+        # An invalid schema does not mean that the server lacks support for schemas.
         if not unsupported or 'invalid schema' in text:
             return False
         if 'grammar' in body and re.search(r'\bgrammar\b', text):

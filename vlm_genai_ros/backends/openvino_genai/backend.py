@@ -27,7 +27,7 @@ from vlm_genai_ros.models.store import find_model
 from vlm_genai_ros.settings.fields import DEFAULT_MODEL, LOCAL, Settings
 
 _log = logging.getLogger(__name__)
-# Beyond one for each answer, for other spellings of the likeliest.
+# Beams beyond one for each answer, since other spellings of the likeliest answer take some.
 _SPARE_BEAMS = 2
 _CALLS_BETWEEN_RESETS = 100
 # With a shorter prompt, the AVX2 kernels lay the weights out a second time, which may go unused.
@@ -161,7 +161,7 @@ class OpenVinoBackend:
         """Return a conversation that starts now, so that no earlier chunk is part of it."""
         self._calls += 1
         # Once given a history, the pipeline adds plain prompts to a chat. It also lists the token
-        # ids of every prompt. Only this call ends the one and empties the other.
+        # ids of every prompt. Only this call ends that chat and empties that list.
         if not as_chat or self._calls % _CALLS_BETWEEN_RESETS == 0:
             with warnings.catch_warnings():
                 warnings.simplefilter('ignore', DeprecationWarning)

@@ -35,7 +35,8 @@ def examine(pipeline: Any) -> Template:
     ids = tokenizer.encode(text, add_special_tokens=True).input_ids.data[0].tolist()
     if not start or not text.startswith(start) or ids[:2] != [tokenizer.get_bos_token_id()] * 2:
         return Template(opens)
-    # Only paged attention lets the tokenizer add it, and only a count shows which one runs.
+    # The start token is only doubled with paged attention. The pipeline does not say whether it
+    # uses that, so count the input tokens of a trial.
     config = pipeline.get_generation_config()
     config.max_new_tokens = 1
     results = pipeline.generate(Template().history(_SAMPLE), generation_config=config)
