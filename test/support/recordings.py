@@ -84,7 +84,7 @@ def write_bag(path, frames, storage='mcap', compression=None, tail=b''):
     return path
 
 
-def write_mcap(path, frames, encoding='cdr', **options):
+def write_mcap(path, frames, encoding='cdr', schema_name='', **options):
     """Write with the mcap library, logging each message at its stamp, beside a JSON topic."""
     with path.open('wb') as file:
         writer, channels = McapWriter(file, **options), {}
@@ -94,7 +94,7 @@ def write_mcap(path, frames, encoding='cdr', **options):
             kind, data = serialized(stamp, content, encoding)
             if topic not in channels:
                 name = kind.replace('/msg', '') if encoding == 'ros1' else kind
-                schema = writer.register_schema(name, 'ros2msg', b'')
+                schema = writer.register_schema(schema_name or name, 'ros2msg', b'')
                 channels[topic] = writer.register_channel(topic, encoding, schema)
             writer.add_message(other, stamp, b'{}', stamp)
             writer.add_message(channels[topic], stamp, bytes(data), stamp)

@@ -4,7 +4,7 @@ import pytest
 from mcap.reader import make_reader
 from mcap.writer import CompressionType, IndexType
 
-from support.recordings import START, noise, read_all, write_mcap
+from support.recordings import START, noise, packets, panning, read_all, write_mcap
 from vlm_genai_ros.sources.opening import open_source
 
 WRITTEN = noise(40, shape=(30, 40, 3))
@@ -99,3 +99,18 @@ def test_memory_does_not_grow_with_the_file(tmp_path, layout):
     tracemalloc.stop()
     assert count == 300
     assert peak < 300 * rgb.size / 3
+
+
+@pytest.mark.parametrize(
+    'name',
+    ['foxglove.CompressedVideo', 'foxglove::CompressedVideo', 'foxglove_msgs/CompressedVideo'],
+)
+def test_cdr_video_is_read_under_foxgloves_own_names(tmp_path, name):
+    video = [('/v', START + i, ('foxglove', 'h264', data)) for i, data in packets(panning(5))]
+    path = write(tmp_path, video, schema_name=name)
+    assert stamps_and_losses(path) == ([START + i for i in range(5)], [])
+
+
+@pytest.mark.parametrize('name', ['sensor_msgs.msg.Image', 'sensor_msgs::msg::Image'])
+def test_images_are_read_under_dotted_and_idl_names(tmp_path, name):
+    assert stamps_and_losses(write(tmp_path, schema_name=name)) == (STAMPS, [])

@@ -133,3 +133,12 @@ def test_several_topics_are_listed(tmp_path):
     source = open_source(str(bag))
     assert choose_topic(source, 'b/image') == '/b/image'
     assert [topic for topic, _ in source.frames(['/b/image'])] == ['/b/image']
+
+
+def test_sqlite_files_may_spell_types_as_idl_does(tmp_path):
+    _, file = noisy_bag(tmp_path, 'sqlite3')
+    with sqlite3.connect(file) as database:
+        database.execute("UPDATE topics SET type = 'sensor_msgs::msg::Image'")
+    database.close()
+    frames, losses = read_all(file)
+    assert (len(numbers(frames)), losses) == (30, [])

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from vlm_genai_ros.sources.bags.storage import Damage, Message, Topic, count
+from vlm_genai_ros.sources.bags.storage import Damage, Message, Topic, count, ros2_type
 
 
 class IndexedFile:
@@ -43,7 +43,7 @@ class IndexedFile:
             if isinstance(message, Damage):
                 yield message
             elif message.topic in topics and message.received >= last:
-                # rosbags went by time, so it gave all before `last`, and `at_last` of that time.
+                # Skip what rosbags gave: all before the time `last`, and `at_last` at that time.
                 at_last -= message.received == last
                 if message.received > last or at_last < 0:
                     yield message
@@ -51,4 +51,4 @@ class IndexedFile:
 
 def _topic(connection: Any) -> Topic:
     encoding = getattr(connection.ext, 'serialization_format', 'ros1')
-    return Topic(connection.topic, connection.msgtype, encoding)
+    return Topic(connection.topic, ros2_type(connection.msgtype), encoding)

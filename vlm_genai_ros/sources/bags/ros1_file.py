@@ -17,7 +17,7 @@ from vlm_genai_ros.sources.bags.storage import (
     Message,
     Storage,
     Topic,
-    inflated,
+    decompress_chunk,
     ros2_type,
 )
 
@@ -51,7 +51,7 @@ def _chunk(
     header: dict[bytes, bytes], data: bytes, topics: dict[bytes, Topic]
 ) -> Iterator[Message | Damage]:
     try:
-        content = inflated(data, header[b'compression'].decode())
+        content = decompress_chunk(data, header[b'compression'].decode())
     except Exception:
         content = b'?'
     stream, end = io.BytesIO(content), 0

@@ -6,7 +6,7 @@ from typing import Any
 
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
-from vlm_genai_ros.sources.bags.storage import Message, unpacked
+from vlm_genai_ros.sources.bags.storage import Message, decompress_message
 from vlm_genai_ros.sources.messages import TRANSPORT_TYPES
 
 ENCODINGS = ('cdr', 'ros1')
@@ -34,7 +34,7 @@ def deserialized(message: Message) -> Any:
     store = typestore(message.topic.encoding)
     read = store.deserialize_ros1 if message.topic.encoding == 'ros1' else store.deserialize_cdr
     with suppress(Exception):
-        data = memoryview(unpacked(message.data))
+        data = memoryview(decompress_message(message.data))
         # ROS ignores what follows a message, and rosbags does not. RealSense's recorder adds a
         # field there, and some middlewares pad.
         for extra in range(_MOST_PADDING + 1):

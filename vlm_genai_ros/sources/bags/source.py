@@ -105,11 +105,11 @@ class BagSource:
         absent, listed = _listing(self.path, {topic.name for topic in topics})
         if absent:
             losses.append(Loss(f'{self.path} lacks files that it lists: {", ".join(absent)}.'))
-        # The bag's own count settles one loss of unknown size.
+        # If only one loss has an unknown size, the count in metadata.yaml gives it.
         rest = listed - total - sum(loss.frames or 0 for loss in losses)
-        settles = rest > 0 and sum(loss.frames is None for loss in losses) == 1
+        is_known = rest > 0 and sum(loss.frames is None for loss in losses) == 1
         for loss in losses:
-            lost(replace(loss, frames=loss.frames or rest) if settles else loss)
+            lost(replace(loss, frames=loss.frames or rest) if is_known else loss)
 
 
 def _open(file: Path) -> Storage:
@@ -121,7 +121,7 @@ def _open(file: Path) -> Storage:
 
 
 def _listing(folder: Path, topics: Collection[str]) -> tuple[list[str], int]:
-    """Return the files that `metadata.yaml` lists in vain, and its count of these messages."""
+    """Return the absent files that `metadata.yaml` lists, and its count of these messages."""
     try:
         bag = yaml.safe_load((folder / 'metadata.yaml').read_bytes())
         bag = bag['rosbag2_bagfile_information']

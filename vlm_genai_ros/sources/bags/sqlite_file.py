@@ -10,11 +10,18 @@ from pathlib import Path
 from rosbags import rosbag2
 
 from vlm_genai_ros.sources.bags.indexed_file import IndexedFile
-from vlm_genai_ros.sources.bags.storage import CUT_SHORT, Damage, Message, Storage, Topic
+from vlm_genai_ros.sources.bags.storage import (
+    CUT_SHORT,
+    Damage,
+    Message,
+    Storage,
+    Topic,
+    ros2_type,
+)
 
 _DAMAGED = Damage('has damaged pages')
 # So many unreadable rows in a row are taken for the end of the file.
-_PATIENCE = 20_000
+_MOST_BAD_ROWS = 20_000
 _NEXT_ROW = 'SELECT id, topic_id, timestamp, data FROM messages WHERE id >= ? ORDER BY id LIMIT 1'
 
 
@@ -68,13 +75,13 @@ def _recover(path: Path) -> Iterator[Message | Damage]:
 def _rows(database: sqlite3.Connection, damage: Damage) -> Iterator[Message | Damage]:
     try:
         listed = database.execute('SELECT id, name, type, serialization_format FROM topics')
-        topics = {row[0]: Topic(*row[1:]) for row in listed}
-    except sqlite3.Error:
+        topics = {key: Topic(name, ros2_type(kind), form) for key, name, kind, form in listed}
+    except (sqlite3.Error, TypeError):
         yield damage
         return
     # Row by row, since a scan stops short of the damage, and cannot go on behind it.
     key = failures = 0
-    while failures < _PATIENCE:
+    while failures < _MOST_BAD_ROWS:
         try:
             if not (row := database.execute(_NEXT_ROW, (key,)).fetchone()):
                 return

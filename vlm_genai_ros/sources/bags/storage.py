@@ -1,6 +1,7 @@
 """What the storage formats have in common."""
 
 import bz2
+import re
 import shutil
 import sys
 import tempfile
@@ -42,7 +43,7 @@ class Message(NamedTuple):
 
 
 class Damage(NamedTuple):
-    """Stands where messages are missing. `what` goes after the file's name."""
+    """Yielded in place of missing messages. `what` completes a sentence about the file."""
 
     what: str
 
@@ -51,7 +52,7 @@ CUT_SHORT = Damage('was cut short')
 
 
 class Storage(Protocol):
-    """One file. It holds nothing open, and is given its path anew, since it may be a copy."""
+    """One file of a bag. Each read is given the path, which may be of an unpacked copy."""
 
     # The messages of each topic. Those of a file with no usable index are the readable ones.
     counts: Counter[Topic]
@@ -61,8 +62,10 @@ class Storage(Protocol):
 
 
 def ros2_type(name: str) -> str:
-    """Spell a message type as ROS 2 does."""
-    return name.replace('/', '/msg/') if name.count('/') == 1 else name
+    """Spell a message type as ROS 2 does, whether ROS 1, IDL or Foxglove's SDK named it."""
+    if not (parts := re.fullmatch(r'(\w+)(?:[/.:]+msg)?[/.:]+(\w+)', name)):
+        return name
+    return f'{"foxglove_msgs" if parts[1] == "foxglove" else parts[1]}/msg/{parts[2]}'
 
 
 def count(messages: Iterable[Message | Damage]) -> Counter[Topic]:
@@ -70,14 +73,14 @@ def count(messages: Iterable[Message | Damage]) -> Counter[Topic]:
     return Counter(message.topic for message in messages if isinstance(message, Message))
 
 
-def inflated(data: bytes | memoryview, compression: str) -> bytes | memoryview:
+def decompress_chunk(data: bytes | memoryview, compression: str) -> bytes | memoryview:
     """Return as much of a chunk as unpacks, which for one that was cut short is its start."""
     if compression in ('', 'none'):
         return data
     return bytes(_DECOMPRESSORS[compression]().decompress(data))
 
 
-def unpacked(data: bytes | memoryview) -> bytes | memoryview:
+def decompress_message(data: bytes | memoryview) -> bytes | memoryview:
     """Undo rosbag2's compression of single messages, if it was applied."""
     return bytes(zstd.decompress(data)) if data[:4] == b'\x28\xb5\x2f\xfd' else data
 

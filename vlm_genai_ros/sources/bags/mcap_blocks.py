@@ -1,4 +1,4 @@
-"""Reads the records in one piece of an MCAP file, as far as they are whole."""
+"""Reads the records in one block of an MCAP file, as far as they are whole."""
 
 import os
 import zlib
@@ -6,16 +6,15 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from mcap import records
 from mcap.data_stream import ReadDataStream
 from mcap.opcode import Opcode
 from mcap.stream_reader import StreamReader, get_chunk_data_stream
 
-from vlm_genai_ros.sources.bags.storage import CUT_SHORT, LARGEST_CHUNK, Damage, inflated
+from vlm_genai_ros.sources.bags.storage import CUT_SHORT, LARGEST_CHUNK, Damage, decompress_chunk
 
 BAD_CHECKSUM = Damage('has data that does not match its checksum')
 BAD_CHUNK = Damage('has a damaged chunk')
@@ -23,23 +22,22 @@ _READERS = min(os.cpu_count() or 1, 4)
 Found = records.McapRecord | Damage
 
 
-@dataclass(slots=True)
-class Piece:
-    """A chunk, or a run of records outside of chunks."""
+class Block(NamedTuple):
+    """Consecutive records that are read at once: at most one chunk, and about 1 MB besides."""
 
     offset: int
     size: int
-    first_time: int
+    first_time: int = 0
     # Empty where the index does not tell.
-    channels: frozenset[int]
+    channels: tuple[int, ...] = ()
 
 
-def read_ahead(path: Path, pieces: Iterable[Piece]) -> Iterator[tuple[Piece, list[Found]]]:
-    """Yield each piece with its records, while the next few are unpacked on other cores."""
-    started: deque[Future[tuple[Piece, list[Found]]]] = deque()
+def read_ahead(path: Path, blocks: Iterable[Block]) -> Iterator[tuple[Block, list[Found]]]:
+    """Yield each block with its records, while the next few are unpacked on other cores."""
+    started: deque[Future[tuple[Block, list[Found]]]] = deque()
     with path.open('rb') as file, ThreadPoolExecutor(_READERS) as pool:
-        for piece in pieces:
-            started.append(pool.submit(lambda p: (p, list(read(file, p))), piece))
+        for block in blocks:
+            started.append(pool.submit(lambda p: (p, list(read_block(file, p))), block))
             if len(started) > _READERS:
                 yield started.popleft().result()
         while started:
@@ -75,10 +73,10 @@ def _content(chunk: records.Chunk) -> bytes | memoryview:
         with suppress(Exception):
             stream, size = get_chunk_data_stream(chunk)
             return stream.read(size)
-    return inflated(chunk.data, chunk.compression)
+    return decompress_chunk(chunk.data, chunk.compression)
 
 
-def opened(record: records.McapRecord) -> Iterator[Found]:
+def _unpacked(record: records.McapRecord) -> Iterator[Found]:
     """Yield a chunk's records, or any other record itself."""
     if not isinstance(record, records.Chunk):
         yield record
@@ -91,24 +89,23 @@ def opened(record: records.McapRecord) -> Iterator[Found]:
         is_bad = checksum and checksum != zlib.crc32(data)
         if is_cut or is_bad:
             yield CUT_SHORT if is_cut else BAD_CHECKSUM
-        # Later chunks need the channels of a bad one.
+        # Only the messages are dropped, since later chunks may need this one's channels.
         yield from (r for r in _records(data) if not (is_bad and isinstance(r, records.Message)))
     except Exception:
         yield CUT_SHORT if is_cut else BAD_CHUNK
 
 
-def read(file: IO[bytes], piece: Piece) -> Iterator[Found]:
-    """Yield a piece's records, and damage where some are missing. Any thread may call this."""
+def read_block(file: IO[bytes], block: Block) -> Iterator[Found]:
+    """Yield a block's records, and damage where some are missing. Any thread may call this."""
     try:
-        data = os.pread(file.fileno(), max(min(piece.size, LARGEST_CHUNK), 0), piece.offset)
+        data = os.pread(file.fileno(), max(min(block.size, LARGEST_CHUNK), 0), block.offset)
         view: Any = _View(data, strict=False)
         stream = ReadDataStream(view)
-        if data and stream.read1() == Opcode.CHUNK:
-            # Read by itself, a chunk that is cut short still gives its start.
-            stream.read8()
-            yield from opened(records.Chunk.read(stream))
+        if data and stream.read1() == Opcode.CHUNK and stream.read8() >= len(view.rest):
+            # Unlike `StreamReader`, this returns the start of a chunk that is cut short.
+            yield from _unpacked(records.Chunk.read(stream))
         else:
             for record in _records(data):
-                yield from opened(record)
+                yield from _unpacked(record)
     except Exception:
         yield BAD_CHUNK
