@@ -1,4 +1,5 @@
 import json
+import os
 from contextlib import closing
 from functools import partial
 
@@ -10,6 +11,7 @@ from support import commands
 from support.pictures import ROOT, settings_of
 from support.server import Server
 from vlm_genai_ros.backends import make_backend
+from vlm_genai_ros.models.store import cache_root
 
 hypothesis.settings.register_profile(
     'seeded',
@@ -19,6 +21,35 @@ hypothesis.settings.register_profile(
     suppress_health_check=[hypothesis.HealthCheck.too_slow],
 )
 hypothesis.settings.load_profile('seeded')
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Give all tests of the real model to one worker, and all that share `taught_cat` to one.
+
+    The model is then loaded once for the `model` fixture, and two never compete for the cores.
+    """
+    for item in items:
+        parameters = item.callspec.params if hasattr(item, 'callspec') else {}
+        fixtures = set(item.fixturenames) - set(parameters)
+        if 'model' in fixtures or item.get_closest_marker('real_model'):
+            item.add_marker(pytest.mark.xdist_group('model'))
+        elif 'taught_cat' in fixtures:
+            item.add_marker(pytest.mark.xdist_group('taught_cat'))
+
+
+@pytest.fixture(scope='session', autouse=True)
+def own_cache(tmp_path_factory):
+    """Give each worker an empty cache, which shares only the models with the user's."""
+    users = cache_root()
+    with pytest.MonkeyPatch.context() as patch:
+        # Downloads would otherwise move with XDG_CACHE_HOME, and be repeated in each run.
+        patch.setenv('HF_HOME', os.environ.get('HF_HOME', str(users.parent / 'huggingface')))
+        patch.setenv('XDG_CACHE_HOME', str(tmp_path_factory.mktemp('cache')))
+        (models := cache_root() / 'models').mkdir(parents=True)
+        for prepared in users.glob('models/*'):
+            (models / prepared.name).symlink_to(prepared)
+        yield cache_root()
 
 
 @pytest.fixture(autouse=True)

@@ -28,6 +28,7 @@ T = TypeVar('T')
 BIN = Path(sys.executable).parent
 PATIENCE = 90.0
 DOMAINS = range(30, 101)
+_RESEND = 0.25
 
 
 class Process:
@@ -150,11 +151,32 @@ class Session(ExitStack):
         """Return a growing list of the records on a topic."""
         return self.listen(topic, String, lambda message: json.loads(message.data))
 
+    def meet(self, node: str = '/vlm') -> None:
+        """Return once a node has discovered every publisher, subscription and client made so far.
+
+        Each side of DDS learns of a match by itself, and a message that is sent in between can be
+        lost. Endpoints are announced in order, so a reply to a new client proves all earlier ones.
+        """
+        client = self.node.create_client(GetParameters, f'{node}/get_parameters')
+        self.wait(client.service_is_ready)
+        calls, due = [], 0.0
+
+        def is_answered() -> bool:
+            nonlocal due
+            # This request, or its reply, can be lost in the same way.
+            if time.monotonic() >= due:
+                calls.append(client.call_async(GetParameters.Request()))
+                due = time.monotonic() + _RESEND
+            return any(call.done() for call in calls)
+
+        self.wait(is_answered)
+
     def call(self, service: str, kind: Any, **fields: Any) -> Any:
-        """Return a service's response."""
+        """Return the response of a service, which is named `<node>/<name>`."""
         if service not in self._clients:
             self._clients[service] = self.node.create_client(kind, service)
             self.wait(self._clients[service].service_is_ready)
+            self.meet(service.rpartition('/')[0])
         future = self._clients[service].call_async(kind.Request(**fields))
         self.wait(future.done)
         return future.result()

@@ -19,7 +19,13 @@ COLOUR = 'What colour is the picture? Answer in one word.'
 ask = partial(pictures.ask, http_timeout=SLOW_SERVER_MS)
 
 
-@pytest.fixture(params=['local', 'scripted', pytest.param('real', marks=pytest.mark.server)])
+@pytest.fixture(
+    params=[
+        pytest.param('local', marks=pytest.mark.real_model),
+        'scripted',
+        pytest.param('real', marks=pytest.mark.server),
+    ]
+)
 def backend(request):
     if request.param == 'local':
         yield request.getfixturevalue('model')

@@ -50,6 +50,7 @@ def until(condition):
         time.sleep(0.005)
 
 
+@pytest.mark.real_model
 def test_the_real_model_takes_over_and_its_record_says_so(server, connect):
     backend = connect(local_fallback=True)
     assert (outcome_of(backend, **CHECK).model, fallback_reason(backend)) == (None, '')

@@ -1,15 +1,19 @@
 """The real node over DDS, with a server that comes and goes."""
 
+import pytest
+
 from support.server import Server, completion
 
 RED = {'check_names': ['red'], 'checks.red.question': 'Is the picture red?'}
 
 
+@pytest.mark.real_model
 def test_a_check_stays_answered_while_the_server_is_away(robot, server, valid):
     _, records = robot.vlm(
         {**server.parameters, **RED, 'checks.red.timeout': 600, 'local_fallback': True}
     )
     states = robot.texts('/vlm/checks/red')
+    robot.wait(lambda: states)
     robot.camera().stream('red', rate=5)
     robot.next(records, lambda record: record['model'] == 'scripted')
     server.close()

@@ -36,6 +36,7 @@ def test_the_default_model_is_8_bit_and_a_second_prepare_needs_no_network(
     assert sum(file.stat().st_size for file in folder.iterdir()) < 600e6
 
 
+@pytest.mark.real_model
 def test_a_killed_prepare_leaves_no_model_and_the_next_one_works_in_a_bare_pipeline(cli, tmp_path):
     target = tmp_path / 'model'
     arguments = ['prepare', SMALL, '--size', '448x320', '--weights', 'int4', '--output', target]

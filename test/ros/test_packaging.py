@@ -9,6 +9,8 @@ from sensor_msgs.msg import Image
 
 from support.pictures import ROOT
 
+# One worker, so that colcon builds once.
+pytestmark = pytest.mark.xdist_group('colcon')
 PROMPT = 'Answer yes or no: is "bay #3" open? It\'s $(late).'
 LAUNCH = """
 import sys

@@ -12,6 +12,7 @@ from support.pictures import DATA, ROOT, needs_data, photo, solid
 from tools.harness import BIN
 from vlm_genai_ros.core.frames import RawImage
 
+pytestmark = pytest.mark.real_model
 ANIMAL = 'What animal is this? Answer in one word.'
 COLOUR = 'What colour is the picture? Answer in one word.'
 PERSON = {'check_names': ['person'], 'checks.person.question': 'Is there a person?'}
@@ -85,6 +86,7 @@ def test_a_check_follows_real_visits_and_turns_unknown_when_the_camera_stops(rob
     seconds = [decode(f.image) for _, f in itertools.islice(frames, 0, 900, 10)]
     robot.vlm({**PERSON, 'checks.person.timeout': 80})
     states = robot.texts('/vlm/checks/person')
+    robot.wait(lambda: states)
     camera = robot.camera().stream(seconds[2], 10)
     for second, state in ((2, 'no'), (12, 'yes'), (48, 'no'), (60, 'yes')):
         camera.image = seconds[second]

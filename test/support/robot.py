@@ -31,8 +31,7 @@ class Camera:
 
     def matched(self):
         self._session.wait(self.publisher.get_subscription_count)
-        # The subscriber can learn of the match later than the publisher.
-        time.sleep(0.3)
+        self._session.meet(self._session.vlm_name)
         return self
 
     def send(self, image, seconds=None):
@@ -70,6 +69,7 @@ class Robot(Session):
     def __init__(self):
         super().__init__()
         self.health = {}
+        self.vlm_name = '/vlm'
         self.node.create_subscription(DiagnosticArray, '/diagnostics', self._on_diagnostics, 10)
 
     def vlm(self, parameters, *arguments, node='/vlm', **more):
@@ -77,6 +77,8 @@ class Robot(Session):
         records = self.records(f'{node}/metadata')
         process = self.start('vlm_node', parameters, *arguments, **more)
         self.wait(lambda: self.node.count_publishers(f'{node}/metadata'))
+        self.vlm_name = node
+        self.meet(node)
         return process, records
 
     def camera(self, topic='/image', reliable=True, transport='raw'):
@@ -110,7 +112,7 @@ class Robot(Session):
                 publisher.get_subscription_count() and self.node.count_publishers('/vlm/answer')
             )
         )
-        time.sleep(0.3)
+        self.meet()
 
         def send(question):
             publisher.publish(

@@ -34,9 +34,17 @@ def check(backend, images, question):
     )
 
 
-def encoded(reply):
-    """Whether the vision encoder ran. A look-up takes a thousandth of its time."""
-    return reply.metrics['vision_encoding_duration_mean'] > 30
+@pytest.fixture(scope='module')
+def encoded(model):
+    """Return a function that says whether the vision encoder ran for a reply.
+
+    A look-up takes a thousandth of a pass. The line between them is drawn from passes on this
+    machine, so that it holds on a fast one and on a busy one.
+    """
+    key = 'vision_encoding_duration_mean'
+    noise = np.random.default_rng(0).integers(0, 256, (2, 48, 64, 3), np.uint8)
+    one_pass = min(check(model, [picture], 'Is it?').metrics[key] for picture in noise)
+    return lambda reply: reply.metrics[key] > one_pass / 8
 
 
 @pytest.mark.parametrize('left', [0, 1200])
@@ -102,7 +110,7 @@ def test_cancelling_stops_a_long_generation(model):
     assert ask(model, CAT, ANIMAL).text == ' Cat.'
 
 
-def test_shared_passes_give_the_answers_of_separate_calls(model):
+def test_shared_passes_give_the_answers_of_separate_calls(model, encoded):
     image = [photo('astronaut')]
     questions = ['Is there a person?', 'Is there a cat?', 'Is there a flag?']
     caption = ask(model, image, generation_config='max_new_tokens=5')
@@ -118,7 +126,7 @@ def test_shared_passes_give_the_answers_of_separate_calls(model):
             assert ours.probability == pytest.approx(its.probability, abs=0.02)
 
 
-def test_frames_that_differ_in_one_pixel_never_share_an_embedding(model):
+def test_frames_that_differ_in_one_pixel_never_share_an_embedding(model, encoded):
     base = resize(photo('coffee'), model.input_size(settings_of()))
     check(model, [base], 'Is it?')
     # The pipeline's own hash reads 8 of every 64 bytes, and none of these.
@@ -129,6 +137,7 @@ def test_frames_that_differ_in_one_pixel_never_share_an_embedding(model):
         assert not encoded(check(model, [base], 'Is it?'))
 
 
+@pytest.mark.real_model
 def test_the_stateful_pipeline_answers_too():
     with loaded(pipeline_config='ATTENTION_BACKEND=SDPA', cpu_threads=2) as backend:
         assert judge(check(backend, CAT, 'Is there a cat?'), 0.5).probability > 0.9

@@ -14,6 +14,8 @@ from vlm_genai_ros.backends.openvino_genai.config import pipeline_properties
 from vlm_genai_ros.backends.openvino_genai.template import Template
 from vlm_genai_ros.models.runtime import import_quietly
 
+# One worker, so that the tiny model is built once.
+pytestmark = pytest.mark.xdist_group('families')
 BODY = "{% for m in messages %}{{ m['content'] }}{% endfor %}:"
 SHORT = {'generation_config': 'max_new_tokens=3,ignore_eos=true'}
 

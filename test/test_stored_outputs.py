@@ -1,0 +1,141 @@
+"""What the commands of an earlier release wrote still works. The files in `stored` never change.
+
+| In `stored` | Written by |
+|---|---|
+| `evaluate_v1` | `evaluate` on `colours`, with a yes-or-no check and one with three choices |
+| `evidence_v1` | `replay` on `colours` |
+| `teach_v1` | `teach` on the walk of `support.scenes` |
+| `embeddings_v1` | `replay` on its `cat.png`, with `teach_v1` |
+"""
+
+import errno
+import json
+import shutil
+import sqlite3
+import time
+from contextlib import closing
+
+import pytest
+
+from support.pictures import ROOT
+from support.server import Server
+
+STORED = ROOT / 'test/stored'
+# Cached answers belong to a server's address, so the scripted one has to be where it was.
+PORT = 28461
+# `teach` wrote the absolute path of its output folder.
+TAUGHT_INTO = '/tmp/robot/taught'
+RED = {'check_names': '[red]', 'checks__red__question': 'Is it red?'}
+# These depend on the machine's speed, or are estimates whose method may improve.
+NOT_KEPT = {'latency_ms', 'seconds_per_chunk', 'live_dropped_chunks', 'live', 'intervals'}
+
+
+def lines(text):
+    return [json.loads(line) for line in text.splitlines()]
+
+
+def assert_holds(new, old, where=''):
+    """Every stored value is still there under its name. More may have been added."""
+    if isinstance(old, dict):
+        for key in old.keys() - NOT_KEPT:
+            assert_holds(new[key], old[key], f'{where}.{key}')
+    else:
+        assert new == old, where
+
+
+@pytest.fixture
+def same_server():
+    deadline = time.monotonic() + 300
+    while True:
+        try:
+            server = Server(PORT)
+            break
+        except OSError as error:
+            # Another run of these tests may have the port for a moment.
+            if error.errno != errno.EADDRINUSE or time.monotonic() > deadline:
+                raise
+            time.sleep(0.1)
+    with closing(server):
+        yield server
+
+
+@pytest.fixture
+def evaluate(cli, same_server, tmp_path, monkeypatch):
+    """Return a function that evaluates again, into a copy of the stored output folder."""
+    shutil.copytree(STORED / 'evaluate_v1', tmp_path / 'out')
+    monkeypatch.chdir(STORED)
+
+    def run(params_file):
+        arguments = ('--labels', 'colours.labels.csv', '--params-file', params_file)
+        done = cli('evaluate', 'colours', *arguments, '--output', tmp_path / 'out')
+        assert done.returncode == 0, done.stderr
+        return json.loads((tmp_path / 'out/scores.json').read_text())['runs']
+
+    return run
+
+
+@pytest.fixture
+def taught(tmp_path):
+    """The stored parameter file, with its taught file where it says."""
+    params = shutil.copytree(STORED / 'teach_v1', tmp_path / 'taught') / 'params.yaml'
+    params.write_text(params.read_text().replace(TAUGHT_INTO, str(params.parent)))
+    return params
+
+
+def test_an_evaluation_is_repeated_from_its_cache_with_the_same_records_and_scores(
+    evaluate, same_server, tmp_path, valid
+):
+    old = STORED / 'evaluate_v1'
+    (run,) = evaluate(shutil.copy(old / 'default.params.yaml', tmp_path / 'default.yaml'))
+    assert same_server.count == 0
+    (stored,) = json.loads((old / 'scores.json').read_text())['runs']
+    assert_holds(run['checks'], stored['checks'])
+    records = lines((tmp_path / 'out/default.jsonl').read_text())
+    for record, before in zip(records, lines((old / 'default.jsonl').read_text()), strict=True):
+        assert_holds(valid(record), valid(before))
+    assert [r['checks']['colour']['state'] for r in records] == ['red', 'green', 'blue']
+
+
+def test_a_new_evaluation_replaces_the_stored_runs_files_and_no_other(evaluate, tmp_path):
+    (tmp_path / 'out/mine.jsonl').touch()
+    evaluate(shutil.copy(STORED / 'evaluate_v1/default.params.yaml', tmp_path / 'other.yaml'))
+    assert {file.name for file in tmp_path.glob('out/*.jsonl')} == {'mine.jsonl', 'other.jsonl'}
+
+
+@pytest.mark.parametrize(('room', 'is_kept'), [(2.5, True), (1.5, False)])
+def test_evidence_counts_towards_the_limit_and_stays_while_there_is_room(
+    cli, server, tmp_path, valid, room, is_kept
+):
+    folder = shutil.copytree(STORED / 'evidence_v1', tmp_path / 'evidence')
+    old = {file.name: file.read_bytes() for file in folder.iterdir()}
+    (record,) = (valid(json.loads(file.read_text())) for file in folder.glob('*.json'))
+    assert record['evidence'] in old
+    limit = room * sum(map(len, old.values())) / 1e6
+    values = RED | server.parameters | {'evidence_path': folder, 'evidence_max_mb': limit}
+    alert = lines(cli('replay', STORED / 'colours', **values).stdout)[0]
+    now = {file.name: file.read_bytes() for file in folder.iterdir()}
+    assert {name: now[name] for name in now.keys() & old.keys()} == (old if is_kept else {})
+    assert alert['evidence'] in now.keys() - old.keys()
+
+
+def test_the_parameters_from_teach_run_their_check_with_no_model(cli, taught, valid):
+    for photo, state in (('cat', 'yes'), ('rocket', 'no')):
+        (record,) = lines(cli('replay', f'sample:{photo}', '--params-file', taught).stdout)
+        assert (valid(record)['by'], record['checks']['cat']['state']) == ('scout', state)
+
+
+def test_an_answer_comes_from_the_stored_embedding(cli, taught, tmp_path, monkeypatch, own_cache):
+    monkeypatch.setenv('XDG_CACHE_HOME', str(tmp_path / 'cache'))
+    folder = tmp_path / 'cache/vlm_genai_ros'
+    folder.mkdir(parents=True)
+    (folder / 'models').symlink_to(own_cache / 'models')
+    file = shutil.copy(STORED / 'embeddings_v1/embeddings-1.sqlite', folder)
+    # A fresh embedding of the picture would replace this cost, or add a row.
+    with closing(sqlite3.connect(file, isolation_level=None)) as database:
+        database.execute('UPDATE embeddings SET seconds = 1234')
+    done = cli('replay', STORED / 'embeddings_v1/cat.png', '--params-file', taught)
+    (record,) = lines(done.stdout)
+    assert record['checks']['cat']['probability'] == pytest.approx(0.9961, abs=1e-4)
+    assert 'works without it' not in done.stderr
+    with closing(sqlite3.connect(file)) as database:
+        assert database.execute('SELECT seconds FROM embeddings').fetchall() == [(1234,)]
