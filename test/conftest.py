@@ -132,9 +132,9 @@ def real_server(tmp_path_factory):
 def taught_cat(tmp_path_factory):
     """The folder of a check that the real scout was taught, with no model."""
     from support.scenes import CAT, NO_MODEL, write_walk
-    from vlm_genai_ros.teaching.teach import Course, teach
+    from vlm_genai_ros.teaching.teach import teach
 
     folder = tmp_path_factory.mktemp('taught')
     walk, labels = write_walk(folder)
-    teach(Course([str(walk)], settings_of(**CAT, **NO_MODEL), folder / 'out', labels))
+    teach([str(walk)], settings_of(**CAT, **NO_MODEL), folder / 'out', [labels])
     return folder / 'out'

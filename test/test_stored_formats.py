@@ -7,12 +7,12 @@ from contextlib import closing
 import pytest
 import yaml
 
-from support.pictures import ROOT, ask, solid
+from support.pictures import ROOT, ask, settings_of, solid
 from vlm_genai_ros.core.errors import InputError
-from vlm_genai_ros.evaluation.cache import Cached
-from vlm_genai_ros.evaluation.labels import NO_TIME, Label, read_labels
+from vlm_genai_ros.labels.reading import NO_TIME, Label, read_labels
 from vlm_genai_ros.models.prepare import prepare
 from vlm_genai_ros.models.store import LANGUAGE_MODEL, MANIFEST, find_model
+from vlm_genai_ros.replay.answer_cache import Cached
 from vlm_genai_ros.settings.configuration import at_startup, flatten
 from vlm_genai_ros.settings.params_file import read_params
 
@@ -52,10 +52,10 @@ def test_cache_v1_and_a_newer_one(tmp_path, server, connect):
     backend.identity = 'a model'
     with closing(sqlite3.connect(path)) as database:
         database.executescript((STORED / 'cache_v1.sql').read_text())
-        with closing(Cached(backend, path)) as cached:
+        with closing(Cached(backend, path, settings_of())) as cached:
             reply = ask(cached, [solid('red')])
         assert (reply.text, reply.confidence, reply.tokens) == ('red', 0.5, [{'red': 0.5}])
         assert server.count == 0
-        database.execute('PRAGMA user_version = 2')
+        database.execute('PRAGMA user_version = 3')
     with pytest.raises(InputError, match='newer release'):
-        Cached(backend, path)
+        Cached(backend, path, settings_of())

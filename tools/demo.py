@@ -6,13 +6,13 @@ import time
 from typing import Any
 
 from tools.harness import Process, Session
-from vlm_genai_ros.cli.teach import progress
+from vlm_genai_ros.cli.shared import progress_bar
 from vlm_genai_ros.core.errors import BackendError, InputError
 from vlm_genai_ros.models.prepare import prepare
 from vlm_genai_ros.settings.configuration import at_startup
 from vlm_genai_ros.settings.params_file import read_params
 from vlm_genai_ros.sources.opening import choose_topic, open_source
-from vlm_genai_ros.teaching.teach import PARAMS, Course, teach
+from vlm_genai_ros.teaching.teach import PARAMS, teach
 
 PROMPTS = ('Describe the scene in one sentence.', 'Is there a person? Answer yes or no.')
 ANSWERS_EACH = 3
@@ -65,7 +65,9 @@ def _show_scout(session: Session, source: str) -> bool:
         f'\nThe model labels {LABELS} frames for "{QUESTION}", and teaches the scout.', flush=True
     )
     try:
-        teach(Course([source], at_startup(values), session.folder, max_labels=LABELS), progress)
+        teach(
+            [source], at_startup(values), session.folder, max_labels=LABELS, progress=progress_bar
+        )
         values = read_params(session.folder / PARAMS)
     except InputError as error:
         print(f'{error}\nSo the scout only picks the frames for the model, with catch.')

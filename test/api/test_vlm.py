@@ -7,6 +7,7 @@ import typing
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields
 
+import httpx
 import numpy as np
 import pytest
 from PIL import Image
@@ -209,3 +210,15 @@ def test_the_real_model_chooses(valid):
     with Vlm() as vlm:
         record = valid(vlm.ask('Which animal is this?', 'sample:cat', choices=['dog', 'cat']))
     assert record['choice'] == 'cat' and record['probabilities']['cat'] > 0.8
+
+
+def test_label_serves_its_page_and_a_tilde_is_the_home_folder(server, tmp_path, monkeypatch):
+    monkeypatch.setenv('HOME', str(tmp_path))
+    monkeypatch.setenv('XDG_CACHE_HOME', str(tmp_path / 'cache'))
+    (tmp_path / 'labels.csv').write_text('start,end,check,answer\n0,0,red,yes\n')
+    vlm = Vlm(checks={'red': 'Is it red?'}, **server.parameters)
+    with vlm.label('sample:cat', labels='~/labels.csv') as page:
+        assert httpx.get(page.url, trust_env=False).is_success
+        assert page.standings()[0]['count'] == 1
+    done = vlm.evaluate('sample:cat', labels='~/labels.csv', output='~/results')
+    assert done.report == tmp_path / 'results/report.html'

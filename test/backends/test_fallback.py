@@ -15,8 +15,8 @@ from vlm_genai_ros.backends import fallback, make_backend
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.frames import Chunk
 from vlm_genai_ros.core.record import chunk_record
-from vlm_genai_ros.evaluation.cache import Cached
 from vlm_genai_ros.imaging.pictures import OpenCvImaging
+from vlm_genai_ros.replay.answer_cache import Cached
 from vlm_genai_ros.settings.fields import DEFAULT_MODEL
 
 DOWN = (503, 'Down')
@@ -132,7 +132,7 @@ def test_the_gate_reuses_only_the_answers_of_the_model_in_charge(server, both):
 
 def test_the_cache_never_holds_the_local_models_reply(server, both, tmp_path):
     server.respond = lambda _: DOWN
-    with closing(Cached(both, tmp_path / 'cache.sqlite')) as cached:
+    with closing(Cached(both, tmp_path / 'cache.sqlite', settings_of())) as cached:
         assert outcome_of(cached, prompt='P').model == 'small'
         server.respond = by_colour
         until(lambda: not fallback_reason(both))

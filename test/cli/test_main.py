@@ -40,3 +40,8 @@ def test_a_command_in_this_process_does_what_it_does_in_its_own(cli, cli_process
 @pytest.mark.parametrize('file', ['setup.py', 'package.xml'])
 def test_the_version_is_the_packages(file):
     assert re.search(r"version(?:='|>)([\d.]+)", (ROOT / file).read_text())[1] == __version__
+
+
+def test_a_flag_that_takes_one_value_is_refused_twice(cli):
+    done = cli('replay', 'sample:cat', '--topic', 'a', '--topic', 'b')
+    assert (done.returncode, '--topic is given twice' in done.stderr) == (2, True)

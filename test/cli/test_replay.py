@@ -144,3 +144,26 @@ def test_an_input_typed_with_a_tilde_is_not_overwritten(cli, server, tmp_path, m
     done = cli('replay', *words, **server.parameters)
     assert (tmp_path / name).read_bytes() == before
     assert done.returncode == 2 and 'would overwrite' in done.stderr
+
+
+@pytest.mark.parametrize('output', ['run/run.mcap', 'run/metadata.yaml', 'link', 'notes.txt'])
+def test_replay_never_empties_its_bag_or_a_strangers_file(cli, server, tmp_path, output):
+    bag = write_bag(tmp_path / 'run', coloured('rg'))
+    (tmp_path / 'link').symlink_to(bag / 'run.mcap')
+    (tmp_path / 'notes.txt').write_text('mine')
+    before = (tmp_path / output).read_bytes()
+    done = cli('replay', bag, '--output', tmp_path / output, prompt='P', **server.parameters)
+    assert (done.returncode, (tmp_path / output).read_bytes()) == (2, before)
+    assert 'would overwrite' in done.stderr
+
+
+def test_a_full_disk_gives_status_1(cli, server):
+    done = cli('replay', 'sample:cat', '--output', '/dev/full', prompt='P', **server.parameters)
+    assert (done.returncode, 'No space left' in done.stderr) == (1, True)
+
+
+def test_lost_evidence_gives_status_1(cli, server, tmp_path):
+    values = {'check_names': '[c]', 'checks.c.question': 'Is it red?', 'evidence_max_mb': 1e-5}
+    bag = write_bag(tmp_path / 'run', coloured('r'))
+    done = cli('replay', bag, evidence_path=tmp_path / 'kept', **values, **server.parameters)
+    assert (done.returncode, 'Evidence was lost' in done.stderr) == (1, True)

@@ -77,3 +77,13 @@ def test_labels_of_one_kind_are_refused_with_what_to_add(cli, tmp_path):
     done = cli('teach', walk, '--labels', labels, '--output', tmp_path / 'out', **CAT, **NO_MODEL)
     assert (done.returncode, (tmp_path / 'out').exists()) == (2, False)
     assert 'say only no. Add frames where the answer is yes' in done.stderr
+
+
+def test_every_labels_file_is_read(cli, tmp_path):
+    walk, labels = write_walk(tmp_path)
+    header, *rows = labels.read_text().splitlines()
+    labels.write_text('\n'.join([header, *rows[:20]]))
+    (more := tmp_path / 'more.csv').write_text('\n'.join([header, *rows[20:]]))
+    files = ('--labels', labels, '--labels', more)
+    done = cli('teach', walk, *files, '--output', tmp_path / 'out', **CAT, **NO_MODEL)
+    assert 'Taught on 27 frames' in done.stdout

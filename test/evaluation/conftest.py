@@ -27,6 +27,8 @@ def evaluated(server, tmp_path):
         (tmp_path / 'labels.csv').write_text(labels)
         named = [(name, settings_of(**base | own)) for name, own in (runs or {'a': {}}).items()]
         sources = [str(each) for each in (source if isinstance(source, list) else [source])]
-        return evaluate(sources, tmp_path / 'labels.csv', named, tmp_path / 'out', **options or {})
+        return evaluate(
+            sources, [tmp_path / 'labels.csv'], named, tmp_path / 'out', **options or {}
+        )
 
     return run

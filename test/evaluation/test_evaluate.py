@@ -239,3 +239,29 @@ def test_the_folder_holds_only_the_latest_runs(evaluated, tmp_path):
         *('a.jsonl', 'a.params.yaml', 'a.tuned.yaml', 'cache.sqlite', 'kept.tuned.yaml'),
         *('notes.jsonl', 'report.html', 'scores.json'),
     ]
+
+
+def test_time_without_frames_is_not_time_watched(evaluated, tmp_path):
+    times = [*range(6), *range(605, 611)]
+    frames = [('/image', START + t * SECOND, picture(0.9 if t == 2 else 0.1)) for t in times]
+    limit = {'maximums': ['false_alarms_per_hour=10']}
+    done = evaluated(write_bag(tmp_path / 'bag', frames), HEADER + '0,610,c,no,', limit)
+    assert (figures(done)['false_alarms_per_hour'], len(done.problems)) == (360, 1)
+
+
+def test_an_alarm_for_a_rare_event_beats_always_no(evaluated, tmp_path):
+    # It finds every event, and is less accurate than never raising an alarm.
+    reds = [0.9 if t % 30 in (0, 10, 20) else 0.1 for t in range(300)]
+    frames = [('/image', START + t * SECOND, picture(red)) for t, red in enumerate(reds)]
+    rows = ''.join(f'{t},{t},c,yes,\n{t + 1},{t + 29},c,no,\n' for t in range(0, 300, 30))
+    done = evaluated(write_bag(tmp_path / 'bag', frames), HEADER + rows)
+    assert figures(done)['accuracy'] < figures(done)['always_no_accuracy']
+    assert (figures(done)['baseline']['beaten'], done.scores['verdict']['ship']) == (True, 'a')
+
+
+def test_a_strangers_report_is_never_replaced(evaluated, server, tmp_path):
+    (tmp_path / 'out').mkdir()
+    (tmp_path / 'out/report.html').write_text('mine')
+    with pytest.raises(InputError, match='did not write'):
+        evaluated(*events(tmp_path, [(0.1,), (0.9,)]))
+    assert ((tmp_path / 'out/report.html').read_text(), server.count) == ('mine', 0)

@@ -1,23 +1,32 @@
 """Each expected figure is worked out by hand from the row of answers above it."""
 
+from dataclasses import asdict
+
 import pytest
 
 from support.pictures import settings_of
 from support.rig import FakeModel
 from vlm_genai_ros.core.record import Record
-from vlm_genai_ros.evaluation.estimate import Timed, simulate
-from vlm_genai_ros.evaluation.labels import Label
-from vlm_genai_ros.evaluation.scoring import score
-from vlm_genai_ros.evaluation.tracks import Observation, Track
+from vlm_genai_ros.evaluation.metrics.scoring import Scored
+from vlm_genai_ros.evaluation.metrics.tracks import Observation, Track
+from vlm_genai_ros.labels.reading import Label
+from vlm_genai_ros.labels.truth import Truth
+from vlm_genai_ros.replay.estimate import Timed, simulate
 
 WORDS = {'y': 'yes', 'n': 'no', '?': 'unknown'}
 
 
+def score(tracks):
+    return asdict(Scored(tracks).figures)
+
+
 def track_of(answers, *ranges):
-    track = Track('s', [Label(a, b, 'c', WORDS[w]) for a, b, w in ranges], len(answers) - 1)
+    track = Track(
+        's', Truth([Label(a, b, 'c', WORDS[w]) for a, b, w in ranges], range(len(answers)))
+    )
     for time, letter in enumerate(answers):
         word = WORDS[letter]
-        track.replayed.append(Observation([time], word, word, time, track.truth([time])))
+        track.replayed.append(Observation([time], word, word, time, track.labels.of([time])))
     return track
 
 
@@ -58,14 +67,18 @@ def test_nothing_to_count_is_null():
 
 
 def test_a_live_node_alone_can_be_scored():
-    track = Track('s', [Label(1, 4, 'c', 'yes')], 9, live=[Observation([2], 'yes', 'yes', 3.5)])
+    track = Track(
+        's',
+        Truth([Label(1, 4, 'c', 'yes')], range(10)),
+        live=[Observation([2], 'yes', 'yes', 3.5)],
+    )
     assert score([track])['live']['time_to_detect_s'] == 2.5
 
 
 def test_a_chunk_across_a_boundary_is_not_scored():
     track = track_of('', (0, 2, 'n'), (2, 4, 'y'), (5, 6, 'y'))
     chunks = ([0, 1], [1, 3], [2], [4, 4.5], [4, 5])
-    assert [track.truth(times) for times in chunks] == ['no', None, None, None, 'yes']
+    assert [track.labels.of(times) for times in chunks] == ['no', None, None, None, 'yes']
 
 
 @pytest.mark.parametrize(
@@ -76,7 +89,7 @@ def test_a_chunk_across_a_boundary_is_not_scored():
     ],
 )
 def test_the_live_estimate_drops_as_the_node_does(workers, expected):
-    chunks = [Timed('', time, 2.5, Record()) for time in range(7)]
+    chunks = [Timed('', [time], time, 2.5, Record()) for time in range(7)]
     settings = settings_of(http_concurrency=workers)
     answered = simulate(chunks, settings, FakeModel(settings))
-    assert [(chunk.arrival, delay) for chunk, delay in answered] == expected
+    assert [(chunk.arrival, chunk.seconds) for chunk in answered] == expected

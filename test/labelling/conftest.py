@@ -1,13 +1,10 @@
-from contextlib import ExitStack, closing
+import time
+from contextlib import ExitStack
 
 import pytest
 
 from support.pictures import settings_of
-from vlm_genai_ros.evaluation.feed import Feed
-from vlm_genai_ros.labelling.choosers import EvenChooser
-from vlm_genai_ros.labelling.reels import Reels
-from vlm_genai_ros.labelling.session import Session
-from vlm_genai_ros.labelling.sheet import Sheet
+from vlm_genai_ros.labelling.opening import open_session
 
 
 @pytest.fixture(autouse=True)
@@ -23,10 +20,10 @@ def start(tmp_path):
         def make(*sources, **values):
             red = {'check_names': '[red]', 'checks.red.question': 'Is it red?'}
             settings = settings_of(**(red | values))
-            feeds = [Feed(str(source), settings) for source in sources]
-            reels = stack.enter_context(closing(Reels(feeds)))
-            assert reels.wait(120)
-            choices = {name: check.choices for name, check in settings.checks.items()}
-            return Session(reels, Sheet(tmp_path / 'labels.csv', choices), EvenChooser())
+            opened = open_session([*map(str, sources)], settings, tmp_path / 'labels.csv')
+            session = stack.enter_context(opened)
+            while session.state('', [], [])['read'] < 1:
+                time.sleep(0.02)
+            return session
 
         yield make

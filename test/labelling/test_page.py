@@ -6,7 +6,7 @@ import pytest
 from support.labelling import RED, Person, chromium, labelling
 from support.pictures import solid
 from support.recordings import coloured, write_bag
-from vlm_genai_ros.evaluation.labels import read_labels
+from vlm_genai_ros.labels.reading import read_labels
 
 COLOURS = 'rrrgg' * 4
 
@@ -105,7 +105,7 @@ def test_another_page_can_neither_show_a_frame_nor_write(browser, served, labels
     page.goto(server.parameters['http_server_url'])
     shown = page.evaluate(
         """async (url) => {
-            const body = '{"check":"red","reel":0,"first":0,"last":0,"answer":"no","use":""}';
+            const body = '{"check":"red","stream":0,"first":0,"last":0,"answer":"no","use":""}';
             await fetch(`${url}answer`, {method: 'POST', mode: 'no-cors', body}).catch(() => {});
             const picture = Object.assign(new Image(), {src: `${url}frames/0/0.jpg`});
             return picture.decode().then(() => true, () => false);

@@ -6,10 +6,10 @@ from support.pictures import solid
 from support.recordings import START, coloured, write_bag, write_video
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.frames import SECOND
-from vlm_genai_ros.evaluation.labels import read_labels
-from vlm_genai_ros.labelling import reels, survey
+from vlm_genai_ros.labelling import previews, progress
 from vlm_genai_ros.labelling import session as sessions
-from vlm_genai_ros.labelling.survey import GOAL
+from vlm_genai_ros.labelling.progress import GOAL
+from vlm_genai_ros.labels.reading import read_labels
 
 
 @pytest.fixture(scope='module')
@@ -26,8 +26,8 @@ def follow(session, most, answer=lambda index: ('yes', 'no')[index % 2]):
     for _ in range(most):
         if not (offered := offer(session)):
             break
-        reel, index, use = offered
-        session.answer('red', reel, range(index, index + 1), answer(index), use)
+        stream, index, use = offered
+        session.answer('red', stream, range(index, index + 1), answer(index), use)
 
 
 def times(tmp_path, use):
@@ -50,7 +50,7 @@ def test_teaching_is_spread_out_and_clear_of_the_scoring_sample(start, bag, tmp_
 
 
 def test_past_the_goal_it_asks_for_what_is_lacking(start, bag, monkeypatch):
-    for module in (survey, sessions):
+    for module in (progress, sessions):
         monkeypatch.setattr(module, 'GOAL', 6)
     follow(session := start(bag), 14, lambda index: 'no')
     keys = ('teach', 'score', 'rare', 'unscored')
@@ -61,7 +61,7 @@ def test_past_the_goal_it_asks_for_what_is_lacking(start, bag, monkeypatch):
 
 def test_a_stretch_teaches_but_for_the_sample_in_it(start, bag, tmp_path):
     session = start(bag)
-    sample = [index / 5 for _, index in session.survey('red').owed(1) if index <= 500]
+    sample = [index / 5 for _, index in session.progress('red').owed(1) if index <= 500]
     change = session.answer('red', 0, range(501), 'no')
     assert times(tmp_path, 'score').tolist() == sorted(sample) != []
     stretches = [x for x in read_labels(tmp_path / 'labels.csv') if x.use == 'teach']
@@ -73,7 +73,7 @@ def test_a_stretch_teaches_but_for_the_sample_in_it(start, bag, tmp_path):
 
 def test_the_neighbour_of_a_scoring_frame_never_teaches(start, bag):
     session = start(bag)
-    _, index = session.survey('red').owed(1)[0]
+    _, index = session.progress('red').owed(1)[0]
     with pytest.raises(InputError, match='too close to a scoring frame'):
         session.answer('red', 0, range(index + 1, index + 2), 'no')
 
@@ -106,8 +106,7 @@ def test_sources_of_one_name_and_of_any_length(start, tmp_path):
     assert {x.source for x in labels} == {'a/x.avi', 'b/x.avi', 'sample:cat'}
     assert {x.use for x in labels} == {'teach', 'score'}
     assert offer(session) is None and session.standings()[0]['filled']
-    with pytest.raises(InputError, match='each source once'):
-        start(video, video)
+    assert len(start(video, video).state('', [], [])['streams']) == 1
 
 
 @pytest.mark.parametrize('column', ['file', 'Image', 'source'])
@@ -132,13 +131,24 @@ def test_a_check_is_asked_only_on_its_cameras(start, tmp_path):
 
 
 def test_a_long_recording_is_thinned_over_its_whole_length(start, bag, monkeypatch):
-    monkeypatch.setattr(reels, 'MOST_PICTURES', 100)
-    kept = start(bag).state('', [], [])['reels'][0]['times']
+    monkeypatch.setattr(previews, 'MOST_PICTURES', 100)
+    kept = start(bag).state('', [], [])['streams'][0]['times']
     assert len(kept) == 100 and kept[-1] > 235
 
 
-def test_times_that_repeat_are_left_out_and_reported(start, tmp_path):
+def test_a_second_pass_has_times_of_its_own(start, tmp_path):
     frames = [('/image', START + t * SECOND, solid('red')) for t in (0, 1, 2, 3, 0, 1, 2, 3, 4)]
     state = start(write_bag(tmp_path / 'bag', frames)).state('', [], [])
-    assert state['reels'][0]['times'] == [0, 1, 2, 3, 4]
-    assert 'repeat earlier times' in state['problems'][0]
+    assert (state['streams'][0]['times'], state['problems']) == ([*range(9)], [])
+
+
+def test_a_stretch_of_a_folder_stays_on_its_pictures(start, tmp_path):
+    (folder := tmp_path / 'shots').mkdir()
+    (folder / 'b.png').write_text('damaged')
+    for name in 'cdefghijklmnopq':
+        cv2.imwrite(str(folder / f'{name}.png'), solid('red'))
+    start(folder).answer('red', 0, range(2), 'yes')
+    cv2.imwrite(str(folder / 'a.png'), solid('red'))
+    state = start(folder).state('red', [], [])
+    name_at = dict(zip(state['streams'][0]['times'], state['streams'][0]['files'], strict=True))
+    assert [name_at[mark[1]] for mark in state['marks']] == ['c.png', 'd.png']

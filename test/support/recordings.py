@@ -59,7 +59,7 @@ def serialized(stamp, content, encoding='cdr'):
     return kind, getattr(store, f'serialize_{encoding}')(store.types[kind](*fields), kind)
 
 
-def write_bag(path, frames, storage='mcap', compression=None, tail=b''):
+def write_bag(path, frames, storage='mcap', compression=None, tail=b'', step=1):
     """The receive times are far from the stamps, as in real bags, and never run backwards."""
     encoding = 'ros1' if storage == 'ros1' else 'cdr'
     if storage == 'ros1':
@@ -79,7 +79,7 @@ def write_bag(path, frames, storage='mcap', compression=None, tail=b''):
             if topic not in connections:
                 store = typestore(encoding)
                 connections[topic] = writer.add_connection(topic, kind, typestore=store)
-            received = max(stamp + 5000 * SECOND, received + 1)
+            received = max(stamp + 5000 * SECOND, received + step)
             writer.write(connections[topic], received, bytes(data) + tail if tail else data)
     return path
 

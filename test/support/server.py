@@ -52,6 +52,8 @@ class Server:
         self.script, self.requests, self.headers, self.paths = [], [], [], []
         self.respond = by_colour
         self.delay = 0
+        # What GET /models lists.
+        self.models = []
         self.connections = self.count = 0
         # Clearing this holds every reply back.
         self.gate = threading.Event()
@@ -112,6 +114,9 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers['Content-Length'])))
         self.server.owner.answer(self, body)
+
+    def do_GET(self):
+        self.reply(200, {'data': self.server.owner.models})
 
     def reply(self, status, body, headers=None):
         data = (body if isinstance(body, str) else json.dumps(body)).encode()

@@ -4,6 +4,7 @@ import json
 import tempfile
 import time
 from collections.abc import Callable
+from contextlib import closing
 from functools import wraps
 from pathlib import Path
 from typing import Any
@@ -13,12 +14,13 @@ from std_msgs.msg import String
 from support.pictures import DATA, settings_of
 from support.robot import Robot
 from vlm_genai_ros.core.frames import SECOND
-from vlm_genai_ros.evaluation.evaluate import carry_out
-from vlm_genai_ros.evaluation.feed import Feed
-from vlm_genai_ros.evaluation.labels import read_labels
+from vlm_genai_ros.core.record import Record
+from vlm_genai_ros.evaluation.metrics.scoring import Scored
+from vlm_genai_ros.evaluation.metrics.tracks import Observation, Track
 from vlm_genai_ros.evaluation.runs import Run
-from vlm_genai_ros.evaluation.scoring import score
-from vlm_genai_ros.evaluation.tracks import Observation, Track
+from vlm_genai_ros.labels.label_set import LabelSet
+from vlm_genai_ros.replay.answer_cache import Cached
+from vlm_genai_ros.replay.wrappers import OfflineBackend
 
 _VIDEOS = {
     'visitors': (DATA / 'videos/visitors.labels.csv', {'person': 'Is there a person?'}),
@@ -47,14 +49,13 @@ def gate(scratch: Path) -> None:
     """Count inferences at 2 frames a second with the change gate. Target: 4 times fewer."""
     for video, rate in (('visitors', 2), ('bottles', 1)):
         for threshold in _THRESHOLDS:
-            run = _evaluate(scratch, video, frame_rate=rate, change_threshold=threshold)
-            lines = (scratch / f'{video}.jsonl').read_text().splitlines()
-            looks = sum(not json.loads(line)['reused'] for line in lines)
-            tracks = [track for check in run.settings.check_names for track in run.tracks(check)]
+            run, records = _evaluate(scratch, video, frame_rate=rate, change_threshold=threshold)
+            looks = sum(not record.reused for record in records)
+            tracks = [track for scored in run.checks.values() for track in scored.tracks]
             lost = sum(_ranges_lost(track, track.replayed) for track in tracks)
             print(
-                f'  {video} at {rate}/s, change_threshold {threshold}: {looks} of {run.chunks} '
-                f'({run.chunks / looks:.1f}x fewer), {lost} ranges lost; {_right(run)}',
+                f'  {video} at {rate}/s, change_threshold {threshold}: {looks} of {len(records)} '
+                f'({len(records) / looks:.1f}x fewer), {lost} ranges lost; {_right(run)}',
                 flush=True,
             )
 
@@ -63,8 +64,8 @@ def gate(scratch: Path) -> None:
 def live(scratch: Path) -> None:
     """Play visitors.mp4 into the real node, against the live estimate of `evaluate`."""
     values = {'frame_rate': 1, 'checks.person.timeout': 12}
-    (estimated,) = _evaluate(scratch, 'visitors', **values).tracks('person')
-    measured = Track('live', estimated.labels, estimated.duration)
+    (estimated,) = _evaluate(scratch, 'visitors', **values)[0].checks['person'].tracks
+    measured = Track('live', estimated.labels)
 
     def observe(message: String) -> None:
         record = json.loads(message.data)
@@ -79,10 +80,10 @@ def live(scratch: Path) -> None:
         robot.start('source_node', {'source': str(DATA / 'videos/visitors.mp4')}).popen.wait()
         time.sleep(values['checks.person.timeout'] + 1)
     for name, track in (('estimate', estimated), ('live node', measured)):
-        figures = score([track])['live']
+        figures = Scored([track]).figures.live
         print(
-            f'  {name}: {len(track.live)} answers, event recall {figures["event_recall"]:.2f}, '
-            f'time to detect {figures["time_to_detect_s"]:.2f} s, '
+            f'  {name}: {len(track.live)} answers, event recall {figures.event_recall:.2f}, '
+            f'time to detect {figures.time_to_detect_s:.2f} s, '
             f'{_ranges_lost(track, track.live)} ranges lost'
         )
     print('  published states:', *states)
@@ -95,24 +96,21 @@ def _check_values(video: str) -> dict[str, Any]:
     }
 
 
-def _evaluate(scratch: Path, video: str, **values: Any) -> Run:
+def _evaluate(scratch: Path, video: str, **values: Any) -> tuple[Run, list[Record]]:
     settings = settings_of(**_check_values(video), **values)
-    feed = Feed(str(DATA / f'videos/{video}.mp4'), settings)
-    run = Run(video, settings, [feed], read_labels(_VIDEOS[video][0]))
-    carry_out(run, scratch, scratch / 'cache.sqlite', lambda: None)
-    return run
+    run = Run(video, LabelSet.open([_VIDEOS[video][0]], [f'{DATA}/videos/{video}.mp4'], settings))
+    with closing(Cached(OfflineBackend(settings), scratch / 'cache.sqlite', settings)) as model:
+        return run, [record for _, record in run.play(model, None, lambda: None)]
 
 
 def _right(run: Run) -> str:
-    checks = run.scores()['checks'].items()
-    return ' '.join(
-        f'{name} {f["accuracy"] * f["chunks"]:.0f}/{f["chunks"]}' for name, f in checks
-    )
+    checks = run.scores.checks.items()
+    return ' '.join(f'{name} {f.accuracy * f.chunks:.0f}/{f.chunks}' for name, f in checks)
 
 
 def _ranges_lost(track: Track, observations: list[Observation]) -> int:
     """Count the visits and gaps in which the state was never right."""
     return sum(
         not any(o.state == label.answer and label.covers(o.times[-1]) for o in observations)
-        for label in track.labels
+        for label in track.labels.rows
     )

@@ -8,8 +8,8 @@ from scipy.special import expit
 
 from tools.bench.walks import Records, truth
 from vlm_genai_ros.core.frames import SECOND
-from vlm_genai_ros.evaluation import intervals
-from vlm_genai_ros.evaluation.intervals import Share
+from vlm_genai_ros.evaluation.metrics import intervals
+from vlm_genai_ros.evaluation.metrics.intervals import Share
 
 # Frames this close count as one trial, since neighbours show the same things.
 _STRETCH = 5 * SECOND

@@ -7,9 +7,10 @@ import numpy as np
 from scipy import signal, special
 
 from vlm_genai_ros.evaluation.comparing import compare
-from vlm_genai_ros.evaluation.labels import Label
-from vlm_genai_ros.evaluation.scoring import Scored
-from vlm_genai_ros.evaluation.tracks import Observation, Track
+from vlm_genai_ros.evaluation.metrics.scoring import Scored
+from vlm_genai_ros.evaluation.metrics.tracks import Observation, Track
+from vlm_genai_ros.labels.reading import Label
+from vlm_genai_ros.labels.truth import Truth
 
 FIGURES = ('accuracy', 'precision', 'recall', 'f1', 'auc', 'event_recall', 'false_alarms_per_hour')
 
@@ -51,7 +52,7 @@ class World:
         shared, runs = error(), []
         for factor in skills:
             logits = factor * self.skill * (2 * truth - 1) + (shared + error()) / 2**0.5
-            track = Track('s', labels, times[-1])
+            track = Track('s', Truth(labels, times.tolist()))
             for time, true, p in zip(times.tolist(), truth, special.expit(logits), strict=True):
                 said, word = 'yes' if p >= 0.5 else 'no', 'yes' if true else 'no'
                 track.replayed.append(Observation([time], said, said, time, word, probability=p))
@@ -72,17 +73,17 @@ WORLDS = {
 def measure(world: World, trials: int, reference: int = 200) -> dict[str, float]:
     """Return the share of trials in which each interval held, and in which a run won."""
     # A recording that is many times as long stands for the truth.
-    true, worse = (run.figures for run in world.runs(0, (1, 0.5), reference * world.seconds))
+    true, worse = (vars(run.figures) for run in world.runs(0, (1, 0.5), reference * world.seconds))
     held: Counter[str] = Counter()
     tried: Counter[str] = Counter()
     for seed in range(1000, 1000 + trials):
         run, equal, weaker = world.runs(seed, (1, 1, 0.5))
         (tie,) = compare({'a': {'c': run}, 'b': {'c': equal}})
         (lead,) = compare({'a': {'c': run}, 'b': {'c': weaker}})
-        found = {name: (run.figures['intervals'][name], true[name]) for name in FIGURES}
-        found['difference'] = (lead['interval'], true[lead['figure']] - worse[lead['figure']])
+        found = {name: (run.figures.intervals[name], true[name]) for name in FIGURES}
+        found['difference'] = (lead.interval, true[lead.figure] - worse[lead.figure])
         results = {name: ends[0] <= x <= ends[1] for name, (ends, x) in found.items() if ends}
-        results |= {'false winner': bool(tie['winner']), 'true winner': lead['winner'] == 'a'}
+        results |= {'false winner': bool(tie.winner), 'true winner': lead.winner == 'a'}
         tried.update(results.keys())
         held.update(name for name, result in results.items() if result)
     return {name: held[name] / count for name, count in tried.items()}

@@ -18,13 +18,13 @@ from support.recordings import START, write_bag
 from tools.bench.corridors import NOUNS
 from tools.bench.measure import seconds
 from vlm_genai_ros.core.frames import SECOND
-from vlm_genai_ros.evaluation.feed import Feed
-from vlm_genai_ros.evaluation.labels import read_labels
+from vlm_genai_ros.labels.reading import read_labels
 from vlm_genai_ros.models.store import find_scout
+from vlm_genai_ros.recordings.embeddings import Embeddings
+from vlm_genai_ros.recordings.recording import Recording
 from vlm_genai_ros.scout.cache import CachedEncoder
 from vlm_genai_ros.scout.encoder import Encoder
 from vlm_genai_ros.settings.configuration import at_startup
-from vlm_genai_ros.teaching.footage import Footage
 
 _FRAMES = 10_000
 
@@ -57,7 +57,7 @@ def refinding() -> None:
             shape = (len(encoder.windows), encoder.embed_texts(['a']).shape[1])
             rows = (random.standard_normal(shape) / shape[1] ** 0.5).astype(np.float16)
             with patch.object(Encoder, 'embed', lambda *_: rows):
-                list(Footage(Feed(str(bag), settings), '', encoder).scan())
+                Embeddings(encoder).scan(Recording(str(bag), settings))
         for name, source in (('1 frame', 'sample:cat'), (f'{_FRAMES} frames', bag)):
             arguments = ('a chair', source, f'-pscout_model:={scout}')
             _find(*arguments)

@@ -27,10 +27,10 @@ from tools.bench.walks import (
 from vlm_genai_ros.answering.answerer import Answerer, Job
 from vlm_genai_ros.backends import make_backend
 from vlm_genai_ros.core.frames import SECOND, Chunk
-from vlm_genai_ros.evaluation.feed import Feed
 from vlm_genai_ros.imaging.decoding import decode
 from vlm_genai_ros.imaging.pictures import OpenCvImaging
 from vlm_genai_ros.models.prepare import prepare
+from vlm_genai_ros.recordings.recording import Recording
 from vlm_genai_ros.scout.scout import make_scout
 
 # When a car is in view in cars.mp4, in seconds. Model-labelled.
@@ -85,7 +85,9 @@ def memory() -> None:
 
 def reaction() -> None:
     """Switch a 30 Hz camera between two scenes, and time five checks' node to the new state."""
-    frames = [decode(f.image) for _, f in Feed(str(HELD_OUT[0]), settings_of(**checks())).frames()]
+    frames = [
+        decode(f.image) for _, f in Recording(str(HELD_OUT[0]), settings_of(**checks())).read()
+    ]
     values = taught(checks(second_opinion=False))
     own = replayed(values, HELD_OUT[:1])[HELD_OUT[0]]
     ranked = sorted(range(len(own)), key=lambda i: own[i]['checks']['extinguisher']['probability'])

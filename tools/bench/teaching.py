@@ -34,7 +34,7 @@ def second_opinion() -> None:
 
 def model_taught() -> None:
     """Let the model label walk a, and score the scout alone on b and c."""
-    values = taught(checks(), labels=None, max_labels=None)
+    values = taught(checks(), labels=(), max_labels=())
     print('  thresholds:', *(values[f'checks.{name}.threshold'] for name in QUESTIONS))
     score = mean_f1('scout alone', replayed(values | checks(second_opinion=False)))
     print(f'  => {score:.3f}, target 0.80')

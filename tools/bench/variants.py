@@ -82,7 +82,7 @@ def bias() -> None:
     """Correct the bias to yes with no labels, from walk a, and score that on b and c."""
     for name in ('default', RECOMMENDED):
         unlabelled, held_out = _walks(name)
-        values = taught(checks() | _model(name), labels=None, max_labels=None)
+        values = taught(checks() | _model(name), labels=(), max_labels=())
         corrections = {
             'teach, with no labels': [float(values[f'checks.{c}.threshold']) for c in QUESTIONS],
             "Otsu's cut": [_otsu(column) for column in unlabelled.probability.T],

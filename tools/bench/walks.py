@@ -11,16 +11,16 @@ from typing import Any
 
 from support.pictures import DATA, settings_of
 from tools.bench.corridors import NOUNS
-from vlm_genai_ros.backends import make_backend
 from vlm_genai_ros.core.frames import SECOND
-from vlm_genai_ros.evaluation.cache import Cached
-from vlm_genai_ros.evaluation.feed import Feed
-from vlm_genai_ros.evaluation.labels import read_labels
-from vlm_genai_ros.evaluation.replay import replay
-from vlm_genai_ros.evaluation.wrappers import Patient
+from vlm_genai_ros.labels.reading import read_labels
 from vlm_genai_ros.models.store import cache_root
+from vlm_genai_ros.recordings.recording import Recording
+from vlm_genai_ros.replay.answer_cache import Cached
+from vlm_genai_ros.replay.player import replay
+from vlm_genai_ros.replay.scouting import open_scout
+from vlm_genai_ros.replay.wrappers import OfflineBackend
 from vlm_genai_ros.settings.params_file import read_params
-from vlm_genai_ros.teaching.teach import PARAMS, Course, teach
+from vlm_genai_ros.teaching.teach import teach
 
 QUESTIONS = {name: f'Is there {noun}?' for name, noun in NOUNS.items()}
 TEACHING, *HELD_OUT = (DATA / f'corridors/{name}.mp4' for name in 'abc')
@@ -44,21 +44,21 @@ def checks(names: Iterable[str] = QUESTIONS, **each: Any) -> Values:
 
 def taught(values: Values, sources: Sequence[Path] = (TEACHING,), **course: Any) -> Values:
     """Teach, by default on 40 labels a check, and return the parameters that `teach` wrote."""
-    course = {'labels': sources[0].with_name('labels.csv'), 'max_labels': LABELS} | course
-    for lesson in teach(Course(list(map(str, sources)), settings_of(**values), FOLDER, **course)):
-        if 'second_opinion' in lesson.parameters:
-            print(f'  {lesson.name}: {lesson.notes[-1]}')
-    return read_params(FOLDER / PARAMS)
+    course = {'labels': [sources[0].with_name('labels.csv')], 'max_labels': LABELS} | course
+    return read_params(
+        teach([*map(str, sources)], settings_of(**values), FOLDER, **course).params_file
+    )
 
 
 def replayed(values: Values, videos: Sequence[Path] = HELD_OUT) -> Records:
     """Return the records of replay."""
     settings, records = settings_of(**values), {}
     FOLDER.mkdir(parents=True, exist_ok=True)
-    with closing(Cached(Patient(make_backend(settings)), FOLDER / 'cache.sqlite')) as backend:
+    model = Cached(OfflineBackend(settings), FOLDER / 'cache.sqlite', settings)
+    with closing(model), open_scout(settings) as scout:
         for video in videos:
-            feed = Feed(str(video), settings)
-            records[video] = [each.record.as_dict() for each in replay(feed, backend)]
+            answers = replay(Recording(str(video), settings), model, scout)
+            records[video] = [each.record.as_dict() for each in answers]
     return records
 
 

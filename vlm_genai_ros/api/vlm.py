@@ -1,15 +1,14 @@
-"""The node's work as an object: questions, replay, evaluation, teaching and search."""
+"""The node's work as an object: questions, replay, evaluation, labelling, teaching and search."""
 
 import os
 import threading
 import weakref
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
 from vlm_genai_ros.answering.answerer import Answerer
-from vlm_genai_ros.answering.backend import Backend, Reply, Request
+from vlm_genai_ros.answering.backend import Backend
 from vlm_genai_ros.api.arguments import (
     Paths,
     Schema,
@@ -21,14 +20,11 @@ from vlm_genai_ros.api.arguments import (
 from vlm_genai_ros.api.asking import Pictures, answer, chunk_of
 from vlm_genai_ros.api.records import Record
 from vlm_genai_ros.api.replaying import Replay
-from vlm_genai_ros.api.results import Search, Teaching
-from vlm_genai_ros.backends import make_backend
-from vlm_genai_ros.backends.wrapper import Wrapper
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.progress import Progress, silently
-from vlm_genai_ros.evaluation.feed import Feed
-from vlm_genai_ros.evaluation.wrappers import Patient
 from vlm_genai_ros.imaging.pictures import OpenCvImaging
+from vlm_genai_ros.recordings.recording import Recording, inputs_of
+from vlm_genai_ros.replay.wrappers import OfflineBackend
 from vlm_genai_ros.scout.scout import make_scout
 from vlm_genai_ros.settings.configuration import at_startup, overlaid
 from vlm_genai_ros.settings.fields import Settings
@@ -38,6 +34,9 @@ from vlm_genai_ros.sources.source import OnLoss, warn
 
 if TYPE_CHECKING:
     from vlm_genai_ros.evaluation.evaluate import Evaluation
+    from vlm_genai_ros.labelling.opening import Page
+    from vlm_genai_ros.search.search import Search
+    from vlm_genai_ros.teaching.teach import Teaching
 
 
 class Vlm:
@@ -64,7 +63,7 @@ class Vlm:
             self._values = overlaid(self._values, read_params(file))
         for layer in (values or {}, parameters):
             self._values = with_parameters(self._values, layer)
-        self._settings = at_startup(self._values, needs_work=False)
+        self.settings = at_startup(self._values, needs_work=False)
         self._answerer = Answerer(OpenCvImaging())
         self._lock = threading.Lock()
         self._backend: Backend | None = None
@@ -102,8 +101,8 @@ class Vlm:
         """Answer a question about an RGB array or an image file, or a list of them as one clip."""
         fields = {'choices': choices, 'region': region, 'json_schema': json_schema}
         asked, _ = read_question({'question': question, 'camera': camera, **fields})
-        chunk = chunk_of(image, asked, self._settings)
-        return answer(asked, chunk, self._settings, self._model(), self._answerer)
+        chunk = chunk_of(image, asked, self.settings)
+        return answer(asked, chunk, self.settings, self._model(), self._answerer)
 
     def replay(
         self,
@@ -120,19 +119,17 @@ class Vlm:
         At the end, `on_loss` is told of each part of the source that could not be read.
         """
         settings = self._to_run(for_replay(self._values, num_frames))
-        feed = Feed(os.fspath(source), settings, topic)
-        make_scout(settings)
-        backend, dump = self._model(), Path(dump_inputs) if dump_inputs else None
-        if dump:
-            dump.mkdir(parents=True, exist_ok=True)
-        self._replays.add(made := Replay(feed, backend, bool(num_frames), dump, progress, on_loss))
+        recording = Recording(os.fspath(source), settings, topic)
+        is_input, whole = inputs_of([recording], self._files), bool(num_frames)
+        made = Replay(recording, self._model, whole, dump_inputs, is_input, progress, on_loss)
+        self._replays.add(made)
         return made
 
     def evaluate(
         self,
         sources: Paths,
         *,
-        labels: StrPath,
+        labels: Paths,
         output: StrPath,
         against: Sequence['Vlm'] = (),
         topic: str | None = None,
@@ -150,12 +147,12 @@ class Vlm:
         for _, settings in candidates:
             make_scout(settings)
         return evaluate(
-            _sources(sources),
-            os.fspath(labels),
+            names_of(sources),
+            names_of(labels),
             candidates,
-            Path(output),
+            os.fspath(output),
             topic=topic,
-            cache=Path(cache) if cache else None,
+            cache=os.fspath(cache) if cache else None,
             minimums=names_of(minimums),
             maximums=names_of(maximums),
             inputs=[file for run in runs for file in run._files],
@@ -167,22 +164,41 @@ class Vlm:
         sources: Paths,
         *,
         output: StrPath,
-        labels: StrPath | None = None,
+        labels: Paths | None = None,
         max_labels: int | None = None,
         topic: str | None = None,
         progress: Progress = silently,
-    ) -> Teaching:
+    ) -> 'Teaching':
         """Teach the scout the checks. Without `labels`, the model does the labelling."""
-        from vlm_genai_ros.teaching.teach import PARAMS, Course, teach
+        from vlm_genai_ros.teaching.teach import teach
 
-        folder, file = Path(output), os.fspath(labels) if labels else None
-        course = Course(_sources(sources), self._settings, folder, file, max_labels, topic)
-        lessons = teach(course, progress)
-        return Teaching(
-            folder / PARAMS,
-            {lesson.name: lesson.taught.question for lesson in lessons},
-            {lesson.name: lesson.notes for lesson in lessons},
+        return teach(
+            names_of(sources),
+            self.settings,
+            os.fspath(output),
+            names_of(labels or ()),
+            max_labels=max_labels,
+            topic=topic,
+            inputs=self._files,
+            progress=progress,
         )
+
+    @contextmanager
+    def label(
+        self,
+        sources: Paths,
+        *,
+        labels: StrPath,
+        topic: str | None = None,
+        port: int = 0,
+        next_command: str = '',
+    ) -> Iterator['Page']:
+        """Serve the labelling page until the `with` block ends. Each answer is saved at once."""
+        from vlm_genai_ros.labelling.opening import open_session, serve
+
+        given = (names_of(sources), self.settings, os.fspath(labels), topic, next_command)
+        with open_session(*given) as session, serve(session, port) as page:
+            yield page
 
     def find(
         self,
@@ -194,24 +210,23 @@ class Vlm:
         output: StrPath | None = None,
         topic: str | None = None,
         progress: Progress = silently,
-    ) -> Search:
+    ) -> 'Search':
         """Find the moments that fit a text best. With `confirm`, the model checks each."""
-        from vlm_genai_ros.api.finding import search
-        from vlm_genai_ros.teaching.findings import for_search
+        from vlm_genai_ros.search.search import for_search, search
 
         settings = self._to_run(for_search(self._values, text.strip()))
-        model, folder = self._model if confirm else None, Path(output) if output else None
-        return search(text, _sources(sources), settings, top, model, folder, topic, progress)
+        model, folder = self._model if confirm else None, os.fspath(output) if output else None
+        return search(text, names_of(sources), settings, top, model, folder, topic, progress)
 
     def _to_run(self, values: Mapping[str, Any]) -> Settings:
         """Return the settings for a job that, unlike a question, needs a prompt or a check."""
-        asks = any(c.prompt or c.checks for c in self._settings.active_cameras().values())
-        return self._settings if asks and values == self._values else at_startup(values)
+        asks = any(c.prompt or c.checks for c in self.settings.active_cameras().values())
+        return self.settings if asks and values == self._values else at_startup(values)
 
     def _model(self) -> Backend:
         with self._lock, ExitStack() as unless_loaded:
             if self._backend is None:
-                backend = _Shared(Patient(make_backend(self._settings)), self._settings)
+                backend = OfflineBackend(self.settings)
                 unless_loaded.callback(backend.close)
                 backend.load()
                 unless_loaded.pop_all()
@@ -226,21 +241,3 @@ def for_replay(values: Mapping[str, Any], num_frames: int | None) -> dict[str, A
     if num_frames < 1:
         raise InputError('--num-frames must be at least 1.')
     return {**values, 'chunk_size': num_frames, 'chunk_overlap': 0}
-
-
-class _Shared(Wrapper):
-    """Lets no more of the caller's threads at the model than it can take."""
-
-    def __init__(self, inner: Backend, settings: Settings) -> None:
-        super().__init__(inner)
-        self._room = threading.Semaphore(inner.concurrency(settings))
-
-    def generate(self, request: Request, cancel: threading.Event) -> Reply:
-        with self._room:
-            return self.inner.generate(request, cancel)
-
-
-def _sources(given: Paths) -> list[str]:
-    if not (names := names_of(given)):
-        raise InputError('Give at least one source.')
-    return names

@@ -8,8 +8,9 @@ from typing import Any
 from vlm_genai_ros.api.vlm import Vlm
 from vlm_genai_ros.cli.shared import (
     add_parameter_options,
-    counting,
-    parameter_values,
+    add_sources,
+    progress_bar,
+    typed_values,
 )
 
 _SHOWN = ('chunks', 'accuracy', 'precision', 'recall', 'unknown_rate', 'event_recall', 'f1', 'auc')
@@ -17,10 +18,11 @@ _SHOWN = ('chunks', 'accuracy', 'precision', 'recall', 'unknown_rate', 'event_re
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the verb's arguments."""
-    parser.add_argument('sources', nargs='+', metavar='SOURCE', help='bags, videos or folders')
-    parser.add_argument('--labels', required=True, metavar='F', help='start,end,check,answer')
+    add_sources(parser)
+    parser.add_argument(
+        '--labels', required=True, action='append', metavar='F', help='start,end,check,answer'
+    )
     parser.add_argument('--output', required=True, type=Path, metavar='DIR', help='for results')
-    parser.add_argument('--topic', metavar='T', help='the image topic, if a bag has several')
     add_parameter_options(parser, 'a parameter file; each one is a run')
     parser.add_argument('--cache', type=Path, metavar='F', help='default: DIR/cache.sqlite')
     for flag, example in (('--min', 'f1=0.9'), ('--max', 'door:time_to_detect_s=2')):
@@ -35,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     """Evaluate, and print the scores, the verdict and the report's path."""
-    typed = parameter_values([], options.param)
+    typed = typed_values(options.param)
     first, *others = (Vlm(typed, params_file=file) for file in options.params_file or [None])
     done = first.evaluate(
         options.sources,
@@ -46,7 +48,7 @@ def run(options: argparse.Namespace) -> int:
         cache=options.cache,
         minimums=options.min,
         maximums=options.max,
-        progress=counting,
+        progress=progress_bar,
     )
     for scores in done.scores['runs']:
         _print_scores(scores, done.new_inferences[scores['name']])

@@ -2,14 +2,14 @@
 
 import argparse
 import sys
-from functools import partial
 from pathlib import Path
 
 from vlm_genai_ros.api.vlm import Vlm
 from vlm_genai_ros.cli.shared import (
     add_parameter_options,
-    counting,
+    add_sources,
     parameter_values,
+    progress_bar,
 )
 from vlm_genai_ros.core.record import json_line
 
@@ -17,17 +17,16 @@ from vlm_genai_ros.core.record import json_line
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the verb's arguments."""
     parser.add_argument('text', metavar='TEXT', help='such as "a fire extinguisher"')
-    parser.add_argument('sources', nargs='+', metavar='SOURCE', help='bags, videos or folders')
+    add_sources(parser)
     parser.add_argument('--top', type=int, default=10, metavar='N', help='default: %(default)s')
     parser.add_argument('--confirm', action='store_true', help='have the model check each')
     parser.add_argument('--output', type=Path, metavar='DIR', help='for pictures and a sheet')
-    parser.add_argument('--topic', metavar='T', help='the image topic, if a bag has several')
     add_parameter_options(parser, "the node's parameter file, for its cameras and model")
 
 
 def run(options: argparse.Namespace) -> int:
     """Search, and print the best first."""
-    from vlm_genai_ros.teaching.findings import for_search
+    from vlm_genai_ros.search.search import for_search
 
     values = parameter_values(options.params_file, options.param)
     # The file's own checks play no part, so they need not be complete.
@@ -39,8 +38,7 @@ def run(options: argparse.Namespace) -> int:
             confirm=options.confirm,
             output=options.output,
             topic=options.topic,
-            # A recording that was scanned before is not read, and needs no bar.
-            progress=partial(counting, leave=False),
+            progress=progress_bar,
         )
     for finding in done.findings:
         print(json_line(finding))

@@ -7,20 +7,24 @@ import sys
 import threading
 import webbrowser
 from contextlib import suppress
+from itertools import count
+from pathlib import Path
 from typing import Any
 
-from vlm_genai_ros.cli.shared import add_parameter_options, parameter_values
-from vlm_genai_ros.core.errors import InputError
-from vlm_genai_ros.evaluation.feed import Feed
-from vlm_genai_ros.settings.configuration import at_startup, flatten
+from vlm_genai_ros.api.vlm import Vlm
+from vlm_genai_ros.cli.shared import (
+    add_parameter_options,
+    add_sources,
+    typed_values,
+)
+from vlm_genai_ros.settings.configuration import flatten
 from vlm_genai_ros.settings.fields import Settings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the verb's arguments."""
-    parser.add_argument('sources', nargs='+', metavar='SOURCE', help='bags, videos or folders')
+    add_sources(parser)
     parser.add_argument('--labels', required=True, metavar='F', help='is made, or continued')
-    parser.add_argument('--topic', metavar='T', help='the image topic, if a bag has several')
     parser.add_argument('--port', type=int, default=0, metavar='N', help='default: a free one')
     parser.add_argument('--no-browser', action='store_true', help='only print the URL')
     add_parameter_options(parser, 'a parameter file with the checks')
@@ -28,30 +32,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     """Serve the page until Ctrl-C, then say what there is and what comes next."""
-    from vlm_genai_ros.labelling.opening import open_session
-    from vlm_genai_ros.labelling.server import LabelServer
-
-    settings = at_startup(parameter_values(options.params_file, options.param), needs_work=False)
-    if not settings.check_names:
-        raise InputError(
-            'There is no check to label. Give a --params-file, or for example '
-            '-p check_names:=[door] -p checks.door.question:="Is the door open?"'
-        )
-    feeds = [Feed(source, settings, options.topic) for source in options.sources]
+    vlm = Vlm(typed_values(options.param), params_file=options.params_file)
+    settings = vlm.settings
     command = _next_command(options, settings)
-    with (
-        open_session(feeds, options.labels, command) as session,
-        LabelServer(session, options.port) as server,
-    ):
+    given = {'labels': options.labels, 'topic': options.topic, 'port': options.port}
+    with vlm.label(options.sources, next_command=command, **given) as page:
         with suppress(KeyboardInterrupt):
-            print(server.url, flush=True)
-            _announce(server.server_port, settings)
+            print(page.url, flush=True)
+            _announce(page.port, settings)
             # With no display, webbrowser would start a text browser in this terminal.
             display = os.environ.get('DISPLAY') or os.environ.get('WAYLAND_DISPLAY')
             if not options.no_browser and (display or os.environ.get('BROWSER')):
-                threading.Thread(target=webbrowser.open, args=[server.url], daemon=True).start()
-            server.serve_forever()
-        standings = session.standings()
+                threading.Thread(target=webbrowser.open, args=[page.url], daemon=True).start()
+            page.wait()
+        standings = page.standings()
     print(*map(_summary, standings), sep='\n', file=sys.stderr)
     if any(standing['count'] for standing in standings):
         print(f'Next: {command}', file=sys.stderr)
@@ -77,7 +71,11 @@ def _summary(standing: dict[str, Any]) -> str:
 
 def _next_command(options: argparse.Namespace, settings: Settings) -> str:
     words = ['vlm-genai', 'teach', *options.sources, '--labels', options.labels]
-    words += ['--output', 'taught', *(['--topic', options.topic] if options.topic else [])]
+    # `teach` does not write over the parameters that it starts from.
+    inputs = {Path(file).resolve().parent for file in options.params_file}
+    names = (f'taught{number}' if number > 1 else 'taught' for number in count(1))
+    output = next(name for name in names if Path(name).resolve() not in inputs)
+    words += ['--output', output, *(['--topic', options.topic] if options.topic else [])]
     for file in options.params_file:
         words += ['--params-file', file]
     # The page shows this command, so it repeats no key.

@@ -8,6 +8,7 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from typing import Any
 
 from vlm_genai_ros import __version__
 from vlm_genai_ros.core.errors import BackendError, InputError
@@ -38,6 +39,23 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 130
 
 
+class _Once(argparse.Action):
+    """Stores a value. argparse's own action drops all but the last of a flag that is repeated."""
+
+    def __call__(
+        self,
+        parser: argparse.ArgumentParser,
+        into: argparse.Namespace,
+        value: Any,
+        flag: Any = None,
+    ) -> None:
+        given = vars(into).setdefault('given_flags', set())
+        if self.dest in given and getattr(into, self.dest) != value:
+            parser.error(f'{flag} is given twice, and takes one value.')
+        given.add(self.dest)
+        setattr(into, self.dest, value)
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog='vlm-genai', description='Tools around the vlm node.')
     parser.add_argument('--version', action='version', version=f'%(prog)s {__version__}')
@@ -45,6 +63,7 @@ def _parser() -> argparse.ArgumentParser:
     for name in _VERBS:
         verb = importlib.import_module(f'vlm_genai_ros.cli.{name}')
         own = verbs.add_parser(name, help=verb.__doc__, description=verb.__doc__)
+        own.register('action', None, _Once)
         verb.add_arguments(own)
         own.set_defaults(run=verb.run)
     return parser

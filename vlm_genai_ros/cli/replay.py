@@ -1,22 +1,20 @@
 """Answer every chunk of a bag, video or images, as JSON Lines."""
 
 import argparse
-import signal
 import sys
 from contextlib import ExitStack, nullcontext
 from pathlib import Path
-from typing import IO
 
 from tqdm import tqdm
 
 from vlm_genai_ros.api.vlm import Vlm, for_replay
 from vlm_genai_ros.cli.shared import (
     add_parameter_options,
-    counting,
-    parameter_values,
+    progress_bar,
+    typed_values,
 )
-from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.record import json_line
+from vlm_genai_ros.outputs.lines import open_record_file, write_line
 from vlm_genai_ros.settings.paths import typed_path
 from vlm_genai_ros.sources.source import Loss
 
@@ -37,11 +35,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     """Write one record a chunk."""
-    values = parameter_values(options.params_file, options.param)
-    vlm = Vlm(for_replay(values, options.num_frames))
-    inputs = (typed_path(name).resolve() for name in (options.source, *options.params_file))
-    if options.output and options.output.resolve() in inputs:
-        raise InputError(f'--output would overwrite the input {options.output}.')
+    vlm = Vlm(
+        for_replay(typed_values(options.param), options.num_frames),
+        params_file=options.params_file,
+    )
     done = 0
     losses: list[Loss] = []
     with vlm, ExitStack() as stack:
@@ -50,14 +47,26 @@ def run(options: argparse.Namespace) -> int:
             topic=options.topic,
             num_frames=options.num_frames,
             dump_inputs=options.dump_inputs,
-            progress=counting,
+            progress=progress_bar,
             on_loss=losses.append,
         )
-        output = stack.enter_context(options.output.open('wb')) if options.output else None
-        shares_terminal = output is None and sys.stdout.isatty()
+        if options.output:
+            output = stack.enter_context(
+                open_record_file(typed_path(options.output), records.is_input)
+            )
+        else:
+            output = stack.enter_context(open(sys.stdout.fileno(), 'wb', 0, closefd=False))
         for record in records:
-            with tqdm.external_write_mode() if shares_terminal else nullcontext():
-                _write_whole_line(output or sys.stdout.buffer, json_line(record))
+            try:
+                with tqdm.external_write_mode() if output.isatty() else nullcontext():
+                    write_line(output, json_line(record))
+            except OSError as error:
+                if isinstance(error, BrokenPipeError):
+                    raise
+                print(
+                    f'vlm-genai: stopped after {done} records: {error.strerror}.', file=sys.stderr
+                )
+                return 1
             done += 1
     failures, refused = records.failures, records.refused_frames
     summary = f'{done} chunks, {len(failures)} failed, {refused} frames refused.'
@@ -65,13 +74,3 @@ def run(options: argparse.Namespace) -> int:
     for loss in losses:
         print(f'Not read whole: {loss}', file=sys.stderr)
     return 1 if failures or refused or losses else 0
-
-
-def _write_whole_line(output: IO[bytes], line: str) -> None:
-    """Hold Ctrl-C back until the line is out."""
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
-    try:
-        output.write(f'{line}\n'.encode())
-        output.flush()
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)

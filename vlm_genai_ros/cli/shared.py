@@ -1,6 +1,7 @@
-"""What several verbs have in common: parameter options and the progress bar."""
+"""What several verbs have in common: options and the progress bar."""
 
 import argparse
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -10,6 +11,14 @@ from tqdm import tqdm
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.settings.configuration import overlaid
 from vlm_genai_ros.settings.params_file import belongs_to_ros, read_params
+
+_log = logging.getLogger(__name__)
+
+
+def add_sources(parser: argparse.ArgumentParser) -> None:
+    """Add the recordings, and `--topic`."""
+    parser.add_argument('sources', nargs='+', metavar='SOURCE', help='bags, videos or folders')
+    parser.add_argument('--topic', metavar='T', help='the image topic, if a bag has several')
 
 
 def add_parameter_options(parser: argparse.ArgumentParser, file_help: str) -> None:
@@ -25,31 +34,36 @@ def add_parameter_options(parser: argparse.ArgumentParser, file_help: str) -> No
     )
 
 
-def parameter_values(files: Sequence[str], assignments: Sequence[str]) -> dict[str, Any]:
-    """Return the files' values in order, with the `-p` assignments on top."""
-    values: dict[str, Any] = {}
-    for file in files:
-        values = overlaid(values, read_params(file))
-    typed = {}
+def typed_values(assignments: Sequence[str]) -> dict[str, Any]:
+    """Return the values of the `-p` assignments. Of two for one name, the last counts."""
+    typed: dict[str, Any] = {}
     for assignment in assignments:
         name, sign, value = assignment.partition(':=')
         if not sign or '=' in name:
             # The rest may be a key, so it is not repeated.
             name = assignment.replace(':', '=').partition('=')[0][:40]
             raise InputError(f'Write -p {name}:=VALUE, with a colon and an equals sign.')
+        if typed.get(name := name.strip(), value) != value:
+            _log.warning('-p %s is given twice, and the last one counts.', name[:60])
         if not belongs_to_ros(name):
-            typed[name.strip()] = value
-    return overlaid(values, typed)
+            typed[name] = value
+    return typed
 
 
-def progress_bar(title: str, frames: int | None) -> 'tqdm[Any]':
-    """Return a bar on stderr that counts frames."""
-    return tqdm(desc=title, total=frames, unit=' frames', mininterval=1, dynamic_ncols=True)
+def parameter_values(files: Sequence[str], assignments: Sequence[str]) -> dict[str, Any]:
+    """Return the files' values in order, with the `-p` assignments on top."""
+    values: dict[str, Any] = {}
+    for file in files:
+        values = overlaid(values, read_params(file))
+    return overlaid(values, typed_values(assignments))
 
 
 @contextmanager
-def counting(title: str, frames: int | None, leave: bool = True) -> Iterator[Callable[[], object]]:
-    """Show a step of the API as a bar, and give the function to call on each frame."""
-    with progress_bar(title, frames) as bar:
-        bar.leave = leave
+def progress_bar(title: str, total: int | None) -> Iterator[Callable[[], object]]:
+    """Show a step of the API as a bar on a terminal, and give what to call on each item."""
+    with tqdm(
+        desc=title, total=total, unit='', mininterval=1, dynamic_ncols=True, disable=None
+    ) as bar:
         yield bar.update
+        # A step that a cache spared is done, too.
+        bar.update(max((total or 0) - bar.n, 0))

@@ -56,6 +56,8 @@ class Frame:
     estimated: bool = False
     # Nanoseconds on the camera's mended timeline, which does not stall or flap.
     time: int = 0
+    # Its place among its camera's frames in a recording.
+    number: int = 0
 
 
 @dataclass(frozen=True, eq=False)

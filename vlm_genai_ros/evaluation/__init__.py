@@ -1,1 +1,1 @@
-"""Replaying recordings, and scoring the answers."""
+"""Scores runs against labels, compares them, and says which to ship."""

@@ -3,39 +3,40 @@
 import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from vlm_genai_ros.evaluation.intervals import LEVEL, Difference, Share, difference
-from vlm_genai_ros.evaluation.sample import Sample
-from vlm_genai_ros.evaluation.scoring import Scored
-from vlm_genai_ros.evaluation.stretches import Stretches
-from vlm_genai_ros.evaluation.tracks import Observation, Track
+from vlm_genai_ros.evaluation.metrics.intervals import LEVEL, Difference, Share, difference
+from vlm_genai_ros.evaluation.metrics.sample import Sample
+from vlm_genai_ros.evaluation.metrics.scoring import Scored
+from vlm_genai_ros.evaluation.metrics.stretches import Stretches
+from vlm_genai_ros.evaluation.metrics.tracks import Observation, Track
+from vlm_genai_ros.evaluation.scores import Comparison, Lead
 
 # Each run's checks, by their names.
 Results = Mapping[str, Mapping[str, Scored]]
 
 
-def compare(results: Results) -> list[dict[str, Any]]:
-    """Return the `comparisons` of `scores.json`."""
-    entries, as_run, tuned = [], [], []
-    for pair in itertools.combinations(results, 2):
-        for check in (check for check in results[pair[0]] if check in results[pair[1]]):
-            first, second = (results[name][check] for name in pair)
-            facts, plain, best = _compare(first, second)
-            entries.append({'check': check, 'runs': list(pair), **facts})
-            as_run.append(plain)
-            tuned.append(best)
+def compare(results: Results) -> list[Comparison]:
+    """Return a comparison for each pair of runs, and each check that both have."""
+    pairs = [
+        _Pair(check, [first, second], results[first][check], results[second][check])
+        for first, second in itertools.combinations(results, 2)
+        for check in results[first]
+        if check in results[second]
+    ]
+    signs = (_signs([pair.as_run for pair in pairs]), _signs([pair.tuned for pair in pairs]))
     return [
-        {
-            **entry,
-            **_outcome(entry['runs'], plain, plain_sign),
-            'at_best_thresholds': _outcome(entry['runs'], best, best_sign),
-        }
-        for entry, plain, plain_sign, best, best_sign in zip(
-            entries, as_run, _signs(as_run), tuned, _signs(tuned), strict=True
+        Comparison(
+            **vars(_lead(pair.runs, pair.as_run, as_run)),
+            check=pair.check,
+            runs=pair.runs,
+            figure=pair.figure,
+            stretches=pair.stretches,
+            disagreements=pair.disagreements,
+            at_best_thresholds=_lead(pair.runs, pair.tuned, tuned),
         )
+        for pair, as_run, tuned in zip(pairs, *signs, strict=True)
     ]
 
 
@@ -51,28 +52,23 @@ def disagreements(
     return [row for row in frames.values() if len({o.answer for _, o in row.values()}) > 1]
 
 
-def _compare(
-    first: Scored, second: Scored
-) -> tuple[dict[str, Any], Difference | None, Difference | None]:
-    stretches = Stretches(first.tracks, second.tracks)
-    one, other = _common(first, second, stretches), _common(second, first, stretches)
-    # F1 says nothing where no label is a yes.
-    figure = 'f1' if one[0].shares()['recall'].whole.any() else 'accuracy'
+class _Pair:
+    """Two runs on the stretches that they share, as they were run and at their best thresholds."""
 
-    def between(tuned: bool) -> Difference | None:
-        if set(one[0].words) != set(other[0].words):
-            return None
-        return difference(
-            *(_share(s, best if tuned else None, figure) for s, best in (one, other))
-        )
-
-    plain = between(tuned=False)
-    facts = {
-        'figure': figure,
-        'stretches': len(np.intersect1d(one[0].stretch, other[0].stretch)),
-        'disagreements': len(disagreements({'first': first.tracks, 'second': second.tracks})),
-    }
-    return facts, plain, between(tuned=True) if first.is_retuned or second.is_retuned else plain
+    def __init__(self, check: str, runs: list[str], first: Scored, second: Scored) -> None:
+        self.check, self.runs = check, runs
+        stretches = Stretches(first.tracks, second.tracks)
+        one, other = _common(first, second, stretches), _common(second, first, stretches)
+        # F1 says nothing where no label is a yes.
+        self.figure = 'f1' if one[0].shares()['recall'].whole.any() else 'accuracy'
+        self.stretches = len(np.intersect1d(one[0].stretch, other[0].stretch))
+        self.disagreements = len(disagreements({'first': first.tracks, 'second': second.tracks}))
+        self.as_run = self.tuned = None
+        if set(one[0].words) == set(other[0].words):
+            shares = (_share(sample, None, self.figure) for sample, _ in (one, other))
+            self.as_run = self.tuned = difference(*shares)
+            if first.is_retuned or second.is_retuned:
+                self.tuned = difference(*(_share(*each, self.figure) for each in (one, other)))
 
 
 def _common(own: Scored, other: Scored, stretches: Stretches) -> tuple[Sample, np.ndarray]:
@@ -81,7 +77,7 @@ def _common(own: Scored, other: Scored, stretches: Stretches) -> tuple[Sample, n
     tracks = [
         replace(
             track,
-            replayed=[o for o in track.scored if o.time not in others[track.key].kept_out],
+            replayed=[o for o in track.scored if o.time not in others[track.key].labels.kept_out],
             extra=[],
         )
         for track in own.tracks
@@ -110,10 +106,7 @@ def _signs(differences: Sequence[Difference | None]) -> list[int]:
     return signs
 
 
-def _outcome(runs: Sequence[str], found: Difference | None, sign: int) -> dict[str, Any]:
-    return {
-        'difference': found.value if found else None,
-        'interval': found.interval if found else None,
-        'p_value': found.p_value if found else None,
-        'winner': runs[sign < 0] if sign else None,
-    }
+def _lead(runs: Sequence[str], found: Difference | None, sign: int) -> Lead:
+    if not found:
+        return Lead(None, None, None, None)
+    return Lead(found.value, found.interval, found.p_value, runs[sign < 0] if sign else None)

@@ -1,40 +1,29 @@
 """Scores sets of settings against labels, and writes the results into a folder."""
 
 import json
-from collections.abc import Callable, Collection, Iterable, Sequence
-from contextlib import closing
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
-from vlm_genai_ros.backends import make_backend
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.progress import Progress, silently
-from vlm_genai_ros.core.record import Record
-from vlm_genai_ros.evaluation.cache import Cached
+from vlm_genai_ros.evaluation import files
 from vlm_genai_ros.evaluation.comparing import compare
-from vlm_genai_ros.evaluation.feed import Feed, feeds_of
-from vlm_genai_ros.evaluation.folder import (
-    EXTRA,
-    PARAMS,
-    RECORDS,
-    REPORT,
-    SCORES,
-    TUNED,
-    replacing,
-)
-from vlm_genai_ros.evaluation.labels import read_labels
-from vlm_genai_ros.evaluation.matching import implied_topic
-from vlm_genai_ros.evaluation.replay import replay
-from vlm_genai_ros.evaluation.report import render_report
+from vlm_genai_ros.evaluation.limits import read_limit
+from vlm_genai_ros.evaluation.report.render import render_report
 from vlm_genai_ros.evaluation.runs import Run
-from vlm_genai_ros.evaluation.thresholds import read_threshold
+from vlm_genai_ros.evaluation.scores import SCHEMA, Scores
 from vlm_genai_ros.evaluation.verdict import decide
-from vlm_genai_ros.evaluation.wrappers import Patient
+from vlm_genai_ros.labels.label_set import LabelSet
+from vlm_genai_ros.recordings.recording import inputs_of
+from vlm_genai_ros.replay.answer_cache import Cached
+from vlm_genai_ros.replay.scouting import open_scout
+from vlm_genai_ros.replay.wrappers import OfflineBackend
 from vlm_genai_ros.settings.fields import Settings
 from vlm_genai_ros.settings.params_file import write_params
-
-SCORES_SCHEMA = 1
+from vlm_genai_ros.settings.paths import typed_path
 
 
 @dataclass(frozen=True)
@@ -53,110 +42,78 @@ class Evaluation:
 
 def evaluate(
     sources: Sequence[str],
-    labels: str | Path,
+    labels: Sequence[str],
     candidates: Sequence[tuple[str, Settings]],
-    output: Path,
+    output: str | Path,
     *,
     topic: str | None = None,
-    cache: Path | None = None,
+    cache: str | Path | None = None,
     minimums: Sequence[str] = (),
     maximums: Sequence[str] = (),
-    inputs: Collection[Path] = (),
+    inputs: Iterable[Path] = (),
     progress: Progress = silently,
 ) -> Evaluation:
     """Check all input first, then run each named candidate, then report.
 
-    A limit is `[CHECK:]FIGURE=VALUE`. `inputs` are not cleared away with an earlier run's files.
+    A limit is `[CHECK:]FIGURE=VALUE`. `inputs` are further files that must not be replaced.
     """
-    runs = _runs(sources, labels, candidates, topic)
-    checks = [check for run in runs for check in run.settings.check_names]
-    limits = [read_threshold(text, True, checks) for text in minimums]
-    limits += [read_threshold(text, False, checks) for text in maximums]
-    inferences = {}
-    with replacing(output, inputs) as draft:
-        for run in runs:
-            frames = sum(feed.expected_frames or 0 for feed in run.feeds)
-            with progress(run.name, frames) as on_frame:
-                inferences[run.name] = carry_out(
-                    run, draft, cache or output / 'cache.sqlite', on_frame
-                )
-        comparisons = compare({run.name: run.checks for run in runs})
-        misses = {
-            run.name: [text for limit in limits for text in limit.misses(run.scores())]
-            for run in runs
-        }
-        scores: dict[str, Any] = {
-            'schema': SCORES_SCHEMA,
-            'verdict': asdict(
-                decide(runs, comparisons, [name for name in misses if misses[name]])
-            ),
-            'runs': [run.scores() for run in runs],
-            'comparisons': comparisons,
-        }
-        problems = _once(*(run.faults() for run in runs), *misses.values())
-        warnings = _once(*(run.warnings for run in runs))
-        (draft / SCORES).write_text(json.dumps(scores, indent=2) + '\n')
-        page = render_report(runs, scores, problems, warnings)
-        (draft / REPORT).write_text(page, encoding='utf-8', errors='replace')
-    unsaid = [text for text in warnings if not any(text in run.logged for run in runs)]
-    return Evaluation(scores, output / REPORT, inferences, unsaid, problems)
-
-
-def carry_out(run: Run, folder: Path, cache: Path, on_frame: Callable[[], object]) -> int:
-    """Answer the run's sources, save its records and settings, and count the new inferences."""
-    model = Patient(make_backend(run.settings))
-    run.model = model.model
-    write_params(folder / f'{run.name}{PARAMS}', run.settings)
-    extra = []
-    with (
-        closing(Cached(model, cache)) as backend,
-        (folder / f'{run.name}{RECORDS}').open('w', encoding='utf-8') as records,
-    ):
-        for feed in run.feeds:
-            with closing(replay(feed, backend, on_frame)) as answers:
-                for answered in answers:
-                    if model.load_error:
-                        raise InputError(model.load_error)
-                    run.add(feed, answered)
-                    records.write(_line(answered.record, feed))
-            extra += [_line(record, feed) for record in run.end_of(feed, backend)]
-    if model.load_error:
-        raise InputError(model.load_error)
-    run.warnings += filter(None, [backend.trouble])
-    run.finish()
-    if extra:
-        (folder / f'{run.name}{EXTRA}').write_text(''.join(extra), encoding='utf-8')
-    if tuned := run.tuned_settings():
-        write_params(folder / f'{run.name}{TUNED}', tuned)
-    return backend.misses
-
-
-def _runs(
-    sources: Sequence[str],
-    labels_file: str | Path,
-    candidates: Sequence[tuple[str, Settings]],
-    topic: str | None,
-) -> list[Run]:
-    # The labels may also be about a check that only another run has.
-    known = {n: c.choices for _, each in candidates for n, c in each.checks.items() if c.choices}
     runs: list[Run] = []
     for stem, settings in candidates:
-        own = {name: settings.checks[name].choices for name in settings.check_names}
-        labels = read_labels(labels_file, known | own)
-        make_backend(settings)
         name = stem
         while name in (run.name for run in runs):
             name = f'{stem}-{len(runs) + 1}' if name == stem else f'{name}b'
-        implied = implied_topic(labels, settings)
-        feeds = feeds_of(sources, settings, topic or implied)
-        if any(feed.is_endless for feed in feeds):
-            raise InputError('A live camera cannot be scored. Record a bag first.')
-        runs.append(Run(name, settings, feeds, labels))
-    return runs
+        runs.append(Run(name, LabelSet.open(labels, sources, settings, topic)))
+    models = [OfflineBackend(run.settings) for run in runs]
+    checks = [check for run in runs for check in run.settings.check_names]
+    limits = [read_limit(text, True, checks) for text in minimums]
+    limits += [read_limit(text, False, checks) for text in maximums]
+    is_input = inputs_of([each for run in runs for each in run.recordings], [*labels, *inputs])
+    folder = files.results_folder(output, [run.name for run in runs], is_input)
+    cache = typed_path(cache) if cache else folder.path / files.CACHE
+    if is_input(cache):
+        raise InputError(f'The cache would overwrite the input {cache}. Give another --cache.')
+    inferences, notices = {}, []
+    with folder.replacing(last=(files.REPORT, files.SCORES)) as draft:
+        for run, model in zip(runs, models, strict=True):
+            with closing(Cached(model, cache, run.settings)) as backend:
+                _carry_out(run, model, backend, draft, progress)
+            inferences[run.name] = backend.misses
+            notices += backend.warnings
+        comparisons = compare({run.name: run.checks for run in runs})
+        misses = {r.name: [t for limit in limits for t in limit.misses(r.scores)] for r in runs}
+        verdict = decide(runs, comparisons, [name for name in misses if misses[name]])
+        scores = Scores(SCHEMA, verdict, [run.scores for run in runs], comparisons)
+        problems = _once(*(run.faults() for run in runs), *misses.values())
+        warnings = _once(*(run.scores.warnings for run in runs), notices)
+        (draft / files.SCORES).write_text(json.dumps(asdict(scores), indent=2) + '\n')
+        page = render_report(runs, scores, problems, warnings)
+        (draft / files.REPORT).write_text(page, encoding='utf-8', errors='replace')
+    unsaid = [text for text in warnings if not any(text in run.logged for run in runs)]
+    return Evaluation(asdict(scores), folder.path / files.REPORT, inferences, unsaid, problems)
 
 
-def _line(record: Record, feed: Feed) -> str:
-    return replace(record, source=feed.name).to_json() + '\n'
+def _carry_out(
+    run: Run, model: OfflineBackend, backend: Cached, draft: Path, progress: Progress
+) -> None:
+    """Answer the run's recordings, and save its records and settings."""
+    write_params(draft / f'{run.name}{files.PARAMS}', run.settings)
+    (draft / f'{run.name}{files.RECORDS}').touch()
+    opened: dict[str, IO[str]] = {}
+    with ExitStack() as stack:
+        frames = sum(recording.expected_frames or 0 for recording in run.recordings)
+        on_frame = stack.enter_context(progress(run.name, frames))
+        scout = stack.enter_context(open_scout(run.settings))
+        for ending, record in stack.enter_context(closing(run.play(backend, scout, on_frame))):
+            if model.load_error:
+                break
+            if ending not in opened:
+                path = draft / f'{run.name}{ending}'
+                opened[ending] = stack.enter_context(path.open('w', encoding='utf-8'))
+            opened[ending].write(record.to_json() + '\n')
+    if model.load_error:
+        raise InputError(model.load_error)
+    if tuned := run.tuned_settings():
+        write_params(draft / f'{run.name}{files.TUNED}', tuned)
 
 
 def _once(*groups: Iterable[str]) -> list[str]:

@@ -3,17 +3,18 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from vlm_genai_ros.answering.scout import SCOUT
+from vlm_genai_ros.answering.states import MODEL
 from vlm_genai_ros.core.record import UNKNOWN, CheckAnswer, Record
-from vlm_genai_ros.evaluation.revisit import IndexedFeed
-from vlm_genai_ros.evaluation.tracks import MODEL, SCOUT, Observation
+from vlm_genai_ros.evaluation.metrics.tracks import Observation
+from vlm_genai_ros.recordings.index import IndexedFrame
 
 
 def observations(
-    feed: IndexedFeed, record: Record, delay: float = 0.0
+    frames: Sequence[IndexedFrame], record: Record, delay: float = 0.0
 ) -> Iterator[tuple[str, Observation]]:
-    """Yield each check that the record answers, with its answer. It has no truth yet."""
-    stamps = record.skipped_timestamps or record.frame_timestamps or (record.timestamp or 0,)
-    times = [feed.time_of(record.camera or '', stamp) for stamp in stamps]
+    """Yield each check that a record about these frames answers. It has no truth yet."""
+    times = [frame.time for frame in frames]
     for check, entry in record.answers.items():
         words = (_chances(entry), entry.doubt, entry.error or record.error or entry.text)
         yield (
@@ -27,6 +28,7 @@ def observations(
                 probability=entry.probability,
                 probabilities=entry.probabilities,
                 by=SCOUT if record.by == SCOUT else MODEL,
+                frames=frames,
             ),
         )
 

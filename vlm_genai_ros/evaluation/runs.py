@@ -1,122 +1,86 @@
-"""One run of an evaluation: a set of settings over all sources, with its labels matched up."""
+"""One run of an evaluation: a set of settings over all recordings, held against the labels."""
 
+from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import asdict, replace
-from typing import Any
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
 
 from vlm_genai_ros.answering.backend import Backend
+from vlm_genai_ros.answering.scout import SCOUT
 from vlm_genai_ros.answering.verdicts import idle_threshold
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.record import Record
-from vlm_genai_ros.evaluation.assigning import Assignment, Key
-from vlm_genai_ros.evaluation.estimate import Timed, live_records
-from vlm_genai_ros.evaluation.feed import Feed
-from vlm_genai_ros.evaluation.labels import TEACH, Label
+from vlm_genai_ros.evaluation.files import EXTRA, RECORDS
+from vlm_genai_ros.evaluation.metrics.scoring import Scored
+from vlm_genai_ros.evaluation.metrics.tracks import Observation, Track
 from vlm_genai_ros.evaluation.observing import observations, one_a_frame
-from vlm_genai_ros.evaluation.replay import Answered
-from vlm_genai_ros.evaluation.revisit import IndexedFeed, Spot, ask_about, thumbnails
-from vlm_genai_ros.evaluation.scoring import Scored
-from vlm_genai_ros.evaluation.tracks import SCOUT, Observation, Track
+from vlm_genai_ros.evaluation.scores import LostPart, RunScores
+from vlm_genai_ros.labels.label_set import LabelSet
+from vlm_genai_ros.labels.ranges import SLACK
+from vlm_genai_ros.labels.reading import TEACH, Label
+from vlm_genai_ros.labels.truth import Truth
+from vlm_genai_ros.recordings.fingerprints import find_again
+from vlm_genai_ros.recordings.index import IndexedFrame
+from vlm_genai_ros.recordings.recording import Recording
+from vlm_genai_ros.replay.estimate import Timed, live_records
+from vlm_genai_ros.replay.player import replay
+from vlm_genai_ros.replay.single_frames import answer_frames
+from vlm_genai_ros.scout.scout import LocalScout
 from vlm_genai_ros.settings.fields import Settings
-from vlm_genai_ros.sources.source import Loss, uniform_indices
+from vlm_genai_ros.sources.source import Loss
 
-_THUMBNAILS_EACH = 8
+# One recording's tracks, by camera and check.
+_Tracks = dict[tuple[str, str], Track]
 
 
 class Run:
-    """Takes the answers about each of its `feeds` in turn, and then has `checks`."""
+    """Making one checks that the labels fit. After `play`, it has `checks` and `scores`."""
 
-    def __init__(
-        self, name: str, settings: Settings, feeds: Sequence[Feed], labels: Sequence[Label]
-    ) -> None:
-        self.name, self.settings, self.model = name, settings, ''
-        self.feeds = [IndexedFeed(feed) for feed in feeds]
-        self.chunks = self.failed_chunks = self.live_chunks = 0
-        self.scout_frames = self.failed_scout_frames = self.refused_frames = 0
-        self.seconds = 0.0
-        self.first_failure = ''
-        self.losses: list[dict[str, Any]] = []
-        self.warnings: list[str] = []
+    def __init__(self, name: str, labels: LabelSet) -> None:
+        self.name, self.labels, self.recordings = name, labels, labels.recordings
+        self.settings = self.recordings[0].settings
+        self.scores = RunScores(name)
+        self.checks: dict[str, Scored] = {}
         # The warnings that were logged as they came up.
         self.logged: set[str] = set()
-        self.checks: dict[str, Scored] = {}
-        self._assignment = Assignment(labels, settings, self.feeds)
-        self._tracks: dict[Key, Track] = {}
-        self._timed: list[Timed] = []
-        self._models: Counter[str] = Counter()
+        self._tracks: dict[str, list[Track]] = defaultdict(list)
         self._found: dict[tuple[str, str], list[Observation]] = defaultdict(list)
-        if not self._assignment.labels:
+        self._models: Counter[str] = Counter()
+        self._seconds, self._live_chunks, self._first_failure = 0.0, 0, ''
+        if not any(c.checks for each in self.recordings for c in each.cameras.values()):
             raise InputError(f'{name} has no check to score. Set check_names.')
-        uses = {label.use for found in self._assignment.labels.values() for label in found}
+        uses = {label.use for check in self.settings.check_names for label in labels.about(check)}
         if not uses - {TEACH}:
             hint = ['Those marked teach are never scored: add others with vlm-genai label.']
-            reasons = hint * bool(uses) + self._assignment.warnings
+            reasons = hint * bool(uses) + labels.warnings
             raise InputError(f'No label fits {name}. {" ".join(reasons)}')
 
-    def add(self, feed: IndexedFeed, answered: Answered) -> None:
-        """Take the next record of the source that is being read."""
-        record, chunk = answered.record, answered.chunk
-        if record.by == SCOUT:
-            self.scout_frames += 1
-        else:
-            self.chunks += 1
-            self.seconds += answered.seconds
-            self._models[record.model or self.model] += 1
-        self._timed.append(Timed(chunk.camera, chunk.frames[-1].arrival, answered.seconds, record))
-        self._take(feed, record)
-
-    def end_of(self, feed: IndexedFeed, backend: Backend) -> list[Record]:
-        """Work out what needs a whole source. Return the records of any extra chunks."""
-        # Reading the source again starts these counts anew.
-        self.refused_frames += feed.refused_frames
-        source = self._assignment.name_of(feed)
-        self.losses += [{'source': source, **asdict(loss)} for loss in feed.losses]
-        cameras = self.settings.active_cameras()
-        keys = [
-            (feed, camera, check) for camera in feed.topics for check in cameras[camera].checks
-        ]
-        tracks = {key[1:]: self._assignment.track(key) for key in keys}
-        self._tracks |= {key: tracks[key[1:]] for key in keys}
-        for pair, track in tracks.items():
-            track.replayed, track.audits = self._judged(pair, track)
-        wanted = self._unanswered(feed, tracks)
-        extra = list(ask_about(feed, wanted, backend)) if wanted else []
-        for record in extra:
-            self._take(feed, record)
-        for pair, track in tracks.items():
-            track.extra, _ = self._judged(pair, track)
-        timed, self._timed = self._timed, []
-        for record, delay in live_records(feed, backend, timed):
-            self.live_chunks += record.by != SCOUT
-            # Beside a scout, the estimate asks the model about other frames than replay did.
-            if not self.first_failure:
-                self._count_failure(record)
-            for check, observation in observations(feed, record, delay):
-                tracks[record.camera or '', check].live.append(observation)
-        return extra
-
-    def finish(self) -> None:
-        """Score each check over all sources."""
-        self._assignment.warn_of_idle(self._tracks.values(), self.name)
-        self.warnings += self._assignment.warnings
-        for name in self.settings.check_names:
-            # A taught check's threshold is the model's, and its probabilities are the scout's.
-            check = self.settings.checks[name]
-            self.checks[name] = Scored(
-                self.tracks(name), None if check.taught else check.threshold
-            )
-        self.warnings += [
-            f'{self.name}: {model} answered {count} of the chunks in place of {self.model}. '
-            'Set local_fallback to false to score one model.'
-            for model, count in self._models.items()
-            if model != self.model
-        ]
-        self.warnings += sorted(self.logged)
-
-    def tracks(self, check: str) -> list[Track]:
-        """Return a check's track on each camera of each source."""
-        return [track for (_, _, name), track in self._tracks.items() if name == check]
+    def play(
+        self, backend: Backend, scout: LocalScout | None, on_frame: Callable[[], object]
+    ) -> Generator[tuple[str, Record], None, None]:
+        """Answer all recordings. Yield each record, with its file's ending."""
+        self.scores.model = backend.model
+        for recording in self.recordings:
+            timed = []
+            with closing(replay(recording, backend, scout, on_frame)) as answers:
+                for answered in answers:
+                    timed.append(Timed.of(answered.chunk, answered.seconds, answered.record))
+                    self._count(timed[-1])
+                    yield RECORDS, self._take(_frames(recording, timed[-1]), answered.record)
+            self._count_losses(recording)
+            tracks = self._new_tracks(recording, scout)
+            for pair, track in tracks.items():
+                track.replayed, track.audits = self._judged(pair, track)
+            for frame, record in answer_frames(_unanswered(recording, tracks), backend, scout):
+                yield EXTRA, self._take([frame], record)
+            for pair, track in tracks.items():
+                track.extra, _ = self._judged(pair, track)
+                self._tracks[pair[1]].append(track)
+            for live in live_records(recording, backend, scout, timed):
+                self._take_live(recording, tracks, live)
+        self._finish(scout)
 
     def tuned_settings(self) -> Settings | None:
         """Return the settings with each best threshold, if any check has one."""
@@ -127,83 +91,166 @@ class Run:
         }
         return replace(self.settings, checks={**self.settings.checks, **tuned}) if tuned else None
 
-    def picture(self, shown: Iterable[tuple[Track, Observation]]) -> None:
-        """Give these observations their thumbnails."""
-        keys = {track: key for key, track in self._tracks.items()}
-        wanted: dict[IndexedFeed, dict[Observation, list[Spot]]] = defaultdict(dict)
-        for track, o in shown:
-            feed, camera, _ = keys[track]
-            chosen = uniform_indices(len(o.times), _THUMBNAILS_EACH)
-            wanted[feed][o] = [feed.spot(camera, o.times[index]) for index in chosen]
-        for feed, spots in wanted.items():
-            found = thumbnails(feed, [spot for each in spots.values() for spot in each])
-            for o, own in spots.items():
-                o.thumbnails = [found[spot] for spot in own if spot in found]
-
     def faults(self) -> list[str]:
         """Say what the figures leave out or hold against the run. Any of it fails the run."""
-        texts = [f'Not read whole: {Loss(loss["reason"], loss["frames"])}' for loss in self.losses]
-        if self.failed_chunks or self.refused_frames:
+        own = self.scores
+        texts = [f'Not read whole: {Loss(loss.reason, loss.frames)}' for loss in own.losses]
+        if own.failed_chunks or own.refused_frames:
             texts.append(
-                f'{self.name}: {self.failed_chunks} chunks failed and {self.refused_frames} '
-                f'frames were refused. See {self.name}.jsonl.'
+                f'{self.name}: {own.failed_chunks} chunks failed and {own.refused_frames} '
+                f'frames were refused. See {self.name}{RECORDS}.'
             )
-        if self.failed_scout_frames:
-            texts.append(f'{self.name}: the scout failed on {self.failed_scout_frames} frames.')
-        if self.first_failure:
-            texts[-1] += f' The first failure: {self.first_failure[:300]}'
+        if own.failed_scout_frames:
+            texts.append(f'{self.name}: the scout failed on {own.failed_scout_frames} frames.')
+        if self._first_failure:
+            texts[-1] += f' The first failure: {self._first_failure[:300]}'
         return texts
 
-    def scores(self) -> dict[str, Any]:
-        """Return this run's entry in `scores.json`."""
-        return {
-            'name': self.name,
-            'model': self.model,
-            'chunks': self.chunks,
-            'failed_chunks': self.failed_chunks,
-            'scout_frames': self.scout_frames,
-            'failed_scout_frames': self.failed_scout_frames,
-            'refused_frames': self.refused_frames,
-            'lost_frames': sum(loss['frames'] or 0 for loss in self.losses),
-            'losses': self.losses,
-            'seconds_per_chunk': self.seconds / self.chunks if self.chunks else None,
-            'live_dropped_chunks': max(self.chunks - self.live_chunks, 0),
-            'checks': {name: scored.figures for name, scored in self.checks.items()},
-            'warnings': self.warnings,
-        }
+    def _count(self, timed: Timed) -> None:
+        if timed.record.by == SCOUT:
+            self.scores.scout_frames += 1
+        else:
+            self.scores.chunks += 1
+            self._seconds += timed.seconds
+            self._models[timed.record.model or self.scores.model] += 1
 
     def _count_failure(self, record: Record) -> None:
         if record.failure:
-            self.first_failure = self.first_failure or record.failure
-            self.failed_scout_frames += record.by == SCOUT
-            self.failed_chunks += record.by != SCOUT
+            self._first_failure = self._first_failure or record.failure
+            self.scores.failed_scout_frames += record.by == SCOUT
+            self.scores.failed_chunks += record.by != SCOUT
 
-    def _take(self, feed: IndexedFeed, record: Record) -> None:
+    def _count_losses(self, recording: Recording) -> None:
+        self.scores.refused_frames += recording.refused_frames
+        for loss in recording.losses:
+            self.scores.losses.append(LostPart(recording.name, loss.reason, loss.frames))
+            self.scores.lost_frames += loss.frames or 0
+
+    def _take(self, frames: Sequence[IndexedFrame], record: Record) -> Record:
         self._count_failure(record)
-        for check, observation in observations(feed, record):
-            self._found[record.camera or '', check].append(observation)
+        for check, observation in observations(frames, record):
+            self._found[frames[0].camera, check].append(observation)
         for name, entry in record.answers.items():
             if warning := idle_threshold(name, self.settings.checks[name], entry):
                 self.logged.add(warning)
+        return replace(record, source=frames[0].recording.given)
+
+    def _take_live(self, recording: Recording, tracks: _Tracks, live: Timed) -> None:
+        self._live_chunks += live.record.by != SCOUT
+        # Beside a scout, the estimate asks the model about other frames than replay did.
+        if not self._first_failure:
+            self._count_failure(live.record)
+        for check, seen in observations(_frames(recording, live), live.record, live.seconds):
+            tracks[live.camera, check].live.append(seen)
+
+    def _new_tracks(self, recording: Recording, scout: LocalScout | None) -> _Tracks:
+        taught = scout.taught if scout else {}
+        known = {name: each.taught_on for name, each in taught.items() if each.taught_on}
+        again = find_again(recording, known)
+        tracks = {}
+        for camera, own in recording.cameras.items():
+            for name, check in own.checks.items():
+                taught_on = [(frame.time, frame.time) for frame in again.get(name, ())]
+                truth = Truth(
+                    self.labels.on(recording, camera, name),
+                    recording.times(camera),
+                    check.choices,
+                    taught_on if check.taught else None,
+                )
+                tracks[camera, name] = Track(
+                    recording.title(camera),
+                    truth,
+                    key=(recording.name, recording.topics[camera]),
+                    files=[picture.name for picture in recording.pictures],
+                )
+        return tracks
 
     def _judged(self, pair: tuple[str, str], track: Track) -> tuple[list[Observation], list[bool]]:
         counted, audits = one_a_frame(self._found.pop(pair, []))
         for observation in counted:
-            observation.truth = track.truth(observation.times)
+            observation.truth = track.labels.of(observation.times)
         return counted, audits
 
-    def _unanswered(
-        self, feed: IndexedFeed, tracks: dict[tuple[str, str], Track]
-    ) -> dict[Spot, list[str]]:
-        """Return the singly labelled frames that the run did not sample, with their checks."""
-        wanted: dict[Spot, list[str]] = defaultdict(list)
-        for (camera, check), track in tracks.items():
-            # One frame says nothing about how the model does on longer chunks.
-            if track.is_taught or self.settings.chunk_size == 1:
-                times = {label.start for label in track.labels if label.start == label.end}
-                for time in times.intersection(feed.times(camera)) - {
-                    o.time for o in track.replayed
-                }:
-                    if track.truth([time]):
-                        wanted[feed.spot(camera, time)].append(check)
-        return dict(wanted)
+    def _finish(self, scout: LocalScout | None) -> None:
+        own = self.scores
+        self._warn_of_unused_labels()
+        own.warnings += self.labels.warnings
+        for name in self.settings.check_names:
+            # A taught check's threshold is the model's, and its probabilities are the scout's.
+            check = self.settings.checks[name]
+            scored = Scored(self._tracks[name], None if check.taught else check.threshold)
+            self.checks[name], own.checks[name] = scored, scored.figures
+            if scout and name in scout.taught:
+                own.warnings += self._teaching_warnings(name, scout)
+        own.warnings += [
+            f'{self.name}: {model} answered {count} of the chunks in place of {own.model}. '
+            'Set local_fallback to false to score one model.'
+            for model, count in self._models.items()
+            if model != own.model
+        ]
+        own.warnings += sorted(self.logged)
+        own.seconds_per_chunk = self._seconds / own.chunks if own.chunks else None
+        own.live_dropped_chunks = max(own.chunks - self._live_chunks, 0)
+
+    def _teaching_warnings(self, name: str, scout: LocalScout) -> Iterator[str]:
+        figures = self.scores.checks[name]
+        if figures.teaching_chunks and not figures.chunks:
+            yield (
+                f'{self.name}: every labelled frame taught {name}, or is beside one that did, so '
+                'none is scored. Label another recording.'
+            )
+        elif not scout.taught[name].taught_on and not all(x.use for x in self.labels.about(name)):
+            yield (
+                f'{self.name}: the file of {name} does not say which frames taught it. If these '
+                'did, its figures are too good. Teach it again to be sure.'
+            )
+
+    def _warn_of_unused_labels(self) -> None:
+        """Name the labels that no answer was held against, on any camera."""
+        rows: dict[tuple[Path, int], Label] = {}
+        sampled, scored = set(), set()
+        for track in (track for tracks in self._tracks.values() for track in tracks):
+            truth = track.labels
+            in_any = sorted(time for o in track.observations for time in o.times)
+            in_scored = sorted(time for o in track.scored for time in o.times)
+            for label in truth.rows:
+                key, is_frame = (label.origin, label.line), label.start == label.end
+                rows[key] = label
+                excused = is_frame and not truth.of([label.start])
+                if excused or _holds_one(label, in_any):
+                    sampled.add(key)
+                if excused or not is_frame or _holds_one(label, in_scored):
+                    scored.add(key)
+        if self.settings.chunk_size > 1:
+            self.labels.warn(
+                [label for key, label in rows.items() if key not in scored],
+                'one frame cannot score a longer chunk. Set chunk_size to 1, or label stretches.',
+            )
+            sampled |= rows.keys() - scored
+        self.labels.warn(
+            [label for key, label in rows.items() if key not in sampled],
+            f'no sampled frame is in range, in the run {self.name}.',
+        )
+
+
+def _frames(recording: Recording, timed: Timed) -> list[IndexedFrame]:
+    return [recording.index[timed.camera][number] for number in timed.numbers]
+
+
+def _unanswered(recording: Recording, tracks: _Tracks) -> dict[IndexedFrame, list[str]]:
+    """Return the singly labelled frames that the run did not sample, with their checks."""
+    wanted = defaultdict(list)
+    for (camera, check), track in tracks.items():
+        # One frame says nothing about how the model does on longer chunks.
+        if track.labels.is_taught or recording.settings.chunk_size == 1:
+            times = {label.start for label in track.labels.rows if label.start == label.end}
+            times -= {observation.time for observation in track.replayed}
+            for frame in {f.time: f for f in recording.index[camera] if f.time in times}.values():
+                if track.labels.of([frame.time]):
+                    wanted[frame].append(check)
+    return dict(wanted)
+
+
+def _holds_one(label: Label, times: Sequence[float]) -> bool:
+    first = bisect_left(times, label.start - SLACK)
+    return first < len(times) and label.covers(times[first])

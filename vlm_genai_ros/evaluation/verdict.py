@@ -1,25 +1,14 @@
 """Answers "which one do I ship?" in a sentence, or says that the data cannot tell."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field
-from typing import Any
 
-from vlm_genai_ros.evaluation.folder import PARAMS, TUNED
+from vlm_genai_ros.evaluation.files import PARAMS, TUNED
+from vlm_genai_ros.evaluation.metrics.scoring import Scored
 from vlm_genai_ros.evaluation.runs import Run
-from vlm_genai_ros.evaluation.scoring import Scored
+from vlm_genai_ros.evaluation.scores import Comparison, Verdict
 
 _MANY_UNKNOWN = 0.1
-_Comparisons = Sequence[dict[str, Any]]
-
-
-@dataclass(frozen=True)
-class Verdict:
-    """`ship` names a run, and `params_file` its file, only if the data shows that it is best."""
-
-    text: str
-    details: list[str] = field(default_factory=list)
-    ship: str | None = None
-    params_file: str | None = None
+_Comparisons = Sequence[Comparison]
 
 
 def decide(runs: Sequence[Run], comparisons: _Comparisons, missing: Collection[str]) -> Verdict:
@@ -27,7 +16,7 @@ def decide(runs: Sequence[Run], comparisons: _Comparisons, missing: Collection[s
 
     `missing` names the runs that miss a limit.
     """
-    if any(run.losses or run.refused_frames for run in runs):
+    if any(run.scores.losses or run.scores.refused_frames for run in runs):
         return Verdict('Do not choose on these figures: a part of the recordings was not read.')
     if failing := [run.name for run in runs if run.faults()]:
         return Verdict(
@@ -39,8 +28,8 @@ def decide(runs: Sequence[Run], comparisons: _Comparisons, missing: Collection[s
     # The checks on which one run is shown to be better than another.
     wins: dict[tuple[str, str], list[str]] = {(a.name, b.name): [] for a in runs for b in runs}
     for each in comparisons:
-        if winner := each['at_best_thresholds']['winner']:
-            wins[winner, next(n for n in each['runs'] if n != winner)].append(each['check'])
+        if winner := each.at_best_thresholds.winner:
+            wins[winner, next(n for n in each.runs if n != winner)].append(each.check)
     left = [
         run
         for run in runs
@@ -62,7 +51,7 @@ def decide(runs: Sequence[Run], comparisons: _Comparisons, missing: Collection[s
     ]
     if splits:
         return Verdict(f'No run is best on every check: {"; ".join(splits)}.', details)
-    among = [each for each in comparisons if set(each['runs']) <= set(names)]
+    among = [each for each in comparisons if set(each.runs) <= set(names)]
     return Verdict(
         f'The data cannot tell {_listed(names)} apart.',
         [*_closest(among), *details, *_speed(left), *_tuning(left)],
@@ -76,7 +65,7 @@ def signed(difference: float) -> str:
 
 def _for_one(run: Run, leads: Sequence[str], details: Sequence[str], misses: bool) -> Verdict:
     checks = {name: scored for name, scored in run.checks.items() if len(scored.sample)}
-    baselines = {name: scored.figures['baseline'] for name, scored in checks.items()}
+    baselines = {name: scored.figures.baseline for name, scored in checks.items()}
     lead = f'beats {"; and ".join(leads)}' if leads else ''
     details = [*(_standing(name, scored) for name, scored in run.checks.items()), *details]
 
@@ -84,72 +73,72 @@ def _for_one(run: Run, leads: Sequence[str], details: Sequence[str], misses: boo
         """Name the constant answers that were beaten, or won, or neither, with their checks."""
         found: dict[str, list[str]] = {}
         for name, baseline in baselines.items():
-            if baseline['beaten'] is beaten:
-                found.setdefault(baseline['answer'], []).append(name)
+            if baseline and baseline.beaten is beaten:
+                found.setdefault(baseline.answer, []).append(name)
         return ', or '.join(f'always answering {a} on {_listed(c)}' for a, c in found.items())
 
     if (worse := constant(False)) or misses:
-        flaw = f'is right less often than {worse}' if worse else 'misses a limit as it was run'
+        flaw = f'is no better than {worse}' if worse else 'misses a limit as it was run'
         text = f'Do not ship {run.name} yet: it {f"{lead}, but " * bool(lead)}{flaw}.'
         return Verdict(text, details)
     if unproven := constant(None):
         if not lead:
             text = f'The data cannot tell whether {run.name} is better than {unproven}.'
             return Verdict(text, [*details, 'Label more events, on more recordings.'])
-        details.append(f'The data does not show that it is right more often than {unproven}.')
+        details.append(f'The data does not show that it is better than {unproven}.')
     is_tuned = any(scored.is_retuned for scored in checks.values())
     file = run.name + (TUNED if is_tuned else PARAMS)
-    reason = lead or 'is right more often than any constant answer'
+    reason = lead or 'is better than any constant answer'
     text = f'Ship {run.name}{", with its best thresholds" * is_tuned} ({file}): it {reason}.'
     return Verdict(text, details, run.name, file)
 
 
 def _standing(name: str, scored: Scored) -> str:
     figures = scored.figures
-    if not figures['chunks']:
+    if not figures.chunks:
         return f'{name}: no labelled frame was scored, so nothing is known about it.'
-    own = figures['held_out'] if scored.is_retuned else figures
-    key, title = ('f1', 'F1') if own['recall'] is not None else ('accuracy', 'accuracy')
-    low, high = own['intervals'][key]
-    text = f'{name}: {title} {own[key]:.2f} ({low:.2f} to {high:.2f})'
+    own = (scored.is_retuned and figures.held_out) or figures
+    key, title = ('f1', 'F1') if own.recall is not None else ('accuracy', 'accuracy')
+    low, high = own.intervals[key] or (0, 1)
+    text = f'{name}: {title} {getattr(own, key):.2f} ({low:.2f} to {high:.2f})'
     if scored.is_retuned:
-        text += f' at threshold {figures["best_threshold"]:g}, up from {figures["f1"]:.2f}'
-    if figures['unknown_rate'] > _MANY_UNKNOWN:
-        text += f', and {figures["unknown_rate"]:.0%} of its answers are unknown'
-    if figures['live']['missed_events']:
-        missed = len(figures['live']['missed_events'])
-        text += f'. Live and as run, it would miss {missed} of {figures["events"]} events'
+        text += f' at threshold {figures.best_threshold:g}, up from {figures.f1:.2f}'
+    if (figures.unknown_rate or 0) > _MANY_UNKNOWN:
+        text += f', and {figures.unknown_rate:.0%} of its answers are unknown'
+    if figures.live.missed_events:
+        missed = len(figures.live.missed_events)
+        text += f'. Live and as run, it would miss {missed} of {figures.events} events'
     return f'{text}.'
 
 
 def _closest(comparisons: _Comparisons) -> list[str]:
     """Describe the lead that comes nearest to counting."""
-    known = [each for each in comparisons if each['at_best_thresholds']['p_value'] is not None]
+    known = [each for each in comparisons if each.at_best_thresholds.p_value is not None]
     if not known:
         return ['They have no scored check in common.']
-    each = min(known, key=lambda each: each['at_best_thresholds']['p_value'])
-    found = each['at_best_thresholds']
-    if not found['difference']:
+    each = min(known, key=lambda each: each.at_best_thresholds.p_value or 0)
+    found = each.at_best_thresholds
+    if not found.difference or not found.interval:
         return ['They score the same. Label frames that are harder, or choose by cost.']
-    sign = 1 if found['difference'] > 0 else -1
-    low, high = sorted(sign * end for end in found['interval'])
+    sign = 1 if found.difference > 0 else -1
+    low, high = sorted(sign * end for end in found.interval)
     among = f', the smallest of {len(comparisons)}' * (len(comparisons) > 1)
     return [
-        f'{each["runs"][sign < 0]} leads on {each["check"]} by {abs(found["difference"]):.2f} in '
-        f'{"F1" if each["figure"] == "f1" else "accuracy"} ({signed(low)} to {signed(high)}), '
-        f'which on {each["stretches"]} stretches may be chance '
-        f'(p = {found["p_value"]:.2g}{among}). Label more events, on more recordings.'
+        f'{each.runs[sign < 0]} leads on {each.check} by {abs(found.difference):.2f} in '
+        f'{"F1" if each.figure == "f1" else "accuracy"} ({signed(low)} to {signed(high)}), '
+        f'which on {each.stretches} stretches may be chance '
+        f'(p = {found.p_value:.2g}{among}). Label more events, on more recordings.'
     ]
 
 
-def _is_flipped(each: dict[str, Any]) -> bool:
-    return each['winner'] not in (None, each['at_best_thresholds']['winner'])
+def _is_flipped(each: Comparison) -> bool:
+    return each.winner not in (None, each.at_best_thresholds.winner)
 
 
-def _flip(each: dict[str, Any]) -> str:
+def _flip(each: Comparison) -> str:
     return (
-        f'As they were run, {each["winner"]} wins on {each["check"]}, but not once '
-        f'{_listed(each["runs"])} each have their best threshold.'
+        f'As they were run, {each.winner} wins on {each.check}, but not once '
+        f'{_listed(each.runs)} each have their best threshold.'
     )
 
 
@@ -163,10 +152,10 @@ def _tuning(runs: Sequence[Run]) -> list[str]:
 
 
 def _speed(runs: Sequence[Run]) -> list[str]:
-    if not all(run.chunks and not run.scout_frames for run in runs):
+    if not all(run.scores.chunks and not run.scores.scout_frames for run in runs):
         return []
-    first, second = sorted(runs, key=lambda run: run.seconds / run.chunks)[:2]
-    quick, slow = (run.seconds / run.chunks for run in (first, second))
+    first, second = sorted(runs, key=lambda run: run.scores.seconds_per_chunk or 0)[:2]
+    quick, slow = (run.scores.seconds_per_chunk or 0 for run in (first, second))
     text = f'{first.name} is quicker: {quick:.2f} s a chunk, against {slow:.2f} s.'
     return [text] if slow > max(1.5 * quick, quick + 0.05) else []
 

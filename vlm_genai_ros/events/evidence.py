@@ -46,12 +46,11 @@ class PictureSink(Protocol):
 class Evidence:
     """Thread-safe. Encoding and writing each have a thread, so a slow disk delays no topic."""
 
-    def __init__(
-        self, sink: PictureSink | None = None, to_json: Callable[[Record], str] = Record.to_json
-    ) -> None:
+    def __init__(self, sink: PictureSink | None = None) -> None:
         self.folder: EvidenceFolder | None = None
         self._most = 0
-        self._sink, self._to_json = sink, to_json
+        self._sink = sink
+        self.to_json: Callable[[Record], str] = Record.to_json
         self._encoder, self._writer = Worker(), Worker()
         self._lock = threading.RLock()
         self._warnings = ThrottledLog(logging.getLogger(__name__))
@@ -91,6 +90,12 @@ class Evidence:
         self._encoder.wait(seconds)
         self._writer.wait(seconds)
 
+    def take_loss(self) -> str:
+        """Return why evidence was lost since the last call, or nothing."""
+        with self._lock:
+            problem, self._problem = self._problem, ''
+            return problem
+
     def health(self) -> tuple[tuple[Level, str], dict[str, float]]:
         """Return how saving goes, and its figures."""
         with self._lock:
@@ -127,7 +132,7 @@ class Evidence:
         problem = '' if jpeg else 'Its frame could not be encoded.'
         try:
             if jpeg:
-                folder.save(stem, jpeg, f'{self._to_json(record)}\n'.encode(), self._most)
+                folder.save(stem, jpeg, f'{self.to_json(record)}\n'.encode(), self._most)
         except OSError as error:
             problem = f'Cannot write to evidence_path {folder.path}: {error.strerror}.'
         except Exception as error:

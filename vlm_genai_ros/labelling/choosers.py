@@ -5,13 +5,13 @@ from typing import Protocol
 
 import numpy as np
 
-from vlm_genai_ros.evaluation.labels import SCORE
-from vlm_genai_ros.labelling.reels import Spot
-from vlm_genai_ros.labelling.survey import Survey
+from vlm_genai_ros.labelling.previews import FrameKey
+from vlm_genai_ros.labelling.progress import CheckProgress
+from vlm_genai_ros.labels.reading import SCORE
 
 
 class Chooser(Protocol):
-    """A way to choose among a survey's `open_to_teach` frames."""
+    """A way to choose among the frames that are `open_to_teach`."""
 
     @property
     def progress(self) -> float:
@@ -21,7 +21,9 @@ class Chooser(Protocol):
     def description(self) -> str:
         """How it chooses, in a sentence for the page."""
 
-    def choose(self, check: str, survey: Survey, held: Collection[Spot]) -> Spot | None:
+    def choose(
+        self, check: str, progress: CheckProgress, held: Collection[FrameKey]
+    ) -> FrameKey | None:
         """Return the best frame. The `held` ones are on the page, and not answered yet."""
 
     def close(self) -> None:
@@ -36,17 +38,21 @@ class EvenChooser:
     def __init__(self, reason: str = '') -> None:
         self.description = f'Frames are evenly spaced. {reason}'.strip()
 
-    def choose(self, check: str, survey: Survey, held: Collection[Spot]) -> Spot | None:
+    def choose(
+        self, check: str, progress: CheckProgress, held: Collection[FrameKey]
+    ) -> FrameKey | None:
         """Return the middle of the widest unseen stretch."""
         best, widest = None, -1.0
-        for number, mask in survey.open_to_teach(held).items():
+        for number, mask in progress.open_to_teach(held).items():
             if not mask.any():
                 continue
-            lane = survey.lanes[number]
+            own = progress.streams[number]
             # Counting only frames that can teach closes the held-out stretches up.
             places = np.cumsum(mask)
-            seen = lane.near([label for label in lane.labels if label.use != SCORE], 0)
-            seen[[index for reel, index in (*survey.passed, *held) if reel == number]] = True
+            seen = own.near([label for label in own.labels if label.use != SCORE], 0)
+            seen[[index for stream, index in (*progress.skipped, *held) if stream == number]] = (
+                True
+            )
             walls = np.concatenate([[0], places[seen], places[-1:]])
             at = int(np.argmax(np.diff(walls)))
             if (width := walls[at + 1] - walls[at]) > widest:

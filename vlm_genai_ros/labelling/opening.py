@@ -1,24 +1,69 @@
-"""Puts a session together, with the scout if there is one."""
+"""Puts a labelling page together, with the scout if there is one, and serves it."""
 
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 from vlm_genai_ros.core.errors import InputError
-from vlm_genai_ros.evaluation.feed import Feed
 from vlm_genai_ros.labelling.choosers import Chooser, EvenChooser
-from vlm_genai_ros.labelling.reels import Reels
-from vlm_genai_ros.labelling.scouted import ScoutChooser
+from vlm_genai_ros.labelling.previews import Previews
+from vlm_genai_ros.labelling.scout_chooser import ScoutChooser
+from vlm_genai_ros.labelling.server import LabelServer
 from vlm_genai_ros.labelling.session import Session
-from vlm_genai_ros.labelling.sheet import Sheet
+from vlm_genai_ros.labels.editing import LabelFile
+from vlm_genai_ros.labels.label_set import choices_of, implied_topic
+from vlm_genai_ros.recordings.recording import inputs_of, open_recordings
 from vlm_genai_ros.scout.cache import CachedEncoder
+from vlm_genai_ros.settings.fields import Settings
+
+
+class Page:
+    """A labelling page that is being served at `url`, on the loopback `port`."""
+
+    def __init__(self, server: LabelServer) -> None:
+        self.url, self.port, self._session = server.url, server.server_port, server.session
+
+    def wait(self) -> None:
+        """Serve until Ctrl-C, which raises `KeyboardInterrupt`."""
+        threading.Event().wait()
+
+    def standings(self) -> list[dict[str, Any]]:
+        """Return each check's `name`, with how many labels it has to `teach` and to `score`."""
+        return self._session.standings()
 
 
 @contextmanager
-def open_session(feeds: Sequence[Feed], labels: str | Path, command: str) -> Iterator[Session]:
-    """Start reading the feeds, which share their settings. `command` is the step after this."""
-    settings = feeds[0].settings
-    sheet = Sheet(labels, {name: check.choices for name, check in settings.checks.items()})
+def serve(session: Session, port: int) -> Iterator[Page]:
+    """Serve the session's page from a thread."""
+    with LabelServer(session, port) as server:
+        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+        try:
+            yield Page(server)
+        finally:
+            server.shutdown()
+
+
+@contextmanager
+def open_session(
+    sources: Sequence[str],
+    settings: Settings,
+    labels: str | Path,
+    topic: str | None = None,
+    command: str = '',
+) -> Iterator[Session]:
+    """Start reading the recordings. The page shows `command` as the next step."""
+    if not settings.check_names:
+        raise InputError(
+            'There is no check to label. Give a --params-file, or for example '
+            '-p check_names:=[door] -p checks.door.question:="Is the door open?"'
+        )
+    file = LabelFile(labels, choices_of(settings))
+    topic = topic or implied_topic(file.labels(), settings)
+    recordings = open_recordings(sources, settings, topic)
+    if inputs_of(recordings)(file.path):
+        raise InputError(f'The labels would overwrite the input {file.path}. Give other --labels.')
     chooser: Chooser
     try:
         encoder = CachedEncoder(settings)
@@ -26,8 +71,8 @@ def open_session(feeds: Sequence[Feed], labels: str | Path, command: str) -> Ite
         if settings.scout_model:
             raise
         encoder, chooser = None, EvenChooser(f'The scout can choose better ones. {error}')
-    with closing(Reels(feeds, encoder.size if encoder else None)) as reels:
+    with closing(Previews(recordings, encoder.size if encoder else None)) as previews:
         if encoder:
-            chooser = ScoutChooser(reels, settings, encoder)
+            chooser = ScoutChooser(previews, settings, encoder)
         with closing(chooser):
-            yield Session(reels, sheet, chooser, command)
+            yield Session(previews, file, chooser, command)

@@ -87,16 +87,16 @@ class _Handler(BaseHTTPRequestHandler):
     def _act(self, action: str, given: Any) -> Any:
         session = self.server.session
         if action == 'state':
-            held = [(reel, index) for reel, index in given['held']]
+            held = [(stream, index) for stream, index in given['held']]
             return session.state(given['check'], held, given['known'])
         if action == 'answer':
             frames = range(given['first'], given['last'] + 1)
             return session.answer(
-                given['check'], given['reel'], frames, given['answer'], given['use']
+                given['check'], given['stream'], frames, given['answer'], given['use']
             )
         if action == 'skip':
-            spot = (int(given['reel']), int(given['index']))
-            return session.skip(given['check'], spot, given['skipped'])
+            frame = (int(given['stream']), int(given['index']))
+            return session.skip(given['check'], frame, given['skipped'])
         if action == 'undo':
             return session.undo(given['change'])
         raise LookupError(action)

@@ -58,7 +58,8 @@ class VlmNode(Runnable, LifecycleNodeMixin, OverridesNode):
         settings = self._params.settings
         self._scout = make_scout(settings)
         self._evidence_topic = EvidenceTopic(self)
-        self._evidence = Evidence(self._evidence_topic, shown_json)
+        self._evidence = Evidence(self._evidence_topic)
+        self._evidence.to_json = shown_json
         folder = in_time('evidence_path', partial(_evidence_folder, settings))
         self._evidence.configure(folder, settings.evidence_max_mb)
         # Kept so that the first model still loads if a bad change comes during autostart.

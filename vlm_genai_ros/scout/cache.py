@@ -4,7 +4,6 @@ import hashlib
 import json
 import logging
 import sqlite3
-import threading
 import time
 from typing import Any
 
@@ -12,6 +11,7 @@ import numpy as np
 
 from vlm_genai_ros.imaging.pictures import LazyPicture
 from vlm_genai_ros.models.store import SCOUT_MODEL, cache_root
+from vlm_genai_ros.outputs.database import Database
 from vlm_genai_ros.scout.encoder import Encoder
 from vlm_genai_ros.settings.fields import Settings
 
@@ -27,13 +27,10 @@ class CachedEncoder(Encoder):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self.path = cache_root() / f'embeddings-{VERSION}.sqlite'
-        # What the latest embedding took when it was really computed.
-        self.seconds = 0.0
         weights = (self.folder / SCOUT_MODEL).with_suffix('.bin').stat().st_size
         # Precisions share a fingerprint, and differ in size.
         self._identity = f'{self.fingerprint} {weights}'
-        self._database_lock = threading.Lock()
-        self._database: sqlite3.Connection | None = None
+        self._database = Database(self.path, _prepare, self._warn)
         self._warned = False
 
     def key_of(self, picture: LazyPicture) -> str:
@@ -50,14 +47,14 @@ class CachedEncoder(Encoder):
         embedding = super().embed(picture)
         # Waiting for a busy machine is not the scout's cost, and would be remembered for good.
         self.seconds = min(time.monotonic() - started, time.process_time() - cpu)
-        self._run(
+        self._database.run(
             'REPLACE INTO embeddings VALUES (?, ?, ?)', key, self.seconds, embedding.tobytes()
         )
         return embedding
 
     def stored(self, key: str) -> np.ndarray | None:
         """Return the embedding under a key, if it is still there."""
-        row = self._run('SELECT seconds, embedding FROM embeddings WHERE key = ?', key)
+        row = self._database.run('SELECT seconds, embedding FROM embeddings WHERE key = ?', key)
         if row is None:
             return None
         self.seconds = row[0]
@@ -65,49 +62,40 @@ class CachedEncoder(Encoder):
 
     def has(self, key: str) -> bool:
         """Say whether the embedding under a key is still there."""
-        return self._run('SELECT 1 FROM embeddings WHERE key = ?', key) is not None
+        return self._database.run('SELECT 1 FROM embeddings WHERE key = ?', key) is not None
 
     def recall(self, topic: object) -> Any:
         """Return what `remember` was given for this scout and topic, or None."""
-        row = self._run('SELECT value FROM notes WHERE key = ?', self._note_key(topic))
+        row = self._database.run('SELECT value FROM notes WHERE key = ?', self._note_key(topic))
         return json.loads(row[0]) if row else None
 
     def remember(self, topic: object, value: object) -> None:
         """Keep a JSON value, such as the list of a recording's frames."""
-        self._run('REPLACE INTO notes VALUES (?, ?)', self._note_key(topic), json.dumps(value))
+        self._database.run(
+            'REPLACE INTO notes VALUES (?, ?)', self._note_key(topic), json.dumps(value)
+        )
 
     def close(self) -> None:
         """Close the file, and free the model."""
-        with self._database_lock:
-            if self._database:
-                self._database.close()
-            self._database = None
+        self._database.close()
         self.unload()
 
     def _note_key(self, topic: object) -> str:
         return hashlib.sha256(json.dumps([self._identity, topic]).encode()).hexdigest()
 
-    def _run(self, statement: str, *values: object) -> Any:
-        with self._database_lock:
-            try:
-                self._database = self._database or self._open()
-                return self._database.execute(statement, values).fetchone()
-            except (sqlite3.Error, OSError) as error:
-                if not self._warned:
-                    _log.warning('%s fails (%s), so the scout works without it.', self.path, error)
-                self._warned = True
-                return None
+    def _warn(self, error: Exception, statement: str) -> None:
+        if not self._warned:
+            _log.warning('%s fails (%s), so the scout works without it.', self.path, error)
+        self._warned = True
 
-    def _open(self) -> sqlite3.Connection:
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        database = sqlite3.connect(self.path, 30, isolation_level=None, check_same_thread=False)
-        database.executescript(f"""
-            PRAGMA page_size = 16384;
-            PRAGMA journal_mode = WAL;
-            PRAGMA synchronous = NORMAL;
-            CREATE TABLE IF NOT EXISTS embeddings (key PRIMARY KEY, seconds, embedding);
-            CREATE TABLE IF NOT EXISTS notes (key PRIMARY KEY, value);
-            DELETE FROM embeddings
-                WHERE rowid <= (SELECT max(rowid) FROM embeddings) - {MAX_EMBEDDINGS};
-        """)
-        return database
+
+def _prepare(database: sqlite3.Connection) -> None:
+    database.executescript(f"""
+        PRAGMA page_size = 16384;
+        PRAGMA journal_mode = WAL;
+        PRAGMA synchronous = NORMAL;
+        CREATE TABLE IF NOT EXISTS embeddings (key PRIMARY KEY, seconds, embedding);
+        CREATE TABLE IF NOT EXISTS notes (key PRIMARY KEY, value);
+        DELETE FROM embeddings
+            WHERE rowid <= (SELECT max(rowid) FROM embeddings) - {MAX_EMBEDDINGS};
+    """)

@@ -37,6 +37,8 @@ class Encoder:
             self.windows = np.array(facts['windows'], float)
         except (OSError, ValueError, LookupError, TypeError) as error:
             raise InputError(self._damaged(error)) from None
+        # What the latest embedding took when it was computed. Only the cache keeps this.
+        self.seconds = 0.0
         self._lock = threading.Lock()
         self._vision: Any = None
         self._texts: dict[str, np.ndarray] = {}

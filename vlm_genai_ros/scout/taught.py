@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +17,22 @@ from vlm_genai_ros.scout.head import Head, margins, probabilities
 from vlm_genai_ros.settings.cameras_and_checks import Check
 from vlm_genai_ros.settings.paths import typed_path
 
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 1 << 20
 UNSURE, UNFAMILIAR = 'unsure', 'unfamiliar'
 _KEY = 'vlm_genai_ros.taught'
-_TENSORS = ('windows', 'whole', 'bias', 'landmarks')
+_WEIGHTS = ('windows', 'whole', 'bias', 'landmarks')
+# The tensors in each version of the file.
+_TENSORS = {1: _WEIGHTS, 2: (*_WEIGHTS, 'stamps', 'thumbnails')}
+NO_STAMP, THUMBNAIL_SIZE = -1, (16, 10)
+
+
+@dataclass(frozen=True)
+class Fingerprints:
+    """Enough of some frames to know them again: each one's stamp, and a row of grey levels."""
+
+    stamps: np.ndarray
+    thumbnails: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -38,6 +49,8 @@ class Taught:
     # Whole pictures that span the teaching footage, and the likeness to one that is enough.
     landmarks: np.ndarray
     familiar_from: float
+    # The frames that taught it, which no score may come from. Version 1 did not keep them.
+    taught_on: Fingerprints | None = None
 
     def answer(self, embedding: np.ndarray, windows: np.ndarray, check: Check) -> CheckAnswer:
         """Return the answer about one frame, or with a second opinion perhaps a doubt."""
@@ -77,8 +90,11 @@ class Taught:
         tensors = {'windows': head.windows, 'whole': head.whole, 'bias': head.bias}
         tensors = {name: np.ascontiguousarray(each, np.float32) for name, each in tensors.items()}
         tensors['landmarks'] = np.ascontiguousarray(self.landmarks, np.float16)
+        if known := self.taught_on:
+            tensors |= {'stamps': known.stamps, 'thumbnails': known.thumbnails}
+        version = VERSION if known else 1
         facts = {
-            'version': VERSION,
+            'version': version,
             'question': self.question,
             'answers': head.answers,
             'region': self.region,
@@ -88,7 +104,7 @@ class Taught:
             'familiar_from': self.familiar_from,
         }
         text = json.dumps(facts)
-        tensors['checksum'] = _checksum(text, [tensors[name] for name in _TENSORS])
+        tensors['checksum'] = _checksum(text, [tensors[name] for name in _TENSORS[version]])
         return import_quietly('safetensors.numpy').save(tensors, {_KEY: text})
 
 
@@ -107,11 +123,13 @@ def read_taught(given: str | Path) -> Taught:
             raise ValueError(f'it is over {MAX_BYTES >> 20} MiB')
         with safetensors.safe_open(path, 'numpy') as file:
             facts = json.loads(text := (file.metadata() or {})[_KEY])
-            if facts['version'] == VERSION:
-                tensors = [file.get_tensor(name) for name in _TENSORS]
+            if facts['version'] in _TENSORS:
+                tensors = [file.get_tensor(name) for name in _TENSORS[facts['version']]]
                 if not np.array_equal(file.get_tensor('checksum'), _checksum(text, tensors)):
                     raise ValueError('its checksum is wrong')
-                return _checked(facts, *(tensor.astype(np.float32) for tensor in tensors))
+                weights, known = tensors[: len(_WEIGHTS)], tensors[len(_WEIGHTS) :]
+                taught = _checked(facts, *(tensor.astype(np.float32) for tensor in weights))
+                return replace(taught, taught_on=Fingerprints(*known) if known else None)
     except Exception as error:
         raise InputError(
             f'{path} is damaged, or no file from vlm-genai teach ({error!s:.200}). Teach again.'

@@ -1,1 +1,1 @@
-"""From recordings and a few labels to taught checks, and finding moments by a text."""
+"""From recordings and a few labels to taught checks."""

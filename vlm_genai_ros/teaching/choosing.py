@@ -4,56 +4,53 @@ from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
+from vlm_genai_ros.labels.split import TEACHING_MARGIN, near
+from vlm_genai_ros.recordings.index import IndexedFrame
 from vlm_genai_ros.scout.head import margins
 from vlm_genai_ros.teaching.fitting import Fitter
-from vlm_genai_ros.teaching.footage import Shot
 
 # More candidates than this cost memory and teach no better: thin them with `spread`.
 MAX_CANDIDATES = 2000
 # So many frames are spread over the text score before the head's doubt takes over.
 OPENING = 12
-# Frames of a recording that are this close in time are near copies.
-NEIGHBOURHOOD = 0.7
 _GOLDEN = (5**0.5 - 1) / 2
 
 
 class Chooser:
-    """Chooses among `shots`, which are in recorded order and have these `embeddings`."""
+    """Chooses among `frames`, which are in recorded order and have these `embeddings`."""
 
     def __init__(
-        self, fitter: Fitter, shots: Sequence[Shot], embeddings: np.ndarray, seed: int = 0
+        self, fitter: Fitter, frames: Sequence[IndexedFrame], embeddings: np.ndarray, seed: int = 0
     ) -> None:
-        self._fitter, self._shots, self._views = fitter, shots, fitter.views(embeddings)
-        self._index = {shot: index for index, shot in enumerate(shots)}
-        self._times = np.array([shot.time for shot in shots])
-        self._recordings = np.array([hash(shot.footage.recording) for shot in shots])
+        self._fitter, self._frames, self._views = fitter, frames, fitter.views(embeddings)
+        self._index = {frame: index for index, frame in enumerate(frames)}
         self._ranked = np.argsort(-fitter.text_scores(self._views), 0).T
         self._phase = np.random.default_rng(seed).random()
 
     def choose(
         self,
-        labels: Mapping[Shot, str],
+        labels: Mapping[IndexedFrame, str],
         count: int = 1,
-        avoid: Collection[Shot] = (),
-        taken: Collection[Shot] = (),
-    ) -> list[Shot]:
-        """Return up to `count` more frames to label. `labels` are about some of its own shots.
+        avoid: Collection[IndexedFrame] = (),
+        taken: Collection[IndexedFrame] = (),
+    ) -> list[IndexedFrame]:
+        """Return up to `count` more frames to label. `labels` are about some of its own frames.
 
         It keeps clear of `avoid` (skipped frames, a scoring sample) and of their neighbours.
         The frames in `taken` count as labelled, though their labels are not known.
         """
         closed, crowded = self._near(avoid), self._near([*labels, *taken])
-        closed[[self._index[shot] for shot in (*labels, *taken)]] = True
+        closed[[self._index[frame] for frame in (*labels, *taken)]] = True
         opening = len(labels) < OPENING or set(labels.values()) != set(self._fitter.answers)
         doubtful = None if opening else self._by_doubt(labels)
-        chosen: list[Shot] = []
+        chosen: list[IndexedFrame] = []
         while len(chosen) < count and not closed.all():
             turn = len(labels) + len(avoid) + len(taken) + len(chosen)
             order = self._by_text(turn) if doubtful is None else doubtful
             # A neighbour is taken only when nothing else is left.
             free = order[~(closed | crowded)[order]]
             index = int((free if free.size else order[~closed[order]])[0])
-            chosen.append(self._shots[index])
+            chosen.append(self._frames[index])
             closed[index] = True
             crowded |= self._near(chosen[-1:])
         return chosen
@@ -64,15 +61,11 @@ class Chooser:
         share = 0 if turn < len(self._ranked) else (self._phase + turn * _GOLDEN) % 1
         return np.roll(ranked, -int(share**2 * len(ranked)))
 
-    def _by_doubt(self, labels: Mapping[Shot, str]) -> np.ndarray:
-        indices = sorted(self._index[shot] for shot in labels)
-        views, answers = self._views[indices], [labels[self._shots[i]] for i in indices]
+    def _by_doubt(self, labels: Mapping[IndexedFrame, str]) -> np.ndarray:
+        indices = sorted(self._index[frame] for frame in labels)
+        views, answers = self._views[indices], [labels[self._frames[i]] for i in indices]
         head = self._fitter.fit(views, answers, self._fitter.best_prior(views, answers))
         return np.argsort(margins(head.logits(self._views)))
 
-    def _near(self, shots: Collection[Shot]) -> np.ndarray:
-        near = np.zeros(len(self._shots), bool)
-        for shot in shots:
-            close = np.abs(self._times - shot.time) < NEIGHBOURHOOD
-            near |= close & (self._recordings == hash(shot.footage.recording))
-        return near
+    def _near(self, frames: Collection[IndexedFrame]) -> np.ndarray:
+        return near(self._frames, frames, TEACHING_MARGIN)

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
+import numpy as np
+
 from vlm_genai_ros.answering.backend import Backend
+from vlm_genai_ros.labels.split import Split
+from vlm_genai_ros.recordings.index import IndexedFrame, spread
 from vlm_genai_ros.teaching import quality
 from vlm_genai_ros.teaching.choosing import MAX_CANDIDATES, OPENING, Chooser
-from vlm_genai_ros.teaching.consulting import consult, fitted_threshold, skill
-from vlm_genai_ros.teaching.footage import Shot, embeddings_of, spread
-from vlm_genai_ros.teaching.labelled import LabelledFrames, in_order
-from vlm_genai_ros.teaching.lesson import Lesson, Pupil, need_every_answer
+from vlm_genai_ros.teaching.model_answers import ask_model, fitted_threshold, skill
+from vlm_genai_ros.teaching.trainer import Trained, Trainer, need_every_answer
 
 # More labelled frames than this teach no better.
 _MOST_LABELS = 1200
@@ -19,90 +21,90 @@ _HELPFUL = 0.7
 
 
 def learn_from_labels(
-    pupil: Pupil, frames: LabelledFrames, most: int | None, among: int, seed: int
-) -> Lesson:
+    trainer: Trainer, split: Split, most: int | None, among: int, seed: int
+) -> Trained:
     """Teach a check from at most so many labels."""
-    choosing = most is not None and most < len(frames.for_teaching)
+    choosing = most is not None and most < len(split.teaching)
     if most and choosing:
-        labels = _in_rounds(pupil, frames, most, seed)
+        labels = _in_rounds(trainer, split.teaching, most, seed)
         whose, fix = f'the {most} labels that were read', 'label more, or raise --max-labels'
     else:
-        labels = _thinned(frames.read(frames.for_teaching), _MOST_LABELS)
+        labels = _thinned(split.teaching, _MOST_LABELS)
         whose = 'the labels on sampled frames, away from the scoring sample,'
         fix = 'vlm-genai label finds them'
-    need_every_answer(pupil.name, pupil.check, set(labels.values()), whose, fix)
-    marked = any(map(frames.was_chosen_to_teach, labels))
-    lesson = pupil.learn(labels, among, hold_out=not (marked or frames.for_scoring))
-    if marked or frames.for_scoring:
-        sample = frames.read(spread(frames.for_scoring, _MOST_LABELS))
-        lesson.notes.append(quality.on_sample(lesson.taught.head, pupil.fitter, sample))
-    elif choosing and not lesson.notes[-1].startswith('Cannot'):
-        lesson.notes.append('Those frames were chosen for being hard, so most are easier.')
-    return lesson
+    need_every_answer(trainer.name, trainer.check, labels.values(), whose, fix)
+    has_sample = bool(split.scoring) or any(frame in split.chosen for frame in labels)
+    result = trainer.learn(labels, among, hold_out=not has_sample)
+    if has_sample:
+        sample = dict(spread(list(split.scoring.items()), _MOST_LABELS))
+        views = trainer.views(sample) if sample else np.empty(0)
+        result.notes.append(quality.on_sample(result.taught.head, views, sample))
+    elif choosing and not result.notes[-1].startswith('Cannot'):
+        result.notes.append('Those frames were chosen for being hard, so most are easier.')
+    return result
 
 
-def frames_to_try(lessons: Sequence[Lesson]) -> dict[Shot, list[str]]:
+def frames_to_try(results: Sequence[Trained]) -> dict[IndexedFrame, list[str]]:
     """Return some labelled frames of each check, each with the checks to ask about it."""
-    wanted: dict[Shot, list[str]] = {}
-    for lesson in lessons:
+    wanted: dict[IndexedFrame, list[str]] = {}
+    for result in results:
         # Further checks on a frame cost the model little, so frames are shared where they can be.
-        shared = {shot: lesson.labels[shot] for shot in wanted if shot in lesson.labels}
+        shared = {frame: result.labels[frame] for frame in wanted if frame in result.labels}
         chosen = _thinned(shared, _MOST_TO_TRY)
-        for answer in lesson.taught.head.answers:
-            room = _MOST_TO_TRY // len(lesson.taught.head.answers)
-            others = [s for s, a in lesson.labels.items() if a == answer and s not in chosen]
+        for answer in result.taught.head.answers:
+            room = _MOST_TO_TRY // len(result.taught.head.answers)
+            others = [s for s, a in result.labels.items() if a == answer and s not in chosen]
             if (lacking := room - list(chosen.values()).count(answer)) > 0:
                 chosen |= dict.fromkeys(spread(others, lacking), answer)
-        for shot in chosen:
-            wanted.setdefault(shot, []).append(lesson.name)
+        for frame in chosen:
+            wanted.setdefault(frame, []).append(result.name)
     return wanted
 
 
 def try_the_model(
-    lessons: Sequence[Lesson],
-    wanted: Mapping[Shot, list[str]],
+    results: Sequence[Trained],
+    wanted: Mapping[IndexedFrame, list[str]],
     backend: Backend,
     on_frame: Callable[[], object],
 ) -> None:
     """Fit the model's threshold for each check, or turn its second opinion off."""
-    opinions = consult(backend, wanted, on_frame)
-    for lesson in lessons:
-        own = opinions[lesson.name]
-        found = skill(own, lesson.labels)
+    said = ask_model(backend, wanted, on_frame)
+    for result in results:
+        own = said[result.name]
+        found = skill(own, result.labels)
         if found is None or found < _HELPFUL:
             how = 'it gave too few clear answers' if found is None else f'AUC {found:.2f}'
-            lesson.parameters['second_opinion'] = False
-            lesson.notes.append(f'The model is no help here ({how}), so second_opinion is off.')
-        elif (threshold := fitted_threshold(own, lesson.labels)) is not None:
-            lesson.parameters['threshold'] = threshold
-            lesson.notes.append(
+            result.parameters['second_opinion'] = False
+            result.notes.append(f'The model is no help here ({how}), so second_opinion is off.')
+        elif (threshold := fitted_threshold(own, result.labels)) is not None:
+            result.parameters['threshold'] = threshold
+            result.notes.append(
                 f'The model decides doubts (AUC {found:.2f}), with its threshold at {threshold}.'
             )
         else:
-            lesson.notes.append(f'The model decides doubts (AUC {found:.2f}).')
+            result.notes.append(f'The model decides doubts (AUC {found:.2f}).')
 
 
-def _in_rounds(pupil: Pupil, frames: LabelledFrames, most: int, seed: int) -> dict[Shot, str]:
-    shots = spread(frames.for_teaching, max(MAX_CANDIDATES, most))
-    chooser = Chooser(pupil.fitter, shots, embeddings_of(shots), seed)
-    labels: dict[Shot, str] = {}
-    read: list[Shot] = []
-    while len(read) < most:
-        count = max((most - OPENING) // _ROUNDS, 1) if read else OPENING
-        unclear = [shot for shot in read if shot not in labels]
-        if not (chosen := chooser.choose(labels, min(count, most - len(read)), taken=unclear)):
+def _in_rounds(
+    trainer: Trainer, known: Mapping[IndexedFrame, str], most: int, seed: int
+) -> dict[IndexedFrame, str]:
+    frames = spread(list(known), max(MAX_CANDIDATES, most))
+    chooser = Chooser(trainer.fitter, frames, trainer.embeddings.of(frames), seed)
+    labels: dict[IndexedFrame, str] = {}
+    while len(labels) < most:
+        count = max((most - OPENING) // _ROUNDS, 1) if labels else OPENING
+        if not (chosen := chooser.choose(labels, min(count, most - len(labels)))):
             break
-        read += chosen
-        labels |= frames.read(chosen)
-    return in_order(labels, shots)
+        labels |= {frame: known[frame] for frame in chosen}
+    return {frame: labels[frame] for frame in frames if frame in labels}
 
 
-def _thinned(labels: Mapping[Shot, str], most: int) -> dict[Shot, str]:
+def _thinned(labels: Mapping[IndexedFrame, str], most: int) -> dict[IndexedFrame, str]:
     """Return at most so many, evenly spaced. Rare answers lose theirs last."""
-    by_answer: dict[str, list[Shot]] = {}
-    for shot, answer in labels.items():
-        by_answer.setdefault(answer, []).append(shot)
-    kept: set[Shot] = set()
-    for done, shots in enumerate(sorted(by_answer.values(), key=len)):
-        kept |= set(spread(shots, (most - len(kept)) // (len(by_answer) - done)))
-    return {shot: answer for shot, answer in labels.items() if shot in kept}
+    by_answer: dict[str, list[IndexedFrame]] = {}
+    for frame, answer in labels.items():
+        by_answer.setdefault(answer, []).append(frame)
+    kept: set[IndexedFrame] = set()
+    for done, frames in enumerate(sorted(by_answer.values(), key=len)):
+        kept |= set(spread(frames, (most - len(kept)) // (len(by_answer) - done)))
+    return {frame: answer for frame, answer in labels.items() if frame in kept}

@@ -6,34 +6,32 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from vlm_genai_ros.core.record import NO, YES
+from vlm_genai_ros.labels.split import folds
+from vlm_genai_ros.recordings.index import IndexedFrame
 from vlm_genai_ros.scout.head import Head
 from vlm_genai_ros.teaching.fitting import Fitter, Prior
-from vlm_genai_ros.teaching.footage import Shot, embeddings_of
-from vlm_genai_ros.teaching.labelled import apart
 
 _STRETCHES = 5
-# Seconds on each side of a held-out stretch that do not teach either.
-_MARGIN = 2.0
 _FEWEST = 5
 
 
-def on_sample(head: Head, fitter: Fitter, sample: Mapping[Shot, str]) -> str:
+def on_sample(head: Head, views: np.ndarray, sample: Mapping[IndexedFrame, str]) -> str:
     """Score the head on the scoring sample."""
     if lacking := _too_few(sample, head.answers):
         return f'Cannot tell how good it is: the scoring sample has {lacking}. Label more of it.'
-    said = _answers(head, fitter.views(embeddings_of(list(sample))))
+    said = _answers(head, views)
     return f'On the scoring sample: {_figures(said, list(sample.values()), head.answers)}.'
 
 
-def held_out(fitter: Fitter, labels: Mapping[Shot, str], views: np.ndarray, prior: Prior) -> str:
+def held_out(
+    fitter: Fitter, labels: Mapping[IndexedFrame, str], views: np.ndarray, prior: Prior
+) -> str:
     """Score each stretch of the labelled frames by a head that was fitted without it."""
     if lacking := _too_few(labels, fitter.answers):
         return f'Cannot tell how good it is: the labels have {lacking}.'
-    shots, truth = list(labels), list(labels.values())
-    index = {shot: place for place, shot in enumerate(shots)}
+    truth = list(labels.values())
     said: list[str] = []
-    for stretch in np.array_split(np.arange(len(shots)), _STRETCHES):
-        rest = [index[s] for s in apart(shots, [shots[i] for i in stretch], _MARGIN)]
+    for stretch, rest in folds(list(labels), _STRETCHES):
         if missing := set(fitter.answers) - {truth[i] for i in rest}:
             return (
                 f'Cannot tell how good it is: every {min(missing)} is in one stretch. Add a '
@@ -43,7 +41,7 @@ def held_out(fitter: Fitter, labels: Mapping[Shot, str], views: np.ndarray, prio
     return f'On {_STRETCHES} stretches, each held out: {_figures(said, truth, fitter.answers)}.'
 
 
-def _too_few(labels: Mapping[Shot, str], answers: Sequence[str]) -> str:
+def _too_few(labels: Mapping[IndexedFrame, str], answers: Sequence[str]) -> str:
     counts = Counter(labels.values())
     rarest = min(answers, key=lambda answer: counts[answer])
     return f'{counts[rarest]} of the {_FEWEST} {rarest} needed' * (counts[rarest] < _FEWEST)

@@ -47,7 +47,7 @@ class HttpBackend:
 
     def load(self) -> None:
         """Set up the client. The server need not be up yet."""
-        headers = {'Content-Type': 'application/json', **_credentials(self._url, self._key)}
+        headers = _headers(self._url, self._key)
         self._connection, self._open = Connection(self._url, headers), True
 
     def input_size(self, settings: Settings) -> tuple[int, int] | None:
@@ -114,7 +114,7 @@ class HttpBackend:
         cancel: threading.Event,
     ) -> Reply | Refusal:
         """Send once. Every reply passes through here, so this is where secrets are removed."""
-        response = self._connection.post(json.dumps(body).encode(), deadline, cancel)
+        response = self._connection.send(json.dumps(body).encode(), deadline, cancel)
         via = self._connection.via
         if response is None:
             raise self._unavailable(
@@ -135,6 +135,15 @@ class HttpBackend:
         words = without_secrets(result.words, secrets, _SHORTEST_SECRET_IN_ERRORS)
         broke = 'insufficient_quota' in response.text
         return Refusal(result.status, words[:4000], response.asked_delay, broke, via)
+
+
+def request_headers(settings: Settings) -> dict[str, str]:
+    """Return the headers of a request to the server that the settings name."""
+    return _headers(chat_url(settings.http_server_url), _key_for(settings))
+
+
+def _headers(url: str, key: str) -> dict[str, str]:
+    return {'Content-Type': 'application/json', **_credentials(url, key)}
 
 
 def _key_for(settings: Settings) -> str:

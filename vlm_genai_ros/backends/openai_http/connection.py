@@ -59,8 +59,10 @@ class Connection:
         self._thread = threading.Thread(target=self._loop.run_forever, name='http', daemon=True)
         self._thread.start()
 
-    def post(self, content: bytes, deadline: float, cancel: threading.Event) -> Response | None:
-        """Return None at the deadline, with the connection closed."""
+    def send(
+        self, content: bytes | None, deadline: float, cancel: threading.Event
+    ) -> Response | None:
+        """POST the content, or else GET. At the deadline, close the connection and return None."""
         if not cancel.is_set():
             future = asyncio.run_coroutine_threadsafe(self._exchange(content), self._loop)
             while not cancel.is_set() and (left := deadline - time.monotonic()) > 0:
@@ -80,10 +82,10 @@ class Connection:
         self._thread.join()
         self._loop.close()
 
-    async def _exchange(self, content: bytes) -> Response:
-        data = bytearray()
+    async def _exchange(self, content: bytes | None) -> Response:
+        data, method = bytearray(), 'GET' if content is None else 'POST'
         try:
-            async with self._client.stream('POST', self._url, content=content) as response:
+            async with self._client.stream(method, self._url, content=content) as response:
                 async for piece in response.aiter_bytes():
                     data += piece
                     if len(data) > MAX_REPLY_BYTES:

@@ -5,17 +5,17 @@ import { $, answerKeys, draw, flash, pictureUrl } from './view.js';
 const page = {
   state: null, // The server's latest word.
   check: '',
-  reels: [],
+  streams: [],
   queue: [], // The frame that is asked about, then the next.
   cursor: null, // Another frame that the person went to look at.
-  anchor: null, // Where a stretch starts, on the cursor's reel.
+  anchor: null, // Where a stretch starts, on the cursor's stream.
   history: [],
   pending: 0,
 };
 const GONE = 'vlm-genai label does not answer. Start it again, and open its new URL.';
 const shown = () => page.cursor ?? page.queue[0];
 const redraw = () => page.state && draw(page, shown());
-const same = (a, b) => a?.reel === b?.reel && a?.index === b?.index;
+const same = (a, b) => a?.stream === b?.stream && a?.index === b?.index;
 const upcoming = new Image();
 let requests = Promise.resolve();
 
@@ -34,19 +34,19 @@ async function post(action, body) {
 
 async function refresh() {
   const { check } = page;
-  const held = page.queue.map(({ reel, index }) => [reel, index]);
-  const state = await post('state', { check, held, known: page.reels.map((r) => r.times.length) });
-  state.reels.forEach(({ name, times, files }, number) => {
-    const reel = page.reels[number] ?? { times: [], files: [] };
-    page.reels[number] = { name, times: reel.times.concat(times), files: reel.files.concat(files) };
+  const held = page.queue.map(({ stream, index }) => [stream, index]);
+  const state = await post('state', { check, held, known: page.streams.map((r) => r.times.length) });
+  state.streams.forEach(({ name, times, files }, number) => {
+    const stream = page.streams[number] ?? { times: [], files: [] };
+    page.streams[number] = { name, times: stream.times.concat(times), files: stream.files.concat(files) };
   });
   page.state = state;
   page.check ||= state.check;
   if (state.check === page.check) {
-    const offers = state.offers.map(([reel, index, use]) => ({ reel, index, use }));
+    const offers = state.offers.map(([stream, index, use]) => ({ stream, index, use }));
     page.queue.push(...offers.filter((offer) => !page.queue.some((other) => same(offer, other))));
   }
-  if (page.queue[1]) upcoming.src = pictureUrl(page.queue[1].reel, page.queue[1].index);
+  if (page.queue[1]) upcoming.src = pictureUrl(page.queue[1].stream, page.queue[1].index);
   if ($('alert').textContent === GONE) warn('');
 }
 
@@ -92,22 +92,22 @@ function take(save) {
 
 function answer(text, colour) {
   const { check } = page;
-  const { reel, index, use = '' } = shown();
+  const { stream, index, use = '' } = shown();
   const [first, last] = [index, page.anchor ?? index].sort((a, b) => a - b);
   take(async () => {
-    const change = await post('answer', { check, reel, first, last, use, answer: text });
+    const change = await post('answer', { check, stream, first, last, use, answer: text });
     return () => post('undo', { change });
   });
-  page.queue = page.queue.filter((o) => o.reel !== reel || o.index < first || o.index > last);
+  page.queue = page.queue.filter((o) => o.stream !== stream || o.index < first || o.index > last);
   flash(text, colour);
 }
 
 function skip() {
   if (page.cursor || !page.queue.length) return back();
-  const { check, queue: [{ reel, index }] } = page;
+  const { check, queue: [{ stream, index }] } = page;
   take(async () => {
-    await post('skip', { check, reel, index, skipped: true });
-    return () => post('skip', { check, reel, index, skipped: false });
+    await post('skip', { check, stream, index, skipped: true });
+    return () => post('skip', { check, stream, index, skipped: false });
   });
   page.queue.shift();
   flash('skipped', 7);
@@ -132,17 +132,17 @@ function back() {
   Object.assign(page, { cursor: null, anchor: null });
 }
 
-function look(reel, wanted) {
-  const index = Math.min(wanted, page.reels[reel].times.length - 1);
-  if (index < 0 && !page.reels[reel].times.length) return;
-  if (reel !== shown()?.reel) page.anchor = null;
-  const spot = { reel, index: Math.max(index, 0) };
-  page.cursor = page.anchor === null && same(spot, page.queue[0]) ? null : spot;
+function look(stream, wanted) {
+  const index = Math.min(wanted, page.streams[stream].times.length - 1);
+  if (index < 0 && !page.streams[stream].times.length) return;
+  if (stream !== shown()?.stream) page.anchor = null;
+  const frame = { stream, index: Math.max(index, 0) };
+  page.cursor = page.anchor === null && same(frame, page.queue[0]) ? null : frame;
 }
 
 function move(steps) {
   $('context').hidden = false;
-  if (shown()) look(shown().reel, shown().index + steps);
+  if (shown()) look(shown().stream, shown().index + steps);
 }
 
 function mark() {
@@ -190,10 +190,10 @@ function scrub(event) {
   if (!track || event.buttons !== 1) return;
   track.setPointerCapture(event.pointerId);
   const { left, width } = track.getBoundingClientRect();
-  const { times } = page.reels[track.dataset.reel];
+  const { times } = page.streams[track.dataset.stream];
   const time = times.at(-1) * (event.clientX - left) / width;
   const after = times.findIndex((other) => other >= time);
-  look(Number(track.dataset.reel), after < 0 ? times.length : after);
+  look(Number(track.dataset.stream), after < 0 ? times.length : after);
   redraw();
 }
 

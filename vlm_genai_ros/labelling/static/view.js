@@ -1,7 +1,7 @@
 // Draws the page from its state. Users' text only ever goes into text nodes.
 
 export const $ = (id) => document.getElementById(id);
-export const pictureUrl = (reel, index) => `frames/${reel}/${index}.jpg`;
+export const pictureUrl = (stream, index) => `frames/${stream}/${index}.jpg`;
 const NEIGHBOURS = 4;
 const USES = { teach: 'to teach', score: 'to score' };
 
@@ -43,9 +43,9 @@ export function draw(page, shown) {
   const { state } = page;
   const check = state.checks.find(({ name }) => name === page.check);
   const marks = state.check === page.check ? state.marks : [];
-  const answerAt = (reel, index) => {
-    const time = page.reels[reel].times[index];
-    const covers = ([own, start, end]) => own === reel && start - 1e-6 <= time && time <= end + 1e-6;
+  const answerAt = (stream, index) => {
+    const time = page.streams[stream].times[index];
+    const covers = ([own, start, end]) => own === stream && start - 1e-6 <= time && time <= end + 1e-6;
     return marks.find(covers)?.[3];
   };
   say('question', check.question);
@@ -69,20 +69,20 @@ function drawStage(page, check, shown, answerAt) {
   $('caption').classList.toggle('away', Boolean(page.cursor));
   if (!shown) {
     const waiting = page.pending || page.state.read < 1;
-    const ended = page.reels.some(({ times }) => times.length)
+    const ended = page.streams.some(({ times }) => times.length)
       ? 'No frame is left to ask about.' : 'No frame could be read.';
     say('empty', waiting ? 'Looking for the next frame…' : ended);
     say('caption', '');
     return;
   }
-  const url = pictureUrl(shown.reel, shown.index);
+  const url = pictureUrl(shown.stream, shown.index);
   if ($('picture').getAttribute('src') !== url) $('picture').src = url;
   const [left, top, right, bottom] = check.region.map((share) => 100 * share);
   $('region').hidden = !check.region.length;
   $('region').style.inset = `${top}% ${100 - right}% ${100 - bottom}% ${left}%`;
 
-  const { times, files } = page.reels[shown.reel];
-  const answer = answerAt(shown.reel, shown.index);
+  const { times, files } = page.streams[shown.stream];
+  const answer = answerAt(shown.stream, shown.index);
   let parts = [files[shown.index] || clock(times[shown.index]), USES[shown.use]];
   if (page.cursor) parts.push(answer && `labelled “${answer}”`, 'Esc goes back');
   if (page.anchor !== null) {
@@ -117,26 +117,26 @@ function drawStrip(page, check, shown, answerAt) {
   for (const button of $('strip').children) {
     const step = Number(button.dataset.step);
     const index = shown?.index + step;
-    button.disabled = !shown || !(index in page.reels[shown.reel].times);
+    button.disabled = !shown || !(index in page.streams[shown.stream].times);
     if (button.disabled || $('context').hidden) continue;
-    const colour = check.answers.indexOf(answerAt(shown.reel, index));
+    const colour = check.answers.indexOf(answerAt(shown.stream, index));
     button.className = `${step ? '' : 'here'} ${colour < 0 ? '' : `labelled a${colour}`}`;
-    const url = pictureUrl(shown.reel, index);
+    const url = pictureUrl(shown.stream, index);
     if (button.firstChild.getAttribute('src') !== url) button.firstChild.src = url;
   }
 }
 
 function drawTimelines(page, check, shown, marks) {
-  fill($('timelines'), check.reels, () => check.reels.map((reel) => {
-    const title = element('p', '', element('span', '', page.reels[reel].name), element('span', ''));
+  fill($('timelines'), check.streams, () => check.streams.map((stream) => {
+    const title = element('p', '', element('span', '', page.streams[stream].name), element('span', ''));
     const track = element('div', 'track', element('div', ''), element('div', ''));
-    track.dataset.reel = reel;
+    track.dataset.stream = stream;
     track.title = 'Upper marks teach, lower marks score. Click or drag to look around.';
     return element('div', 'timeline', title, track);
   }));
   for (const track of $('timelines').querySelectorAll('.track')) {
-    const reel = Number(track.dataset.reel);
-    const { times } = page.reels[reel];
+    const stream = Number(track.dataset.stream);
+    const { times } = page.streams[stream];
     const length = times.at(-1) || 0;
     const bar = (className, start, end) => {
       const made = element('i', className);
@@ -144,13 +144,13 @@ function drawTimelines(page, check, shown, marks) {
       made.style.width = `${100 * (end - start) / (length || 1)}%`;
       return made;
     };
-    const own = marks.filter((mark) => mark[0] === reel);
+    const own = marks.filter((mark) => mark[0] === stream);
     track.previousSibling.lastChild.textContent = clock(length);
     fill(track.firstChild, [own, length], () => [own.reduce((all, [, start, end, answer, use]) => {
       all.append(bar(`a${check.answers.indexOf(answer)} ${use || 'both'}`, start, end));
       return all;
     }, new DocumentFragment())]);
-    const now = shown?.reel === reel ? times[shown.index] : null;
+    const now = shown?.stream === stream ? times[shown.index] : null;
     fill(track.lastChild, [now, page.anchor, length], () => {
       if (now === null) return [];
       const ends = [times[page.anchor] ?? now, now].sort((a, b) => a - b);

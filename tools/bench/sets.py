@@ -1,0 +1,88 @@
+"""The five labelled sets of real footage, each with a part to choose on and a part to score on."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vlm_genai_ros.labels.label_set import LabelSet
+from vlm_genai_ros.recordings.index import IndexedFrame
+from vlm_genai_ros.settings.configuration import at_startup
+from vlm_genai_ros.settings.fields import Settings
+
+
+@dataclass(frozen=True)
+class LabelledSet:
+    """A folder with `labels.csv`. Its first recording is `a`, and the others are `b`."""
+
+    name: str
+    recordings: Sequence[str]
+    questions: Mapping[str, str]
+    choices: Sequence[str] = field(default=())
+
+    def settings(self, **more: Any) -> Settings:
+        """Return the settings with its checks, under which the scout sees every frame."""
+        values: dict[str, Any] = {'check_names': list(self.questions), 'scout_rate': 10.0}
+        for check, question in self.questions.items():
+            values[f'checks.{check}.question'] = question
+            values[f'checks.{check}.choices'] = list(self.choices)
+        return at_startup(values | more)
+
+    def sources(self, data: Path, part: str) -> list[str]:
+        """Return the recordings of the part `a` or `b`."""
+        names = self.recordings[:1] if part == 'a' else self.recordings[1:]
+        return [str(data / self.name / name) for name in names]
+
+    def labelled(
+        self, data: Path, part: str, settings: Settings
+    ) -> dict[str, dict[IndexedFrame, str]]:
+        """Return each check's labelled frames of a part."""
+        labels = LabelSet.open(
+            [data / self.name / 'labels.csv'], self.sources(data, part), settings
+        )
+        frames = [entry for recording in labels.recordings for entry, _ in recording.read()]
+        return {check: labels.split(check, frames).teaching for check in self.questions}
+
+
+def _is_there(**things: str) -> dict[str, str]:
+    return {check: f'Is there {thing}?' for check, thing in things.items()}
+
+
+CORRIDORS = LabelledSet(
+    'corridors',
+    ('a.mp4', 'b.mp4', 'c.mp4'),
+    _is_there(
+        chair='a chair',
+        exit='an exit sign',
+        clock='a clock',
+        extinguisher='a fire extinguisher',
+        bin='a trash bin',
+    ),
+)
+DIVES = LabelledSet('dives', 'ab', _is_there(buoy='a buoy', gate='a gate'))
+THERMAL = LabelledSet(
+    'thermal', 'ab', _is_there(car='a car', person='a person', bicycle='a bicycle')
+)
+LIGHTS = LabelledSet(
+    'lights',
+    ('a.mp4', 'b.mp4'),
+    {'light': 'What does the traffic light show?'},
+    ('green', 'yellow', 'red', 'no light'),
+)
+RIDES = LabelledSet(
+    'rides', [f'{ride}.mp4' for ride in 'abcde'], {'obstacle': 'Is there an obstacle close ahead?'}
+)
+SETS = (CORRIDORS, DIVES, THERMAL, LIGHTS, RIDES)
+
+
+def f1_of(answer: str, said: np.ndarray, truth: np.ndarray) -> float:
+    """Return the F1 of one answer."""
+    wholes = (said == answer).sum() + (truth == answer).sum()
+    return float(2 * ((said == answer) & (truth == answer)).sum() / max(wholes, 1))
+
+
+def mean_f1(said: np.ndarray, truth: np.ndarray) -> float:
+    """Return the mean of each labelled answer's F1, on which a constant answer scores badly."""
+    return float(np.mean([f1_of(answer, said, truth) for answer in set(truth)]))

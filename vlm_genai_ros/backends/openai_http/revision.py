@@ -1,0 +1,46 @@
+"""Tells one version of a server's model from another, as far as its model list does."""
+
+import hashlib
+import json
+import threading
+import time
+from contextlib import closing
+from typing import Any
+from urllib.parse import urlsplit
+
+from vlm_genai_ros.backends.openai_http.backend import request_headers
+from vlm_genai_ros.backends.openai_http.connection import Connection
+from vlm_genai_ros.core.errors import BackendError
+from vlm_genai_ros.settings.endpoint import chat_url
+from vlm_genai_ros.settings.fields import Settings
+
+_TIMEOUT_SECONDS, _DAY = 3.0, 86400
+# vLLM makes up new permissions for each reply, and llama.cpp tells whether the model is loaded.
+_ALWAYS_CHANGING = ('permission', 'status')
+
+
+def model_revision(settings: Settings) -> str:
+    """Return a hash of the model's entry in the list, or nothing if the server gives none."""
+    url = urlsplit(chat_url(settings.http_server_url))
+    url = url._replace(path=url.path.removesuffix('chat/completions') + 'models')
+    with closing(Connection(url.geturl(), request_headers(settings))) as connection:
+        entry = _entry(connection, settings.model_path)
+        created = entry.get('created')
+        # Some servers give the time of the request here, and others that of the model.
+        if isinstance(created, int | float) and abs(created - time.time()) < _DAY:
+            time.sleep(1.1)
+            if _entry(connection, settings.model_path).get('created') != created:
+                del entry['created']
+    return hashlib.sha256(json.dumps(entry, sort_keys=True).encode()).hexdigest() * bool(entry)
+
+
+def _entry(connection: Connection, model: str) -> dict[str, Any]:
+    try:
+        response = connection.send(None, time.monotonic() + _TIMEOUT_SECONDS, threading.Event())
+        listed = json.loads(response.text)['data'] if response else []
+        own = [each for each in listed if each['id'] in (model, f'{model}:latest')]
+        # A server with one model answers with it under any name.
+        (entry,) = own[:1] or listed
+        return {name: value for name, value in entry.items() if name not in _ALWAYS_CHANGING}
+    except (BackendError, ValueError, LookupError, TypeError):
+        return {}

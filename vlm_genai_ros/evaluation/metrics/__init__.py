@@ -1,0 +1,1 @@
+"""The figures of one check, with their intervals."""

@@ -1,0 +1,107 @@
+"""One check's frames and labels at one moment: what is labelled, and what may be asked next."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+
+import numpy as np
+
+from vlm_genai_ros.labelling.previews import FrameKey, Stream
+from vlm_genai_ros.labels.ranges import SLACK
+from vlm_genai_ros.labels.reading import SCORE, TEACH, Label
+from vlm_genai_ros.labels.split import Reserve
+from vlm_genai_ros.teaching.trainer import FEWEST_OF_EACH
+
+# The labels of each use that a check needs.
+GOAL = 40
+# The fewest of each answer that give a score worth reading.
+_FEWEST_TO_SCORE = 5
+GOLDEN = (5**0.5 - 1) / 2
+
+
+class StreamProgress:
+    """One check on one stream. Its arrays have an entry for each frame."""
+
+    def __init__(self, number: int, stream: Stream, labels: Sequence[Label]) -> None:
+        self.number, self.stream, self.labels = number, stream, labels
+        self.complete, previews = stream.complete, stream.previews[:]
+        self.times = np.array([preview.frame.time for preview in previews], float)
+        reserve = Reserve(self.times)
+        self.margin = reserve.margin
+        free = ~self.near(labels, 0) & (self.complete or reserve.is_settled)
+        scoring = [label for label in labels if label.use == SCORE]
+        self.for_teaching = free & reserve.clear & ~self.near(scoring, self.margin)
+        drawable = reserve.inside & np.array([preview.scorable for preview in previews], bool)
+        teaching = [label for label in labels if label.use != SCORE]
+        self.for_scoring = free & drawable & ~self.near(teaching, self.margin)
+        # From a random start, each frame is as likely as any other to be drawn early, and the
+        # golden ratio spreads the early ones out.
+        start = np.random.default_rng(number + 1).random()
+        self.draw_order = (start + np.cumsum(drawable) * GOLDEN) % 1
+
+    def near(self, labels: Sequence[Label], margin: float) -> np.ndarray:
+        """Say of each frame whether it lies in one of the labels, or within `margin` of one."""
+        reach = max(margin - SLACK, SLACK)
+        starts = np.sort([label.start - reach for label in labels])
+        ends = np.sort([label.end + reach for label in labels])
+        return np.searchsorted(starts, self.times, 'right') > np.searchsorted(ends, self.times)
+
+
+class CheckProgress:
+    """One check on all its streams."""
+
+    def __init__(
+        self,
+        streams: Mapping[int, StreamProgress],
+        answers: Sequence[str],
+        skipped: Collection[FrameKey],
+    ) -> None:
+        self.streams, self.answers, self.skipped = streams, answers, set(skipped)
+        labels = {label for own in streams.values() for label in own.labels}
+        self.count = len(labels)
+        self.teaching = Counter(label.answer for label in labels if label.use != SCORE)
+        self.scoring = Counter(label.answer for label in labels if label.use != TEACH)
+
+    def sample(self, size: int) -> list[FrameKey]:
+        """Return the next frames of the random sample."""
+        order = sorted(
+            (own.draw_order[index], (own.number, int(index)))
+            for own in self.streams.values()
+            for index in np.flatnonzero(own.for_scoring)
+        )
+        return [frame for _, frame in order if frame not in self.skipped][: max(size, 0)]
+
+    def owed(self, progress: float) -> list[FrameKey]:
+        """Return what the sample lacks. While reading goes on, later frames keep their share."""
+        return self.sample(round(GOAL * progress) - self.scoring.total())
+
+    def open_to_teach(self, held: Collection[FrameKey] = ()) -> dict[int, np.ndarray]:
+        """Say, by stream, which frames may be asked for teaching."""
+        masks = {number: own.for_teaching.copy() for number, own in self.streams.items()}
+        for number, index in (*self.skipped, *held):
+            masks[number][index] = False
+        return masks
+
+    @property
+    def rare(self) -> list[str]:
+        """The answers that there are too few examples of to teach from."""
+        return [answer for answer in self.answers if self.teaching[answer] < FEWEST_OF_EACH]
+
+    @property
+    def unscored(self) -> list[str]:
+        """The answers that the scoring sample has too few of."""
+        return [answer for answer in self.answers if self.scoring[answer] < _FEWEST_TO_SCORE]
+
+    @property
+    def exhausted(self) -> dict[str, bool]:
+        """Whether each use has no frame left to ask."""
+        teachable = any(mask.any() for mask in self.open_to_teach().values())
+        return {TEACH: not teachable, SCORE: not self.sample(1)}
+
+    @property
+    def filled(self) -> bool:
+        """Whether each use has reached its goal, or has run out of frames."""
+        counts = {TEACH: self.teaching.total(), SCORE: self.scoring.total()}
+        complete = all(own.complete for own in self.streams.values())
+        return all(
+            counts[use] >= GOAL or (out and complete) for use, out in self.exhausted.items()
+        )

@@ -1,0 +1,1 @@
+"""Label files, which frames their rows are about, and which of those teach or score."""

@@ -1,0 +1,1 @@
+"""Writing results so that a crash leaves no half file, and no user's file is lost."""

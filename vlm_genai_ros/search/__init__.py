@@ -1,0 +1,1 @@
+"""Finds the moments of recordings that fit a text."""
