@@ -14,7 +14,7 @@ unexport SOURCE
 export VLM_DEMO_SOURCE := $(value SOURCE)
 export OPENVINO_TELEMETRY_OPTOUT := 1
 
-.PHONY: setup scout venv chromium torch demo lint test test-server test-distros parity bench soak lock
+.PHONY: setup scout venv chromium messages torch demo lint test test-server test-distros parity bench soak lock
 
 setup: venv
 	@$(BIN)/vlm-genai prepare
@@ -28,6 +28,9 @@ venv:
 chromium:
 	@tools/install_chromium.sh
 
+messages: venv
+	@$(BIN)/python tools/build_messages.py
+
 torch:
 	@$(PYTHON) tools/setup_env.py $(TORCH) torch
 
@@ -40,7 +43,7 @@ lint: venv
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test: setup scout chromium lint
+test: setup scout chromium messages lint
 	$(BIN)/python -m pytest $(PARALLEL) $(ARGS)
 
 test-server: setup torch
@@ -49,7 +52,7 @@ test-server: setup torch
 test-distros:
 	$(MAKE) test VENV=.venv-jazzy FLAVOUR=jazzy PYTHON=$(PYTHON312)
 	$(MAKE) test VENV=.venv-py310 FLAVOUR=kilted PYTHON=$(PYTHON310)
-	$(MAKE) setup scout VENV=.venv-jammy FLAVOUR=jammy PYTHON=$(PYTHON310)
+	$(MAKE) setup scout messages VENV=.venv-jammy FLAVOUR=jammy PYTHON=$(PYTHON310)
 	.venv-jammy/bin/python -m pytest $(PARALLEL) $(ARGS)
 
 parity: setup torch
@@ -58,10 +61,10 @@ parity: setup torch
 bench: setup scout torch
 	PYTHONPATH=test:$$PYTHONPATH $(BIN)/python -m tools.bench $(ARGS)
 
-soak: setup scout
+soak: setup scout messages
 	PYTHONPATH=test:$$PYTHONPATH $(BIN)/python -m tools.soak $(ARGS)
 
 # Needs uv. One file serves Python 3.10 to 3.13.
 lock:
 	uv pip compile --quiet --universal --python-version 3.10 --no-header --no-annotate --all-extras \
-		--upgrade setup.py requirements/dev.txt --output-file requirements/lock.txt
+		--upgrade setup.py requirements/dev.txt requirements/messages.txt --output-file requirements/lock.txt

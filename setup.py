@@ -69,6 +69,7 @@ setup(
             'ros-rclpy[fastrtps]>=9.1.2,<10',
             'ros-sensor-msgs>=5.5.1,<5.6',
             'ros-std-srvs>=5.5.1,<5.6',
+            'ros-visualization-msgs>=5.5.1,<5.6',
         ],
     },
     entry_points={

@@ -12,7 +12,7 @@ from launch_ros.parameter_descriptions import ParameterValue
 
 from vlm_genai_ros.settings.configuration import overlaid, typed_value
 from vlm_genai_ros.settings.fields import SPECS
-from vlm_genai_ros.settings.params_file import read_params, read_sim_time
+from vlm_genai_ros.settings.params_file import read_params
 from vlm_genai_ros.settings.values import Rule
 
 PACKAGE = 'vlm_genai_ros'
@@ -43,9 +43,10 @@ def _nodes(context: LaunchContext) -> list[Node]:
     # Given both, ROS would let a file's section for the node win over the arguments.
     file = given['params_file']
     texts = overlaid(read_params(file, full_name), {n: given[n] for n in SPECS if given[n]})
+    from_file = texts.pop('use_sim_time', '')
     values = {name: typed_value(name, text) for name, text in texts.items()}
     clock = {}
-    if sim_time := given['use_sim_time'] or read_sim_time(file, full_name):
+    if sim_time := given['use_sim_time'] or from_file:
         clock['use_sim_time'] = Rule(bool).read('use_sim_time', sim_time)
 
     def node(executable: str, parameters: dict[str, Any], image: str) -> Node:

@@ -20,6 +20,7 @@ VERDICTS = {
         'No',
         'no.',
         'No, it is shut.',
+        'No, I cannot see anything in the way.',
         "No, I can't see a person in the image.",
         '<think>yes?</think>No',
         'yes?</think>No',
@@ -42,6 +43,10 @@ VERDICTS = {
         'No, I cannot see the image.',
         'No, it is too dark to tell.',
         'No. It is not possible to determine that.',
+        'No, I cannot see anything, the image is too dark.',
+        'No, sorry, I am not able to help with that.',
+        'No, the picture is completely black.',
+        'No, wait, let me look again at',
     ],
 }
 

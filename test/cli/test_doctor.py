@@ -1,3 +1,8 @@
+import pytest
+
+from support.server import completion
+
+
 def test_a_healthy_installation(cli_process):
     done = cli_process('doctor')
     assert (done.returncode, [line[:2] for line in done.stdout.splitlines()]) == (0, ['ok'] * 4)
@@ -24,3 +29,10 @@ def test_a_fallback_does_not_hide_a_dead_server(cli, server):
     done = cli('doctor', local_fallback=True, **server.parameters)
     assert (done.returncode, 'FAIL  Server' in done.stdout) == (1, True)
     assert 'ok    Local fallback' in done.stdout
+
+
+@pytest.mark.parametrize('said', ['Red.', 'I see no picture.'])
+def test_a_server_that_ignores_the_picture_fails(cli, server, said):
+    server.respond = lambda body: completion(said)
+    done = cli('doctor', **server.parameters)
+    assert (done.returncode, 'does not see them' in done.stdout) == (1, True)

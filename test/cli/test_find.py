@@ -62,7 +62,12 @@ def test_distinct_moments_with_the_models_word_and_their_pictures(cli, bag, serv
     assert [x['confirmed'] for x in by_time] == [None, True, False]
     assert done.returncode == 1 and 'no such model' in by_time[0]['error']
     pictures = {file.name for file in tmp_path.glob('*.jpg')}
-    assert pictures == {'contact-sheet.jpg', 'mine.jpg', *(x['picture'] for x in found)}
+    assert pictures == {
+        'contact-sheet.jpg',
+        'found-07.jpg',
+        'mine.jpg',
+        *(x['picture'] for x in found),
+    }
     cat = resize(photo('cat'), (320, 240)).astype(int)
     assert np.abs(load_image(tmp_path / found[1]['picture']) - cat).mean() < 5
 

@@ -21,8 +21,8 @@ def test_its_labels_are_scored_by_evaluate_and_it_ends_with_the_next_step(cli, s
         with httpx.Client(base_url=process.url, trust_env=False, timeout=60) as client:
             asking = {'check': 'red', 'held': [], 'known': []}
             while not (state := client.post('state', json=asking).json())['checks'][0]['filled']:
-                for reel, index, use in state['offers']:
-                    spot = {'reel': reel, 'first': index, 'last': index, 'use': use}
+                for stream, index, use in state['offers']:
+                    spot = {'stream': stream, 'first': index, 'last': index, 'use': use}
                     client.post('answer', json=spot | {'check': 'red', 'answer': 'yes'})
         process.send_signal(signal.SIGTERM)
         _, said = process.communicate(timeout=60)

@@ -9,7 +9,7 @@ from PIL import Image
 
 from support.pictures import solid
 from support.recordings import coloured, noise, write_bag, write_video
-from support.server import by_colour, jpegs_of
+from support.server import by_colour, completion, jpegs_of
 
 
 def records_of(done):
@@ -167,3 +167,17 @@ def test_lost_evidence_gives_status_1(cli, server, tmp_path):
     bag = write_bag(tmp_path / 'run', coloured('r'))
     done = cli('replay', bag, evidence_path=tmp_path / 'kept', **values, **server.parameters)
     assert (done.returncode, 'Evidence was lost' in done.stderr) == (1, True)
+
+
+def test_a_robots_evidence_folder_is_left_alone(cli, server, tmp_path):
+    values = {
+        'check_names': ['c'],
+        'checks.c.question': 'Red?',
+        'evidence_path': f'{tmp_path}/kept',
+    }
+    (file := tmp_path / 'robot.yaml').write_text(json.dumps({'vlm': {'ros__parameters': values}}))
+    bag = write_bag(tmp_path / 'run', coloured('r'))
+    server.respond = lambda body: completion('Yes')
+    done = cli('replay', bag, '--params-file', file, **server.parameters)
+    assert '"state": "yes"' in done.stdout and '-p evidence_path:=DIR' in done.stderr
+    assert not (tmp_path / 'kept').exists()

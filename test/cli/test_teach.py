@@ -41,9 +41,9 @@ def test_a_model_that_is_no_help_loses_its_say(cli, server, tmp_path):
     assert params_in(tmp_path)['checks.cat.second_opinion'] is False
 
 
-def test_an_eager_model_labels_and_a_killed_run_goes_on(cli, server, tmp_path):
+def test_the_model_labels_and_a_killed_run_goes_on(cli, server, tmp_path):
     walk, _ = write_walk(tmp_path)
-    values = CAT | seeing_server(server, yes=0.99, no=0.6)
+    values = CAT | seeing_server(server, yes=0.99, no=0.3)
     arguments = ['teach', walk, '--output', tmp_path / 'out', '--max-labels', '20']
     respond = server.respond
     server.respond = lambda body: (server.count == 8 and server.gate.clear(), respond(body))[1]
@@ -76,7 +76,7 @@ def test_labels_of_one_kind_are_refused_with_what_to_add(cli, tmp_path):
     walk, labels = write_walk(tmp_path, lambda name: 'no')
     done = cli('teach', walk, '--labels', labels, '--output', tmp_path / 'out', **CAT, **NO_MODEL)
     assert (done.returncode, (tmp_path / 'out').exists()) == (2, False)
-    assert 'say only no. Add frames where the answer is yes' in done.stderr
+    assert '0 yes, and it needs 3 of each. Add frames where the answer is yes' in done.stderr
 
 
 def test_every_labels_file_is_read(cli, tmp_path):
@@ -87,3 +87,16 @@ def test_every_labels_file_is_read(cli, tmp_path):
     files = ('--labels', labels, '--labels', more)
     done = cli('teach', walk, *files, '--output', tmp_path / 'out', **CAT, **NO_MODEL)
     assert 'Taught on 27 frames' in done.stdout
+
+
+def test_a_taught_folder_can_move_and_needs_no_model(cli, tmp_path):
+    walk, labels = write_walk(tmp_path)
+    given = {**CAT, **NO_MODEL, 'use_sim_time': 'true', 'model_path': 'never/prepared'}
+    cli('teach', walk, '--labels', labels, '--output', tmp_path / 'out', **given)
+    params = (tmp_path / 'out').rename(tmp_path / 'good') / 'params.yaml'
+    assert params_in(params.parent).keys() == {
+        *(name.replace('__', '.') for name in given),
+        *('checks.cat.taught', 'config_version'),
+    }
+    done = cli('replay', 'sample:cat', '--params-file', params)
+    assert (done.returncode, '"state": "yes"' in done.stdout) == (0, True)

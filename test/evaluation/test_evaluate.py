@@ -18,7 +18,7 @@ BOTH = {'red': {'model_path': 'red'}, 'green': {'model_path': 'green'}}
 
 
 def picture(red, green=0.0):
-    return np.full((16, 16, 3), (255 * red, 255 * green, 0), np.uint8)
+    return np.full((16, 16, 3), (255 * red, 255 * green, 90), np.uint8)
 
 
 def events(tmp_path, parts):

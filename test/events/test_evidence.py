@@ -20,7 +20,7 @@ from vlm_genai_ros.core.frames import SECOND
 from vlm_genai_ros.core.record import CheckAnswer, Pose
 from vlm_genai_ros.events import evidence, evidence_folder
 from vlm_genai_ros.events.evidence import Evidence
-from vlm_genai_ros.events.evidence_folder import EvidenceFolder, new_stem
+from vlm_genai_ros.events.evidence_folder import EvidenceFolder
 from vlm_genai_ros.events.poses import PoseTrack
 from vlm_genai_ros.monitoring.health import Level
 
@@ -33,7 +33,7 @@ class Watched(Rig):
         self.folder, self.shown, self.listening = folder, [], True
         self.has_shown = threading.Semaphore(0)
         self.evidence = self.schedule.evidence = Evidence(self)
-        self.evidence.configure(folder and EvidenceFolder(str(folder)), 1000)
+        self.evidence.configure(folder and EvidenceFolder(str(folder), '/vlm'), 1000)
 
     def is_listening(self):
         return self.listening
@@ -151,16 +151,16 @@ def test_a_full_disk_shows_leaves_no_half_and_is_got_over(tmp_path, monkeypatch)
 
 
 def saved(folder, most=250):
-    folder.save(stem := new_stem(['c', 'yes']), b'j' * 60, b'r' * 40, most)
+    folder.save(stem := folder.new_stem(['c', 'yes']), b'j' * 60, b'r' * 40, most)
     return stem
 
 
 def test_the_oldest_goes_first_across_restarts_and_only_our_own(tmp_path):
-    first = saved(EvidenceFolder(str(tmp_path)))
+    first = saved(EvidenceFolder(str(tmp_path), '/vlm'))
     foreign = {'0.jpg', f'{first} copy.jpg', f'{first}.txt', f'{first.replace("yes", "keep")}.jpg'}
     for name in foreign:
         shutil.copy(tmp_path / f'{first}.jpg', tmp_path / name)
-    folder = EvidenceFolder(str(tmp_path))
+    folder = EvidenceFolder(str(tmp_path), '/vlm')
     kept = [saved(folder) for _ in range(3)][1:]
     ours = {stem + suffix for stem in kept for suffix in ('.jpg', '.json')}
     with pytest.raises(InputError, match='evidence_max_mb'):
@@ -175,7 +175,7 @@ def test_a_clock_that_is_set_back_does_not_make_the_newest_go(tmp_path, monkeypa
             return super().now(zone).replace(year=1972)
 
     monkeypatch.setattr(evidence_folder, '_RESCAN', 0)
-    folder = EvidenceFolder(str(tmp_path))
+    folder = EvidenceFolder(str(tmp_path), '/vlm')
     saved(folder)
     monkeypatch.setattr(evidence_folder, 'datetime', Earlier)
     assert [saved(folder) for _ in range(2)] == sorted(f.stem for f in tmp_path.glob('*.jpg'))
@@ -184,7 +184,7 @@ def test_a_clock_that_is_set_back_does_not_make_the_newest_go(tmp_path, monkeypa
 def test_a_folder_that_cannot_be_written_is_refused_by_name(tmp_path):
     (tmp_path / 'file').touch()
     with pytest.raises(InputError, match=r'evidence_path .*file is not a folder'):
-        EvidenceFolder(str(tmp_path / 'file'))
+        EvidenceFolder(str(tmp_path / 'file'), '/vlm')
 
 
 def test_every_kind_of_record_has_the_pose_at_its_frames_stamp(valid):
@@ -202,3 +202,13 @@ def test_every_kind_of_record_has_the_pose_at_its_frames_stamp(valid):
         assert valid(record)['pose']['position'][0] == pytest.approx(record['timestamp_seconds'])
     rig.now = 200
     assert 'pose' not in rig.look()
+
+
+def test_two_nodes_remove_only_their_own_files(tmp_path):
+    def save(node):
+        folder = EvidenceFolder(str(tmp_path), node)
+        folder.save(stem := folder.new_stem(['c']), b'jpeg', b'{}', most=10)
+        return stem
+
+    theirs, _, ours = save('/a/vlm'), save('/b/vlm'), save('/b/vlm')
+    assert {file.stem for file in tmp_path.iterdir()} == {theirs, ours}

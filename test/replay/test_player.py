@@ -28,7 +28,7 @@ def test_poses_and_evidence(connect, tmp_path, valid, with_evidence):
     recording = Recording(
         str(bag), settings_of(**red, pose_topic='/odom', evidence_path=str(folder))
     )
-    (evidence := Evidence()).configure(EvidenceFolder(str(folder)), 1)
+    (evidence := Evidence()).configure(EvidenceFolder(str(folder), 'replay'), 1)
     answers = replay(recording, connect(), evidence=evidence if with_evidence else None)
     records = [valid(answered.record.as_dict()) for answered in answers]
     assert ['pose' in r and r['pose']['position'][0] for r in records] == [

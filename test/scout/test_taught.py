@@ -29,10 +29,10 @@ def test_a_version_1_file_answers_and_doubts_what_it_has_never_seen():
         return entry.answer, entry.doubt
 
     assert [answer(scene(name, 40)) for name in ('cat', 'rocket')] == [('yes', None), ('no', None)]
-    for blind in (solid('red'), np.zeros((48, 64, 3), np.uint8)):
-        assert answer(blind) == ('unknown', 'unfamiliar')
+    assert answer(solid('red')) == ('unknown', 'unfamiliar')
     alone = settings_with(STORED, checks__cat__second_opinion=False).active_cameras()['']
     assert answer(solid('red'), alone) == ('no', None)
+    assert answer(np.zeros((48, 64, 3), np.uint8), alone) == ('unknown', None)
 
 
 @pytest.mark.parametrize(

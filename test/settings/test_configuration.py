@@ -3,7 +3,7 @@ import pytest
 from support.pictures import settings_of
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.settings.configuration import at_startup, changed, flatten, overlaid
-from vlm_genai_ros.settings.params_file import read_params, read_sim_time, write_params
+from vlm_genai_ros.settings.params_file import read_params, write_params
 
 
 def test_gvagenai_defaults():
@@ -150,7 +150,7 @@ def test_a_fleets_file_gives_the_parameters_of_the_named_node(tmp_path):
         '/**: {ros__parameters: {frame_rate: 1}}\n'
     )
     assert read_params(tmp_path / 'p.yaml', '/b/vlm') == {'prompt': 'B', 'frame_rate': '1'}
-    assert [read_sim_time(tmp_path / 'p.yaml', n) for n in ('/a/vlm', '/b/vlm')] == ['true', '']
+    assert read_params(tmp_path / 'p.yaml', '/a/vlm')['use_sim_time'] == 'true'
 
 
 def test_a_robots_file_gives_only_this_nodes_parameters(tmp_path):

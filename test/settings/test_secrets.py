@@ -7,7 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support.pictures import settings_of
+from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.settings.configuration import changed, flatten
+from vlm_genai_ros.settings.params_file import read_params
 from vlm_genai_ros.settings.secrets import secrets_of, shown_body, shown_url, without_secrets
 
 SECRETS = {
@@ -51,3 +53,28 @@ def test_a_secret_is_found_however_it_is_escaped(secret):
     forms = (secret, quote(secret), quote_plus(secret), html.escape(secret))
     for form in (*forms, json.dumps(secret)[1:-1].replace('/', '\\/')):
         assert without_secrets(f'No {form}.', secrets, 3) == 'No <hidden>.'
+
+
+@pytest.mark.parametrize(
+    'line', ['http_api_key:{}: x', 'http_api_key {}: x', 'http_api_key={}: x']
+)
+def test_a_key_that_ran_into_its_name_is_not_shown(tmp_path, line):
+    key = 'sk-a1b2c3'
+    (tmp_path / 'p.yaml').write_text(f'vlm:\n  ros__parameters:\n    {line.format(key)}\n')
+    with pytest.raises(InputError, match='http_api_key') as raised:
+        read_params(tmp_path / 'p.yaml')
+    assert key not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ('path', 'shown'),
+    [
+        ('/sk-abc/v1', '/<hidden>/v1'),
+        ('/key/hunter/v1', '/key/<hidden>/v1'),
+        ('/v1/0123456789abcdef0123/openai', '/v1/<hidden>/openai'),
+        ('/openai/deployments/gpt-4o-2024-08-06', '/openai/deployments/gpt-4o-2024-08-06'),
+    ],
+)
+def test_a_key_in_the_path_is_hidden(path, shown):
+    host = 'https://a1b2c3d4e5f6g7h8i9.example'
+    assert shown_url(host + path) == host + shown

@@ -18,7 +18,7 @@ CHECK = {'check_names': ['c'], 'checks__c__question': 'Red?'}
 
 
 class FakeModel:
-    name, verdict_tokens = 'openai-http', 1
+    name, verdict_tokens, threshold = 'openai-http', 1, 0.5
 
     def __init__(self, settings):
         self.model = self.identity = settings.model_path

@@ -9,11 +9,9 @@ from support.scenes import CAT, NO_MODEL, SHOWN, scene, write_walk
 from vlm_genai_ros import Vlm
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.frames import SECOND
-from vlm_genai_ros.core.record import CheckAnswer
 from vlm_genai_ros.recordings.fingerprints import find_again
 from vlm_genai_ros.recordings.recording import Recording
 from vlm_genai_ros.scout.taught import read_taught
-from vlm_genai_ros.teaching.model_answers import agreed_threshold
 from vlm_genai_ros.teaching.teach import teach
 
 TRUTH = ['yes' if name == 'cat' else 'no' for name in SHOWN]
@@ -71,18 +69,6 @@ def test_one_event_cannot_tell_how_good_a_check_is(taught_from):
 def test_a_label_between_two_sampled_frames_goes_to_the_nearer(taught_from):
     times = {0.05: 'no', 1: 'no', 2: 'no', 2.95: 'yes', 4: 'yes', 5: 'yes', 7.5: 'no'}
     assert taught_from([(t, answer, '') for t, answer in times.items()]).times == {*range(6)}
-
-
-def test_an_eager_models_threshold_is_found_without_labels():
-    dice = np.random.default_rng(0)
-    truth = dice.random(120) < 0.3
-    chances = 1 / (1 + np.exp(-np.where(truth, 4.5, 0) - dice.normal(0, 0.8, 120)))
-    opinions = {index: CheckAnswer('yes', chance) for index, chance in enumerate(chances)}
-    threshold = agreed_threshold(opinions, 3 * truth + dice.normal(0, 1, 120))
-    assert (
-        np.mean((chances >= threshold) == truth) > 0.95 > 0.75 > np.mean((chances >= 0.5) == truth)
-    )
-    assert agreed_threshold(opinions, dice.normal(0, 1, 120)) is None
 
 
 def test_a_frames_twin_on_another_camera_is_held_out_with_it(tmp_path):

@@ -46,6 +46,9 @@ class Answerer:
         """Return what the model makes of the job."""
         look = partial(self._look_or_hand_over, job)
         try:
+            is_judged = job.camera.checks or job.choices
+            if is_judged and (cause := self._imaging.blindness(job.chunk.frames[-1])):
+                return self._unseen(job, CheckAnswer.unseen(cause))
             if job.settings.change_threshold and not job.on_demand:
                 model, on_fallback = job.backend.identity, bool(fallback_reason(job.backend))
                 return self._gate.outcome(
@@ -55,6 +58,16 @@ class Answerer:
             return look()
         except Exception as error:
             return _failed(job, error)
+
+    def _unseen(self, job: Job, unseen: CheckAnswer) -> Outcome:
+        """Return the outcome of a blind camera. A caption is still given."""
+        self._gate.forget()
+        if job.choices:
+            return Outcome(error=unseen.error)
+        outcome = Outcome(presented_as='images')
+        if job.camera.prompt:
+            outcome = self._look_or_hand_over(replace(job, camera=replace(job.camera, checks={})))
+        return replace(outcome, checks=dict.fromkeys(job.camera.checks, unseen))
 
     def _look_or_hand_over(self, job: Job) -> Outcome:
         try:

@@ -59,7 +59,9 @@ class Asking:
             raise
         except BackendError as error:
             return CheckAnswer(UNKNOWN, error=str(error))
-        entry = judge(reply, check.threshold)
+        entry = judge(
+            reply, self._backend.threshold if check.threshold is None else check.threshold
+        )
         if warning := idle_threshold(name, check, entry):
             _warn_once(warning, self._backend.identity)
         return replace(entry, text=_text_of(reply).strip()) if entry.answer == UNKNOWN else entry

@@ -15,6 +15,8 @@ _GOOD_ENDINGS = {
     **dict.fromkeys(('stop', 'eos', 'eos_token', 'end_turn', 'stop_sequence', 'complete'), 'stop'),
     **dict.fromkeys(('length', 'max_tokens', 'model_length'), 'length'),
 }
+# The threshold of a model that was never measured.
+EVEN = 0.5
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,8 @@ class Backend(Protocol):
     identity: str
     # The fewest tokens that show whether an answer is yes or no.
     verdict_tokens: int
+    # The probability that counts as yes, for a check that sets no `threshold`.
+    threshold: float
 
     def load(self) -> None:
         """Get ready to answer at full speed."""

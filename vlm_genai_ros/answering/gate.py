@@ -54,7 +54,7 @@ class ChangeGate:
         # A reused answer confirms nothing, so the model must first agree `confirm` times.
         needed = max((check.confirm for check in camera.checks.values()), default=1)
         # Ask at least twice within each check's timeout, or a dead server would go unnoticed.
-        period = min([settings.refresh_period, *(c.timeout / 2 for c in camera.checks.values())])
+        period = min([settings.refresh_period, *(c.max_age / 2 for c in camera.checks.values())])
         # A change that is small for the picture can be all of a check's region.
         regions = {(), *(check.region for check in camera.checks.values())}
         if (

@@ -6,11 +6,17 @@ from collections.abc import Sequence
 from vlm_genai_ros.answering.backend import Reply
 from vlm_genai_ros.settings.placeholders import Part, count_placeholders, place_frames
 
+_THINKING = r'(?:seed:|mm:)?(?:think(?:ing)?|thoughts?|reason(?:ing)?)'
 THINKING_STARTS = re.compile(
-    r'<think(?:ing)?>|\[THINK\]|\u25c1think\u25b7|<\|channel\|?>(?:analysis|thought)'
+    rf'<\|?(?:begin_of_|start_)?{_THINKING}\|?>|\[THINK\]|\u25c1think\u25b7'
+    r'|<\|channel\|?>(?:analysis|thought)|<unused\d+>',
+    re.IGNORECASE,
 )
+# Gemma's fine-tunes put their reasoning between two of its spare tokens.
 THINKING_ENDS = re.compile(
-    r'</think(?:ing)?>|\[/THINK\]|\u25c1/think\u25b7|<channel\|>|<\|channel\|>final<\|message\|>'
+    rf'<\|?(?:/|end_of_|end_){_THINKING}\|?>|\[/THINK\]|\u25c1/think\u25b7|<channel\|>'
+    r'|<\|channel\|>final<\|message\|>|<unused95>|<unused\d+>.*?<unused\d+>',
+    re.IGNORECASE | re.DOTALL,
 )
 _TURN_ENDS = re.compile(
     r'<\|(?:im_end|eot_id|eot|end|endoftext|end_of_text|user)\|>'

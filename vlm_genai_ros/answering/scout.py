@@ -16,7 +16,7 @@ SCOUT = 'scout'
 class ScoutResult:
     """What the scout made of one frame."""
 
-    # For the taught checks. After a failure, the checks with `catch` get `unknown` here too.
+    # For the taught checks. If it cannot see, the checks with `catch` get `unknown` here too.
     answers: Mapping[str, CheckAnswer] = field(default_factory=dict)
     # The text score of each check with `catch`.
     scores: Mapping[str, float] = field(default_factory=dict)

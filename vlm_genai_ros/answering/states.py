@@ -39,6 +39,7 @@ class _Track:
     newest: float = -math.inf
     newest_by: str = MODEL
     latest: Reading = _NOTHING
+    void_until: float = -math.inf
 
     def takes(self, asked: Check, entry: CheckAnswer, seen: float) -> bool:
         """Say whether an answer counts: it is about this question, and no newer frame has one."""
@@ -46,7 +47,9 @@ class _Track:
         late = (self.check.scouted or self.newest_by == SCOUT) and seen <= self.newest
         # `catch` was turned off meanwhile, and the frame that it chose is biased towards yes.
         biased = asked.catch and not self.check.catch
-        return asked.meaning == self.check.meaning and not (entry.doubt or late or biased)
+        # The camera has failed since, so the answer says nothing about the present.
+        void = seen < self.void_until
+        return asked.meaning == self.check.meaning and not (entry.doubt or late or biased or void)
 
 
 class CheckStates:
@@ -107,7 +110,7 @@ class CheckStates:
             if track and track.takes(asked[name], entry, seen):
                 track.newest, track.newest_by = seen, entry.by or by
                 failed = entry.answer == UNKNOWN and (entry.error or outcome.error) is not None
-                if failed or now - seen >= track.check.timeout:
+                if failed or now - seen >= track.check.max_age:
                     self._forget(name)
                 else:
                     track.latest = _reading(entry, track.newest_by, outcome.model)
@@ -119,16 +122,26 @@ class CheckStates:
     def expire(self, now: float) -> None:
         """Turn a state unknown if no answer has agreed with it within its timeout."""
         for name, track in self._tracks.items():
-            if now - track.supported_at >= track.check.timeout:
+            if now - track.supported_at >= track.check.max_age:
                 self._set(name, UNKNOWN)
-                if now - track.answered_at >= track.check.timeout:
+                if now - track.answered_at >= track.check.max_age:
                     track.latest = _NOTHING
 
     def forget(self) -> None:
         """Turn every state unknown."""
         for name, track in self._tracks.items():
-            track.newest = -math.inf
+            track.newest = track.void_until = -math.inf
             self._forget(name)
+
+    def lose_camera(self, seen: float, is_silent: bool) -> None:
+        """Turn the states unknown, and ignore answers that are still to come about earlier frames.
+
+        A check with a `timeout` of its own waits for that while the camera `is_silent`.
+        """
+        for name, track in self._tracks.items():
+            if not (is_silent and track.check.timeout):
+                track.void_until = seen
+                self._forget(name)
 
     def forget_model(self) -> None:
         """Turn unknown each state that came from the model. The scout's own answers stay."""
@@ -138,7 +151,7 @@ class CheckStates:
 
     def _count(self, name: str, answer: str, seen: float) -> None:
         track = self._tracks[name]
-        in_a_row = answer == track.last_answer and seen - track.answered_at < track.check.timeout
+        in_a_row = answer == track.last_answer and seen - track.answered_at < track.check.max_age
         track.streak = track.streak + 1 if in_a_row else 1
         track.last_answer, track.answered_at = answer, seen
         if answer == track.state or track.streak >= track.check.confirm:

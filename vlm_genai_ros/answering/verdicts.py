@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 
-from vlm_genai_ros.answering.backend import Reply
+from vlm_genai_ros.answering.backend import EVEN, Reply
 from vlm_genai_ros.answering.prompt import answer_text, shows_reasoning
 from vlm_genai_ros.core.record import NO, UNKNOWN, YES, CheckAnswer
 from vlm_genai_ros.settings.cameras_and_checks import Check
@@ -15,10 +15,19 @@ _LABEL = re.compile(r'^(?:the |final )*answer(?: is)?\s*:?\s*')
 _EVASION = re.compile(
     r"yes\W*(?:or|and|/)\W*no\b|no\W*(?:or|and|/)\W*yes\b|\bi(?: am|'m) (?:unable|not sure)"
     r"|\bi (?:cannot|can't|can not|don't|do not) (?:tell|know|say|determine|answer|help|be sure)"
+    r"|\bi(?: am|'m) (?:not able|sorry|afraid i can)|\bsorry\b|\bi apologi[sz]e|\bas an ai\b"
+    r"|\bi (?:cannot|can't|can not|won't|will not) (?:assist|comply|provide|make (?:it )?out)"
+    r"|(?:not|n't|unable to) (?:see|make out) anything"
+    r'(?: at all| in (?:the|this) (?:image|picture))?\s*(?:$|[.,;!])'
+    r'|\b(?:image|picture|photo|frame|view) (?:is|appears|seems)(?: to be)? '
+    r'(?:too \w+|(?:completely |entirely |all |just )?(?:black|blank|unclear))\b(?! and white)'
+    r'|\bwait[,.!]|\blet me (?:look|check|think|re)|\bon second (?:look|thought)'
     r"|(?:not|n't|unable to) (?:see|view|access|process|analy[sz]e) (?:\w+ )?(?:image|picture)"
     r'|\b(?:too \w+|impossible|not possible|unable|hard|no way) to (?:tell|say|know|determine)'
     r'|\bcannot be determined|\bno (?:image|picture) (?:was |is )?(?:provided|attached)'
 )
+# Where a server does not say whether it cut the reply, an ending like this shows that it did.
+_LOOSE_END = re.compile(r"(?:,|\b(?:i|am|i'm|can|cannot|can't|the|a|an|is|to|too|do|don't))$")
 
 
 def worded(question: str) -> str:
@@ -55,7 +64,7 @@ def is_settled(reply: Reply) -> bool:
     if reply.finish_reason == 'stop':
         return True
     verdict = _verdict_of(reply)
-    if verdict == NO and reply.finish_reason == 'length':
+    if verdict == NO and (reply.finish_reason == 'length' or _is_unfinished(reply)):
         return bare_token(answer_text(reply.text)) == NO
     return verdict != UNKNOWN
 
@@ -85,7 +94,7 @@ def judge(reply: Reply, threshold: float) -> CheckAnswer:
 def idle_threshold(name: str, check: Check, entry: CheckAnswer) -> str:
     """Return a warning if the check's threshold could not be applied to this answer."""
     decided = entry.answer in (YES, NO) and not check.choices
-    if not decided or entry.probability is not None or check.threshold == Check.threshold:
+    if not decided or entry.probability is not None or check.threshold in (None, EVEN):
         return ''
     return (
         f'checks.{name}.threshold has no effect where the model gives no probabilities of yes '
@@ -111,4 +120,13 @@ def bare_token(token: str) -> str:
 
 
 def _verdict_of(reply: Reply) -> str:
-    return read_verdict(reply.text, whole=reply.finish_reason != 'length')
+    verdict = read_verdict(reply.text, whole=reply.finish_reason != 'length')
+    return UNKNOWN if verdict == NO and _is_unfinished(reply) else verdict
+
+
+def _is_unfinished(reply: Reply) -> bool:
+    """Say whether it stops within its first sentence, which might have gone on to refuse."""
+    text = plain(reply.text)
+    if reply.finish_reason == 'stop' or bare_token(text) == NO or re.search(r'[.!\n]', text):
+        return False
+    return reply.finish_reason == 'length' or bool(_LOOSE_END.search(text))

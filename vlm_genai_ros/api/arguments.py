@@ -7,7 +7,7 @@ from typing import Any
 
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.schedule.questions import Question
-from vlm_genai_ros.settings.configuration import overlaid, spec_for, typed_value
+from vlm_genai_ros.settings.configuration import SIM_TIME, overlaid, spec_for, typed_value
 from vlm_genai_ros.settings.params_file import belongs_to_ros
 
 StrPath = str | os.PathLike[str]
@@ -27,6 +27,7 @@ def names_of(paths: Paths) -> list[str]:
 def with_parameters(base: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
     """Return the flat values with these on top. A nested check or camera is listed, too."""
     top = {name: _plain(name, value) for name, value in _flat(given) if not belongs_to_ros(name)}
+    top |= {SIM_TIME: given[SIM_TIME]} if SIM_TIME in given else {}
     for group, listing in _LISTS.items():
         if isinstance(given.get(group), Mapping) and listing not in given:
             top[listing] = [*typed_value(listing, base.get(listing)), *given[group]]

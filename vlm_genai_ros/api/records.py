@@ -29,6 +29,7 @@ class CheckAnswer(_Verdict, total=False):
     region: list[float]
     text: str
     error: str
+    blind: str
 
 
 class _Envelope(TypedDict):

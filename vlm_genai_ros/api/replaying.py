@@ -44,7 +44,9 @@ class Replay(Iterator[Record]):
         folder, evidence = dump_folder(str(dump), is_input) if dump else None, None
         if settings.evidence_path:
             evidence = Evidence()
-            if is_input((kept := EvidenceFolder(settings.evidence_path)).path / 'any.jpg'):
+            if is_input(
+                (kept := EvidenceFolder(settings.evidence_path, 'replay')).path / 'any.jpg'
+            ):
                 raise InputError(f'The evidence would add to the source {recording.given}.')
             evidence.configure(kept, settings.evidence_max_mb)
         backend = load_model()

@@ -1,10 +1,12 @@
 """The node's work as an object: questions, replay, evaluation, labelling, teaching and search."""
 
+import logging
 import os
 import threading
 import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from vlm_genai_ros.answering.answerer import Answerer
@@ -38,6 +40,8 @@ if TYPE_CHECKING:
     from vlm_genai_ros.search.search import Search
     from vlm_genai_ros.teaching.teach import Teaching
 
+_log = logging.getLogger(__name__)
+
 
 class Vlm:
     """A model under the node's parameters: the files', then `values`, then the keywords.
@@ -61,6 +65,8 @@ class Vlm:
         self._values: dict[str, Any] = {}
         for file in self._files:
             self._values = overlaid(self._values, read_params(file))
+        # A robot's folder is not ours to add to or clear out, so `replay` ignores a file's.
+        self._saves_evidence = 'evidence_path' in {**(values or {}), **parameters}
         for layer in (values or {}, parameters):
             self._values = with_parameters(self._values, layer)
         self.settings = at_startup(self._values, needs_work=False)
@@ -119,6 +125,9 @@ class Vlm:
         At the end, `on_loss` is told of each part of the source that could not be read.
         """
         settings = self._to_run(for_replay(self._values, num_frames))
+        if settings.evidence_path and not self._saves_evidence:
+            _log.warning('No evidence is saved. To save some, give -p evidence_path:=DIR.')
+            settings = replace(settings, evidence_path='')
         recording = Recording(os.fspath(source), settings, topic)
         is_input, whole = inputs_of([recording], self._files), bool(num_frames)
         made = Replay(recording, self._model, whole, dump_inputs, is_input, progress, on_loss)

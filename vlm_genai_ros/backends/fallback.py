@@ -31,7 +31,7 @@ class FallbackBackend:
 
     def __init__(self, server: Backend, local: Backend) -> None:
         self.name, self.model, self.identity = server.name, server.model, server.identity
-        self.verdict_tokens = server.verdict_tokens
+        self.verdict_tokens, self.threshold = server.verdict_tokens, server.threshold
         # The server's last failure, while the local model stands in.
         self.fallback_reason = ''
         self._server, self._local = server, _OneAtATime(local)

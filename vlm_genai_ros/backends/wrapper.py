@@ -12,7 +12,7 @@ class Wrapper:
     def __init__(self, inner: Backend) -> None:
         self.inner = inner
         self.name, self.model, self.identity = inner.name, inner.model, inner.identity
-        self.verdict_tokens = inner.verdict_tokens
+        self.verdict_tokens, self.threshold = inner.verdict_tokens, inner.threshold
 
     @property
     def fallback_reason(self) -> str:

@@ -23,7 +23,10 @@ from vlm_genai_ros.settings.configuration import at_startup
 from vlm_genai_ros.settings.fields import LOCAL, Settings
 
 _QUESTION = 'What colour is the picture? Answer in one word.'
-_RED = from_rgb(np.full((240, 320, 3), (220, 20, 20), np.uint8))
+_COLOURS = {
+    name: from_rgb(np.full((240, 320, 3), rgb, np.uint8))
+    for name, rgb in (('red', (220, 20, 20)), ('blue', (20, 20, 220)))
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,7 +43,10 @@ def run(options: argparse.Namespace) -> int:
         return 1
     subject = 'Model' if settings.backend == LOCAL else 'Server'
     # Each is tried alone, or the local model would answer for a dead server.
-    works = _report(subject, lambda: _round_trip(replace(settings, local_fallback=False)))
+    alone = replace(settings, local_fallback=False)
+    # With only taught checks, the model is needed for questions alone.
+    works = _report(subject, lambda: _round_trip(alone), 'warn' if alone.defers_model else 'FAIL')
+    works |= alone.defers_model
     if settings.local_fallback and settings.backend != LOCAL:
         works &= _report('Local fallback', lambda: _round_trip(fallback_settings(settings)))
     if settings.scouted_checks():
@@ -84,27 +90,32 @@ def _scout(settings: Settings) -> str:
     scout.load()
     started = time.monotonic()
     for camera in settings.active_cameras().values():
-        scout.look(Frame(_RED, 0), camera)
+        scout.look(Frame(_COLOURS['red'], 0), camera)
     rate = 1 / (time.monotonic() - started)
     taught = f', and is taught {", ".join(scout.taught)}' * bool(scout.taught)
     return f'{scout.model} can look about {rate:.1f} times a second at each camera{taught}'
 
 
 def _round_trip(settings: Settings) -> str:
-    """Send a chunk of the configured shape, so that a server's image limit shows too."""
-    frames = tuple(Frame(_RED, i * SECOND, time=i * SECOND) for i in range(settings.chunk_size))
+    """Send chunks of the configured shape, so that a server's image limit shows too."""
     camera = replace(next(iter(settings.active_cameras().values())), prompt=_QUESTION, checks={})
+    said, settings = {}, replace(settings, change_threshold=0)
     with closing(make_backend(settings)) as backend:
         backend.load()
-        started = time.monotonic()
-        job = Job(Chunk(camera.name, frames), camera, settings, backend, None)
-        outcome = Answerer(OpenCvImaging()).answer(job)
-        seconds = time.monotonic() - started
-        if outcome.error:
-            hint = ' Is the server running, and is http_server_url right?' * (
-                outcome.error.startswith(('The connection', 'Timeout'))
+        for colour, image in _COLOURS.items():
+            started = time.monotonic()
+            frames = (
+                Frame(image, i * SECOND, time=i * SECOND) for i in range(settings.chunk_size)
             )
-            raise BackendError(outcome.error + hint)
-    colour = outcome.result or ''
-    doubt = '' if 'red' in colour.lower() else '. Is it a model that can see?'
-    return f'{backend.model} calls a red picture {colour[:80]!r} in {seconds:.1f} s{doubt}'
+            job = Job(Chunk(camera.name, tuple(frames)), camera, settings, backend, None)
+            outcome = Answerer(OpenCvImaging()).answer(job)
+            if outcome.error:
+                hint = ' Is the server running, and is http_server_url right?' * (
+                    outcome.error.startswith(('The connection', 'Timeout'))
+                )
+                raise BackendError(outcome.error + hint)
+            said[colour], seconds = (outcome.result or '')[:80], time.monotonic() - started
+    text = f'{backend.model} calls a red picture {said["red"]!r} and a blue one {said["blue"]!r}'
+    if said['red'] == said['blue'] or not any(c in answer.lower() for c, answer in said.items()):
+        raise BackendError(f'{text}, so it does not see them. Is it a model that takes pictures?')
+    return f'{text}, in {seconds:.1f} s'

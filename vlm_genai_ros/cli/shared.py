@@ -9,7 +9,7 @@ from typing import Any
 from tqdm import tqdm
 
 from vlm_genai_ros.core.errors import InputError
-from vlm_genai_ros.settings.configuration import overlaid
+from vlm_genai_ros.settings.configuration import SIM_TIME, overlaid, shown_name
 from vlm_genai_ros.settings.params_file import belongs_to_ros, read_params
 
 _log = logging.getLogger(__name__)
@@ -41,11 +41,11 @@ def typed_values(assignments: Sequence[str]) -> dict[str, Any]:
         name, sign, value = assignment.partition(':=')
         if not sign or '=' in name:
             # The rest may be a key, so it is not repeated.
-            name = assignment.replace(':', '=').partition('=')[0][:40]
+            name = shown_name(assignment)[:40]
             raise InputError(f'Write -p {name}:=VALUE, with a colon and an equals sign.')
         if typed.get(name := name.strip(), value) != value:
-            _log.warning('-p %s is given twice, and the last one counts.', name[:60])
-        if not belongs_to_ros(name):
+            _log.warning('-p %s is given twice, and the last one counts.', shown_name(name))
+        if name == SIM_TIME or not belongs_to_ros(name):
             typed[name] = value
     return typed
 

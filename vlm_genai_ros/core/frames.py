@@ -58,6 +58,8 @@ class Frame:
     time: int = 0
     # Its place among its camera's frames in a recording.
     number: int = 0
+    # Whether a camera that was live has been repeating this picture for seconds.
+    frozen: bool = False
 
 
 @dataclass(frozen=True, eq=False)

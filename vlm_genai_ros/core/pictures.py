@@ -40,6 +40,12 @@ class Imaging(Protocol):
     ) -> list[Picture]:
         """Return the frames turned, cut to `region`, within `longest`, stretched to `size`."""
 
+    def blindness(self, frame: Frame) -> str:
+        """Return why the frame shows nothing of the present, or else nothing."""
+
+    def same_bytes(self, first: Image, second: Image) -> bool:
+        """Say whether a camera has sent the same message content again. This decodes nothing."""
+
     def signature(self, image: Image) -> Any:
         """Return a small summary for `changed_share`."""
 

@@ -9,6 +9,14 @@ from vlm_genai_ros.core.frames import SECOND, Chunk
 
 SCHEMA = 1
 YES, NO, UNKNOWN = 'yes', 'no', 'unknown'
+DARK, BLOWN_OUT, BLANK, FROZEN = 'dark', 'blown_out', 'blank', 'frozen'
+# Why a camera cannot see, in words.
+BLINDNESS = {
+    DARK: 'The picture is dark, and shows nothing. Is the lens covered, or the light off?',
+    BLOWN_OUT: 'The picture is blown out, and shows nothing. Is the camera overexposed?',
+    BLANK: 'The picture is blank, and shows nothing. Is the sensor dead?',
+    FROZEN: 'The camera is frozen: it repeats one picture, byte for byte.',
+}
 
 
 @dataclass(frozen=True)
@@ -25,7 +33,14 @@ class CheckAnswer:
     region: tuple[float, ...] | None = None
     text: str | None = None
     error: str | None = None
+    # Why the camera could not see. That comes with an `error`, and is no failure of ours.
+    blind: str | None = None
     state: str | None = None
+
+    @classmethod
+    def unseen(cls, cause: str) -> 'CheckAnswer':
+        """Return the answer about a picture that shows nothing."""
+        return cls(UNKNOWN, error=BLINDNESS[cause], blind=cause)
 
 
 @dataclass(frozen=True)
@@ -73,7 +88,10 @@ class Outcome:
     @property
     def failure(self) -> str:
         """What went wrong with the chunk or any of its checks, or nothing."""
-        errors = (self.error, *(answer.error for answer in self.answers.values()))
+        errors = (
+            self.error,
+            *(answer.error for answer in self.answers.values() if not answer.blind),
+        )
         return next((error for error in errors if error is not None), '')
 
 

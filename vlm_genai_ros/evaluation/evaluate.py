@@ -96,7 +96,7 @@ def _carry_out(
     run: Run, model: OfflineBackend, backend: Cached, draft: Path, progress: Progress
 ) -> None:
     """Answer the run's recordings, and save its records and settings."""
-    write_params(draft / f'{run.name}{files.PARAMS}', run.settings)
+    write_params(draft / f'{run.name}{files.PARAMS}', run.settings, prefix=f'{run.name}.')
     (draft / f'{run.name}{files.RECORDS}').touch()
     opened: dict[str, IO[str]] = {}
     with ExitStack() as stack:
@@ -113,7 +113,7 @@ def _carry_out(
     if model.load_error:
         raise InputError(model.load_error)
     if tuned := run.tuned_settings():
-        write_params(draft / f'{run.name}{files.TUNED}', tuned)
+        write_params(draft / f'{run.name}{files.TUNED}', tuned, prefix=f'{run.name}.')
 
 
 def _once(*groups: Iterable[str]) -> list[str]:

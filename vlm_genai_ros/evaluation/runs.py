@@ -80,7 +80,7 @@ class Run:
                 self._tracks[pair[1]].append(track)
             for live in live_records(recording, backend, scout, timed):
                 self._take_live(recording, tracks, live)
-        self._finish(scout)
+        self._finish(scout, backend.threshold)
 
     def tuned_settings(self) -> Settings | None:
         """Return the settings with each best threshold, if any check has one."""
@@ -171,14 +171,15 @@ class Run:
             observation.truth = track.labels.of(observation.times)
         return counted, audits
 
-    def _finish(self, scout: LocalScout | None) -> None:
+    def _finish(self, scout: LocalScout | None, model_threshold: float) -> None:
         own = self.scores
         self._warn_of_unused_labels()
         own.warnings += self.labels.warnings
         for name in self.settings.check_names:
             # A taught check's threshold is the model's, and its probabilities are the scout's.
             check = self.settings.checks[name]
-            scored = Scored(self._tracks[name], None if check.taught else check.threshold)
+            threshold = model_threshold if check.threshold is None else check.threshold
+            scored = Scored(self._tracks[name], None if check.taught else threshold)
             self.checks[name], own.checks[name] = scored, scored.figures
             if scout and name in scout.taught:
                 own.warnings += self._teaching_warnings(name, scout)

@@ -14,7 +14,7 @@ from vlm_genai_ros.core.log import ThrottledLog
 from vlm_genai_ros.core.pictures import Picture
 from vlm_genai_ros.core.record import Record
 from vlm_genai_ros.events.background import Worker
-from vlm_genai_ros.events.evidence_folder import EvidenceFolder, new_stem
+from vlm_genai_ros.events.evidence_folder import EvidenceFolder
 from vlm_genai_ros.monitoring.health import Level
 
 # Whole frames wait for the encoder, and only their JPEGs for the disk.
@@ -77,7 +77,7 @@ class Evidence:
             if folder and len(self._unsaved) >= _MOST_UNSAVED:
                 self._lose(f'The disk of {folder.path} is too slow.')
             elif folder:
-                stem = new_stem([record.camera or '', alert.check, alert.state])
+                stem = folder.new_stem([record.camera or '', alert.check, alert.state])
                 record = replace(record, evidence=f'{stem}.jpg')
                 self._unsaved[stem] = time.monotonic()
                 save = partial(self._save, folder, stem, record)

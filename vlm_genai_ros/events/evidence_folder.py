@@ -1,6 +1,7 @@
-"""A bounded folder of evidence. Only files with a name that was made here are ever removed."""
+"""A bounded folder of evidence. Each writer counts and removes only its own files."""
 
 import math
+import os
 import re
 import tempfile
 import time
@@ -8,21 +9,26 @@ import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime, timezone
+from pathlib import Path
 
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.settings.paths import typed_path
 
-# The stem ends in a checksum of the rest, which tells it from a look-alike or a renamed copy.
-_OURS = re.compile(r'((\d{8}T\d{6}\.\d{6}Z[\w-]*)_v1([0-9a-f]{8}))\.(?:jpg|json)(?:\.part)?')
+# The stem ends in a checksum of the rest, which tells it from a look-alike or a renamed copy. From
+# version 2 on, its writer's id comes before that.
+_NAME = re.compile(
+    r'(?P<stem>(?P<start>\d{8}T\d{6}\.\d{6}Z[\w-]*?(?:_(?P<writer>[0-9a-f]{6})(?=_v2))?)'
+    r'_v[12](?P<checksum>[0-9a-f]{8}))\.(?:jpg|json)(?:\.part)?'
+)
 _SUFFIXES = ('.json', '.jpg', '.json.part', '.jpg.part')
 _RESCAN = 60.0
 
 
-def new_stem(words: Sequence[str]) -> str:
-    """Return a file stem: the present time, and the words without unsafe characters."""
-    text = '_'.join(re.sub(r'\W+', '-', word, flags=re.ASCII) for word in words if word)[:120]
-    start = f'{datetime.now(timezone.utc):%Y%m%dT%H%M%S.%f}Z_{text}'
-    return f'{start}_v1{_checksum(start)}'
+def writer_id(name: str) -> str:
+    """Return an id for a node, which lasts over restarts, and differs between robots."""
+    machine = Path('/etc/machine-id')
+    where = [machine.read_text() if machine.exists() else '', os.environ.get('ROS_DOMAIN_ID', '0')]
+    return _checksum(' '.join([name, *where]))[:6]
 
 
 def _checksum(text: str) -> str:
@@ -32,8 +38,8 @@ def _checksum(text: str) -> str:
 class EvidenceFolder:
     """Making one creates the folder, or raises `InputError`. One thread at a time may `save`."""
 
-    def __init__(self, path: str) -> None:
-        self.path = typed_path(path).absolute()
+    def __init__(self, path: str, writer: str) -> None:
+        self.path, self._writer = typed_path(path).absolute(), writer_id(writer)
         # The bytes under each stem, oldest first.
         self._sizes: dict[str, int] = {}
         self.size = 0
@@ -46,12 +52,18 @@ class EvidenceFolder:
                 f'evidence_path {path} is not a folder that can be written: {error.strerror}.'
             ) from None
 
+    def new_stem(self, words: Sequence[str]) -> str:
+        """Return a file stem: the present time, and the words without unsafe characters."""
+        text = '_'.join(re.sub(r'\W+', '-', word, flags=re.ASCII) for word in words if word)[:120]
+        start = f'{datetime.now(timezone.utc):%Y%m%dT%H%M%S.%f}Z_{text}_{self._writer}'
+        return f'{start}_v2{_checksum(start)}'
+
     def save(self, stem: str, jpeg: bytes, record: bytes, most: int) -> None:
         """Write both files or neither, after making room within `most` bytes."""
         if (size := len(jpeg) + len(record)) > most:
             raise InputError(f'One picture needs {size / 1e6:.2g} MB: raise evidence_max_mb.')
         self.path.mkdir(parents=True, exist_ok=True)
-        # People move files away, and other nodes may add theirs.
+        # People move files away.
         if time.monotonic() - self._scanned_at >= _RESCAN or self._oldest_is_gone():
             self._scan()
         while self.size + size > most:
@@ -76,9 +88,12 @@ class EvidenceFolder:
     def _scan(self) -> None:
         found: dict[str, int] = {}
         for file in sorted(self.path.iterdir()):
-            if (name := _OURS.fullmatch(file.name)) and name[3] == _checksum(name[2]):
+            name = _NAME.fullmatch(file.name)
+            # Version 1 does not say who wrote it.
+            is_ours = name and name['writer'] in (None, self._writer)
+            if name and is_ours and name['checksum'] == _checksum(name['start']):
                 with suppress(FileNotFoundError):
-                    found[name[1]] = found.get(name[1], 0) + file.lstat().st_size
+                    found[name['stem']] = found.get(name['stem'], 0) + file.lstat().st_size
         # Known files keep their order, so that a clock that was set back removes no new one.
         self._sizes = {stem: found[stem] for stem in (*self._sizes, *found) if stem in found}
         self.size, self._scanned_at = sum(found.values()), time.monotonic()

@@ -7,9 +7,11 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from vlm_genai_ros.core.frames import CompressedImage, Frame, Image, RawImage
+from vlm_genai_ros.core.frames import CompressedImage, DeferredImage, Frame, Image, RawImage
 from vlm_genai_ros.core.pictures import Picture
+from vlm_genai_ros.core.record import FROZEN
 from vlm_genai_ros.imaging import change
+from vlm_genai_ros.imaging.blindness import blindness
 from vlm_genai_ros.imaging.compressed import read_header
 from vlm_genai_ros.imaging.decoding import decode, measure
 from vlm_genai_ros.imaging.regions import crop
@@ -111,6 +113,11 @@ class LazyPicture:
         return None
 
 
+def blindness_of(frame: Frame) -> str:
+    """Return why the frame shows nothing of the present, or else nothing."""
+    return blindness(decode(frame.image)) or FROZEN * frame.frozen
+
+
 class OpenCvImaging:
     """The `Imaging` that really touches pixels."""
 
@@ -128,6 +135,18 @@ class OpenCvImaging:
     ) -> list[Picture]:
         """Return the frames for a model."""
         return [LazyPicture(frame.image, rotation, longest, size, region) for frame in frames]
+
+    def blindness(self, frame: Frame) -> str:
+        """See `Imaging`."""
+        return blindness_of(frame)
+
+    def same_bytes(self, first: Image, second: Image) -> bool:
+        """See `Imaging`. A video codec repeats a still scene honestly, so video never counts."""
+        if isinstance(first, DeferredImage) or isinstance(second, DeferredImage):
+            return False
+        one, other = (np.frombuffer(image.data, np.uint8) for image in (first, second))
+        # A few bytes tell nearly all frames apart.
+        return np.array_equal(one[::4099], other[::4099]) and np.array_equal(one, other)
 
     def signature(self, image: Image) -> np.ndarray:
         """Return a small summary for `changed_share`."""

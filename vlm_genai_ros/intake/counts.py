@@ -32,6 +32,9 @@ class Counts:
     failure: str = ''
     # Why the model's latest answer came too late for a check.
     lateness: str = ''
+    # Why the latest frame that was judged showed nothing, and whether one picture keeps coming.
+    blindness: str = ''
+    repeating: bool = False
 
     def add(self, record: Record) -> None:
         """Count a chunk's record."""

@@ -1,7 +1,7 @@
 """One camera's way from frames to chunks, shared by the live node and replay."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from vlm_genai_ros.core.errors import FrameError
 from vlm_genai_ros.core.frames import MAX_CHUNK_BYTES, Chunk, Frame
@@ -9,6 +9,7 @@ from vlm_genai_ros.core.log import ThrottledLog
 from vlm_genai_ros.core.pictures import Imaging
 from vlm_genai_ros.intake.chunking import Chunker
 from vlm_genai_ros.intake.counts import Counts
+from vlm_genai_ros.intake.liveness import Liveness
 from vlm_genai_ros.intake.sampling import Sampler
 from vlm_genai_ros.intake.timeline import Break, Timeline
 from vlm_genai_ros.settings.cameras_and_checks import Camera
@@ -50,7 +51,7 @@ class Intake:
         self.expects_gap = False
         self._imaging = imaging
         self._warnings = ThrottledLog(_log)
-        self._timeline = Timeline()
+        self._timeline, self.liveness = Timeline(), Liveness(imaging)
         self._camera, self._settings = camera, settings
         self._start_chunk()
 
@@ -64,7 +65,7 @@ class Intake:
     def restart(self) -> None:
         """Forget the stream, and start a new epoch."""
         self.epoch += 1
-        self._timeline = Timeline()
+        self._timeline, self.liveness = Timeline(), Liveness(self._imaging)
         self._start_chunk()
 
     def take(self, frame: Frame, sample: bool = True, keep_partial: bool = False) -> Taken:
@@ -79,12 +80,15 @@ class Intake:
             return Taken()
         self.counts.refusal = ''
         frame, found = self._timeline.place(frame, self._sampler.period)
+        frame = self._with_liveness(frame)
         if frame.estimated:
             self.counts.unstamped += 1
             self._warn('zero', 'sent a frame stamped zero; using the receive time.', frame)
         partial = None
         if found:
-            partial = self.number(held) if keep_partial and (held := self.flush()) else None
+            partial = (
+                self.number(held) if keep_partial and (held := self._chunker.flush()) else None
+            )
             self._start_chunk()
         if found and not (found is Break.GAP and self.expects_gap):
             self.counts.breaks += 1
@@ -99,13 +103,25 @@ class Intake:
         return Taken(frame, chunk, found, partial)
 
     def flush(self) -> tuple[Frame, ...]:
-        """Return the frames of the last partial chunk."""
+        """Return the frames of the last partial chunk. No more frames are expected."""
+        self.liveness = Liveness(self._imaging)
         return self._chunker.flush()
 
     def number(self, frames: tuple[Frame, ...]) -> Chunk:
         """Count these frames as the camera's next chunk."""
         self.counts.chunks += 1
         return Chunk(self._camera.name, frames, self.counts.chunks, self.epoch)
+
+    def _with_liveness(self, frame: Frame) -> Frame:
+        if self.expects_gap:
+            self.liveness = Liveness(self._imaging)
+        self.liveness.add(frame)
+        self.counts.repeating = self.liveness.is_repeating
+        # A simulator draws a still scene alike each time.
+        is_frozen = (
+            self.counts.repeating and self.liveness.was_live and not self._settings.use_sim_time
+        )
+        return replace(frame, frozen=True) if is_frozen else frame
 
     def _admit(self, frame: Frame) -> None:
         self.frame_bytes = self._imaging.measure(frame.image)

@@ -18,6 +18,9 @@ LANGUAGE_MODEL = 'openvino_language_model.xml'
 DEFAULT_SCOUT = 'google/siglip2-base-patch16-224'
 SCOUT_MODEL, SCOUT_TEXT_MODEL = 'openvino_scout_model.xml', 'openvino_scout_text_model.xml'
 SCOUT_FACTS, SCOUT_TOKENS, SCOUT_TOKENIZER = 'scout.json', 'tokens.safetensors', 'tokenizer.json'
+# By the model and its input size, which is empty for its own. `make bench ARGS=default-model`
+# chooses them.
+_THRESHOLDS: dict[tuple[object, tuple[int, ...]], float] = {}
 
 
 def cache_root() -> Path:
@@ -44,6 +47,17 @@ def read_manifest(folder: Path) -> dict[str, Any]:
     if manifest.get('schema') != MANIFEST_SCHEMA:
         raise InputError(f'{folder} was prepared by a newer release. Upgrade vlm_genai_ros.')
     return manifest
+
+
+def measured_threshold(folder: Path) -> float | None:
+    """Return the threshold that was measured for a prepared model, if one was."""
+    manifest = read_manifest(folder)
+    size = tuple(manifest.get('size') or ())
+    return (
+        _THRESHOLDS.get((manifest.get('source'), size))
+        if manifest.get('weights') != 'int4'
+        else None
+    )
 
 
 def find_scout(scout_model: str) -> Path:

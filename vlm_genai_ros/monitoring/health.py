@@ -135,6 +135,8 @@ def camera_health(condition: Condition, no_frames: str, unready: str) -> tuple[L
         return Level.ERROR, no_frames
     if counts.refusal:
         return Level.ERROR, f'Frames are refused: {counts.refusal}'
+    if counts.blindness:
+        return Level.ERROR, counts.blindness
     if camera.needs_model and workers.outage:
         return Level.ERROR, f'Inference fails: {workers.outage}'
     if unready:
@@ -151,6 +153,8 @@ def camera_health(condition: Condition, no_frames: str, unready: str) -> tuple[L
         return Level.WARN, counts.lateness
     if not counts.answered and not counts.scout_seen:
         return Level.WARN, 'Waiting for the first answer.'
+    if counts.repeating:
+        return Level.WARN, 'Answering, but the camera repeats one picture, byte for byte.'
     return Level.OK, 'Answering.'
 
 

@@ -65,7 +65,9 @@ class WorkerMonitor:
     def finish(self, job: Job, outcome: Outcome, backend: Backend | None, now: float) -> bool:
         """Take the outcome of any camera's job. Say whether it shows that the server is down."""
         # A trigger that the scout has answered alone says nothing about the model.
-        asked = job.camera.prompt or not all(entry.by for entry in outcome.answers.values())
+        asked = job.camera.prompt or not all(
+            entry.by or entry.blind for entry in outcome.answers.values()
+        )
         good = bool(asked) and not (outcome.failure or outcome.reused)
         cancelled = job.cancel.is_set()
         self.model.finish(job, now, good, given_up=cancelled and not good)

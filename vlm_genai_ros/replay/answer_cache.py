@@ -43,7 +43,7 @@ class Cached(Wrapper):
         # A local model's identity covers its files. A server's model can change under its name.
         self._revision = ''
         if settings.backend == HTTP:
-            from vlm_genai_ros.backends.openai_http.revision import model_revision
+            from vlm_genai_ros.backends.openai_http.model_list import model_revision
 
             self._revision = model_revision(settings)
 

@@ -120,6 +120,8 @@ class _Node:
     def _until_the_end(self, events: Iterable[_Event]) -> Iterator[_Event]:
         """Go on ticking after the last frame, so that the model gets what the scout caught."""
         yield from events
+        for camera in self.schedule.counts():
+            self.schedule.flush(camera)
         for _ in range(_TICKS_AFTER if self._scout else 0):
             yield self.clock.time + 1, self.schedule.tick
         yield math.inf, lambda: None

@@ -102,7 +102,7 @@ class _Player:
             if taken.cut_short:
                 self._schedule.deliver(entry.camera, Taken(chunk=taken.cut_short))
                 yield from self._work()
-            if taken.after is Break.REWIND:
+            if taken.after is Break.REWIND or (taken.frame and taken.frame.frozen):
                 yield from self.finish(leaving=0)
             self._schedule.deliver(entry.camera, taken)
             yield from self._work()

@@ -3,7 +3,7 @@
 import threading
 
 from vlm_genai_ros.answering.backend import Backend, Reply, Request
-from vlm_genai_ros.backends import make_backend
+from vlm_genai_ros.backends import make_backend, make_now
 from vlm_genai_ros.backends.wrapper import Wrapper
 from vlm_genai_ros.core.errors import BackendError, InputError, describe
 from vlm_genai_ros.settings.fields import Settings
@@ -14,8 +14,8 @@ _FAILURES_WORTH_WAITING = 6
 class OfflineBackend(Wrapper):
     """Loads on first use. Callers wait for their turn, and for a server that asks for a pause."""
 
-    def __init__(self, settings: Settings) -> None:
-        super().__init__(make_backend(settings))
+    def __init__(self, settings: Settings, is_needed: bool = False) -> None:
+        super().__init__(make_now(settings) if is_needed else make_backend(settings))
         self.load_error = ''
         self._loaded = False
         self._lock = threading.Lock()

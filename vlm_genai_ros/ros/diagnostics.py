@@ -3,11 +3,13 @@
 import logging
 import time
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
 from vlm_genai_ros.answering.backend import fallback_reason
+from vlm_genai_ros.backends.deferred import Deferred
 from vlm_genai_ros.monitoring.health import (
     Condition,
     Level,
@@ -17,9 +19,11 @@ from vlm_genai_ros.monitoring.health import (
     on_demand_health,
     scout_health,
 )
+from vlm_genai_ros.monitoring.workers import WorkerStatus
 from vlm_genai_ros.ros.camera import CameraLink
 from vlm_genai_ros.ros.poses import PoseLink
 from vlm_genai_ros.ros.redaction import shown
+from vlm_genai_ros.ros.server_watch import ServerWatch
 from vlm_genai_ros.schedule.loading import ModelHost
 from vlm_genai_ros.schedule.schedule import Schedule
 from vlm_genai_ros.settings.configuration import check_problems
@@ -40,6 +44,7 @@ class Diagnostics:
         self._publisher = node.create_publisher(DiagnosticArray, '/diagnostics', 10)
         self._meters: dict[str, RateMeter] = {}
         self._logged: dict[str, str] = {}
+        self._server = ServerWatch()
 
     def publish(self, settings: Settings, links: Mapping[str, CameraLink]) -> None:
         """Report the current state."""
@@ -62,8 +67,12 @@ class Diagnostics:
         self._publisher.publish(message)
 
     def _parts(self, settings: Settings, links: Mapping[str, CameraLink]) -> Iterator[_Part]:
-        yield self._model()
-        conditions = self._schedule.conditions()
+        conditions, workers = self._schedule.conditions(), self._schedule.worker_status()
+        unreachable = self._server.failure(settings)
+        if unreachable and not settings.local_fallback:
+            workers = replace(workers, outage=workers.outage or unreachable)
+            conditions = {name: replace(c, workers=workers) for name, c in conditions.items()}
+        yield self._model(workers, unreachable if settings.local_fallback else '')
         self._meters = {name: self._meters.get(name) or RateMeter() for name in conditions}
         self._logged = {name: self._logged.get(name, '') for name in conditions}
         unready = ' '.join(check_problems(settings))
@@ -81,12 +90,14 @@ class Diagnostics:
         if settings.evidence_path and (evidence := self._schedule.evidence):
             yield 'evidence', *evidence.health()
 
-    def _model(self) -> _Part:
-        host, workers = self._host, self._schedule.worker_status()
+    def _model(self, workers: WorkerStatus, unreachable: str) -> _Part:
+        host = self._host
         if (backend := host.backend) is None:
             return 'model', model_health('', host.loading, host.problem), {}
-        fallback = fallback_reason(backend)
+        fallback = fallback_reason(backend) or unreachable
         health = model_health(backend.model, host.loading, host.problem, workers, fallback)
+        if isinstance(backend, Deferred) and not backend.is_loaded and health[0] is Level.OK:
+            health = Level.OK, f'{backend.model} is not needed, so it is not loaded.'
         facts = {'backend': backend.name, 'model': shown(backend.model)}
         return 'model', health, facts | ({'fallback_reason': shown(fallback)} if fallback else {})
 

@@ -60,7 +60,7 @@ class VlmNode(Runnable, LifecycleNodeMixin, OverridesNode):
         self._evidence_topic = EvidenceTopic(self)
         self._evidence = Evidence(self._evidence_topic)
         self._evidence.to_json = shown_json
-        folder = in_time('evidence_path', partial(_evidence_folder, settings))
+        folder = in_time('evidence_path', partial(self._evidence_folder, settings))
         self._evidence.configure(folder, settings.evidence_max_mb)
         # Kept so that the first model still loads if a bad change comes during autostart.
         self._started_with = settings if settings.autostart else None
@@ -177,7 +177,8 @@ class VlmNode(Runnable, LifecycleNodeMixin, OverridesNode):
         if settings.pose_topic and 'pose_topic' in names:
             self._poses.offered(settings.pose_topic)
         scout = make_scout(settings, self._scout, names)
-        folder = _evidence_folder(settings) if 'evidence_path' in names else self._evidence.folder
+        is_new = 'evidence_path' in names
+        folder = self._evidence_folder(settings) if is_new else self._evidence.folder
         return partial(self._apply, settings, names, scout, folder)
 
     def _apply(
@@ -193,7 +194,8 @@ class VlmNode(Runnable, LifecycleNodeMixin, OverridesNode):
         self._schedule.configure(settings, self._scout)
         if any(name.endswith('.taught') for name in names):
             self._schedule.reset_agreement()
-        if self._configured and any(spec_for(name).cost is Cost.RELOAD for name in names):
+        is_needed = self._params.settings.defers_model and not settings.defers_model
+        if self._configured and (is_needed or any(spec_for(n).cost is Cost.RELOAD for n in names)):
             self._host.want(settings)
             self._load.trigger()
         self._arrange(settings)
@@ -238,6 +240,6 @@ class VlmNode(Runnable, LifecycleNodeMixin, OverridesNode):
         if self._params.settings.classification_per_frame:
             self._outputs.classify(camera, frame.stamp, frame.frame_id)
 
-
-def _evidence_folder(settings: Settings) -> EvidenceFolder | None:
-    return EvidenceFolder(settings.evidence_path) if settings.evidence_path else None
+    def _evidence_folder(self, settings: Settings) -> EvidenceFolder | None:
+        path = settings.evidence_path
+        return EvidenceFolder(path, self.get_fully_qualified_name()) if path else None

@@ -1,7 +1,10 @@
 """Shows the settings as ROS parameters, and takes changes to them."""
 
 import logging
+import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
@@ -11,9 +14,9 @@ from rclpy.parameter import Parameter
 from vlm_genai_ros.core.errors import InputError, describe
 from vlm_genai_ros.events.background import in_time
 from vlm_genai_ros.ros.redaction import learn_secrets, shown
-from vlm_genai_ros.settings.configuration import at_startup, changed, flatten, spec_for
+from vlm_genai_ros.settings.configuration import SIM_TIME, at_startup, changed, flatten, spec_for
 from vlm_genai_ros.settings.fields import Settings
-from vlm_genai_ros.settings.params_file import belongs_to_ros
+from vlm_genai_ros.settings.params_file import belongs_to_ros, beside
 from vlm_genai_ros.settings.specs import Spec
 from vlm_genai_ros.settings.unused import unused_settings
 
@@ -56,7 +59,9 @@ class Parameters:
         self._node, self._prepare, self._meanwhile = node, prepare, meanwhile
         self._shown: dict[str, Any] = {}
         learn_secrets(node.overrides)
-        self.settings = in_time('the parameters', lambda: at_startup(_ours(node.overrides)))
+        self.settings = in_time(
+            'the parameters', lambda: at_startup(self._located(_ours(node.overrides)))
+        )
         self._show(())
 
     def set(self, parameters: Sequence[Parameter]) -> SetParametersResult:
@@ -66,7 +71,9 @@ class Parameters:
         before = self.settings
 
         def check() -> tuple[Settings, Callable[[], None]]:
-            settings = changed(before, updates)
+            settings = changed(before, self._located(updates))
+            if simulated := [bool(p.value) for p in others if p.name == SIM_TIME]:
+                settings = replace(settings, use_sim_time=simulated[-1])
             return settings, self._prepare(settings, updates)
 
         try:
@@ -85,6 +92,13 @@ class Parameters:
         ):
             _log.warning('%s', note)
         return SetParametersResult(successful=True, reason=note)
+
+    def _located(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        # ROS reads these files itself, and does not say which value came from which.
+        for flag, file in reversed(list(pairwise(sys.argv))):
+            if flag == '--params-file':
+                values = beside(file, values)
+        return dict(values)
 
     def _show(self, touched: Collection[str]) -> None:
         values, batch = flatten(self.settings), []
@@ -106,7 +120,7 @@ class Parameters:
 
 
 def _ours(overrides: Mapping[str, Any]) -> dict[str, Any]:
-    values = {}
+    values = {SIM_TIME: overrides.get(SIM_TIME)}
     for name, value in overrides.items():
         if not belongs_to_ros(name):
             try:

@@ -46,7 +46,9 @@ class ModelHost:
         with self._lock:
             self._wanted = settings
             self.problem = ' '.join(missing_for_backend(settings))
-            self._pending = not self.problem and _key(settings) != self._loaded
+            # A model that is loaded stays, when nothing needs it any more.
+            is_there = self._loaded in (_key(settings), (*_key(settings)[:-1], False))
+            self._pending = not self.problem and not is_there
             self.loading = self._pending
 
     def load(self) -> None:
@@ -95,7 +97,8 @@ class ModelHost:
         backend, problem = None, ''
         try:
             backend = self._make_backend(settings)
-            _log.info('Loading %s on %s.', backend.model, backend.name)
+            if not settings.defers_model:
+                _log.info('Loading %s on %s.', backend.model, backend.name)
             backend.load()
         except Exception as error:
             problem = describe(error)
@@ -109,7 +112,8 @@ class ModelHost:
                 _log.error('The model did not load. %s%s', problem, kept)
             # The first model is kept even if another is wanted by now, since that one may fail.
             elif backend and (is_wanted or (self._wanted and not self.backend)):
-                _log.info('%s is ready.', backend.model)
+                waits = 'will be loaded if something needs it' if settings.defers_model else ''
+                _log.info('%s %s.', backend.model, waits or 'is ready')
                 self._replace(backend)
                 self._loaded = _key(settings)
             if backend and backend is not self.backend:
@@ -130,4 +134,4 @@ class ModelHost:
 
 
 def _key(settings: Settings) -> tuple[Any, ...]:
-    return settings.values_costing(Cost.RELOAD)
+    return (*settings.values_costing(Cost.RELOAD), settings.defers_model)

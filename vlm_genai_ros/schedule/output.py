@@ -9,7 +9,16 @@ from vlm_genai_ros.answering.scout import SCOUT, ScoutResult
 from vlm_genai_ros.answering.states import MODEL, CheckStates
 from vlm_genai_ros.core.frames import Chunk, Frame
 from vlm_genai_ros.core.pictures import Imaging
-from vlm_genai_ros.core.record import NO, UNKNOWN, CheckAnswer, Outcome, Record, chunk_record
+from vlm_genai_ros.core.record import (
+    BLINDNESS,
+    FROZEN,
+    NO,
+    UNKNOWN,
+    CheckAnswer,
+    Outcome,
+    Record,
+    chunk_record,
+)
 from vlm_genai_ros.events.evidence import Alert
 from vlm_genai_ros.intake.counts import Counts
 from vlm_genai_ros.monitoring.health import Agreement, Condition
@@ -88,17 +97,21 @@ class CameraOutput:
         if scouted_checks(camera) != scouted_checks(self._camera):
             self.agreements.clear()
         self._camera, self._settings, self._counts.lateness = camera, settings, ''
-        if not camera.prompt and all(
-            c.taught and not c.second_opinion for c in camera.checks.values()
-        ):
+        if not camera.may_ask_model:
             # The model is no longer asked, so no good answer would ever clear its last failure.
             self._counts.failure = ''
+        self._counts.blindness *= bool(camera.checks)
         self.states.configure(camera.checks)
 
     def reset(self) -> None:
         """Turn every check unknown, and tell the listener."""
         self.states.forget()
         self._listener.on_reset(self._camera.name)
+
+    def freeze(self, frame: Frame) -> None:
+        """Turn every check unknown now, since the model may not see this frame for a while."""
+        self._counts.blindness = BLINDNESS[FROZEN] * bool(self._camera.checks)
+        self.states.lose_camera(self._clock.time_of(frame), is_silent=False)
 
     def condition(self, workers: WorkerStatus, unanswered: str) -> Condition:
         """Return what the camera's health is judged by."""
@@ -134,7 +147,7 @@ class CameraOutput:
                 self.agreements[name] = before.after(checks[name].answer == said)
         if record.failure:
             self._listener.on_warning('failed', f'An inference failed: {record.failure}')
-        slow = [name for name, check in asked.items() if now - seen >= check.timeout]
+        slow = [name for name, check in asked.items() if now - seen >= check.max_age]
         self._counts.lateness = ''
         if slow := [name for name in slow if self.states.states.get(name) == UNKNOWN]:
             message = f'Answers take longer than checks.{slow[0]}.timeout, so it stays unknown.'
@@ -154,6 +167,11 @@ class CameraOutput:
         self, outcome: Outcome, asked: Mapping[str, Check], seen: float, by: str
     ) -> dict[str, CheckAnswer]:
         self._alerted = None
+        if outcome.answers:
+            blind = (entry.error for entry in outcome.answers.values() if entry.blind)
+            self._counts.blindness = next(blind, None) or ''
+        if self._counts.blindness:
+            self._listener.on_warning('blind', self._counts.blindness)
         if outcome.error is None:
             self._answered_at = max(seen, self._answered_at or seen)
         return self.states.observe(outcome, asked, seen, self._clock.now(), by)

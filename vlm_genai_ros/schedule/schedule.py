@@ -163,6 +163,8 @@ class Schedule:
             for stream in self._streams.values():
                 self._publish_finished(stream)
                 stream.output.states.expire(now + TICK)
+                if self._settings.periodic and stream.intake.liveness.has_stopped(now):
+                    stream.output.states.lose_camera(now, is_silent=True)
                 stream.scout_queue.tick(now)
             self._wake_if_useful()
 
@@ -190,6 +192,8 @@ class Schedule:
             stream, settings = self._streams[camera], self._settings
             if taken.after is Break.REWIND:
                 self._reset(stream)
+            if taken.frame and taken.frame.frozen:
+                stream.output.freeze(taken.frame)
             if taken.frame:
                 after_break = taken.after is not None
                 self._questions.offer(camera, taken.frame, settings.chunk_size, after_break)

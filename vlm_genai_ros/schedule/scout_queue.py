@@ -103,11 +103,11 @@ class ScoutQueue:
         self._forward_due |= self._for_model.keeps(frame.time)
         self._last_seen = seen
         if any(not checks[name].taught for name in result.answers):
-            # Only a failed scout answers a check with `catch`. Its best frame cannot be trusted.
+            # Only a blind or failed scout answers a check with `catch`. Drop its best frame.
             self._best.take()
         elif result.scores:
             # The model's answer about an older frame could come after the check's timeout.
-            max_age = min(checks[name].timeout for name in result.scores) / 2
+            max_age = min(checks[name].max_age for name in result.scores) / 2
             self._best.offer(frame, seen, result.scores, seen - max_age)
         self._opinion = self._next_opinion(frame, result, checks)
         return True

@@ -6,7 +6,8 @@ import numpy as np
 
 from vlm_genai_ros.answering.scout import ScoutResult
 from vlm_genai_ros.core.frames import Frame
-from vlm_genai_ros.imaging.pictures import from_rgb
+from vlm_genai_ros.core.record import CheckAnswer
+from vlm_genai_ros.imaging.pictures import blindness_of, from_rgb
 from vlm_genai_ros.models.store import find_scout
 from vlm_genai_ros.scout.encoder import Encoder, text_score, view_of
 from vlm_genai_ros.scout.taught import Taught, read_taught
@@ -29,6 +30,9 @@ class LocalScout:
 
     def look(self, frame: Frame, camera: Camera) -> ScoutResult:
         """See `Scout`."""
+        if cause := blindness_of(frame):
+            scouted = (name for name, check in camera.checks.items() if check.scouted)
+            return ScoutResult(dict.fromkeys(scouted, CheckAnswer.unseen(cause)))
         encoder, answers, scores = self.encoder, {}, {}
         texts = dict(zip(self._questions, encoder.embed_texts(self._questions), strict=True))
         embedding = encoder.embed(encoder.picture(frame, camera.rotation))

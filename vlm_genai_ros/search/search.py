@@ -122,7 +122,9 @@ def _finding(moment: Moment) -> Finding:
 def _confirmation(record: Record) -> Finding:
     entry = record.answers[CHECK]
     if entry.answer not in (YES, NO):
-        reason = record.failure or f'The model said neither yes nor no: {entry.text}'
+        reason = (
+            record.failure or entry.error or f'The model said neither yes nor no: {entry.text}'
+        )
         return {'confirmed': None, 'error': reason}
     sure = {} if entry.probability is None else {'probability': entry.probability}
     return {'confirmed': entry.answer == YES, **sure}

@@ -40,13 +40,16 @@ class Check:
     """The parameters under `checks.<name>`."""
 
     question: str = setting('', 'A question that yes or no answers, or one of the choices.')
-    threshold: float = setting(
-        0.5, 'Probability of yes that counts as yes.', Rule(float, low=0, high=1)
+    threshold: float | None = setting(
+        None,
+        "The model's probability that counts as yes. Empty means the one measured for the model.",
+        Rule(float, low=0, high=1),
     )
     confirm: int = setting(1, 'Answers in a row that change the state.', Rule(int, low=1))
-    timeout: float = setting(
-        30.0,
-        'Seconds from the last frame that supports the state until it turns unknown.',
+    timeout: float | None = setting(
+        None,
+        'Seconds from the last frame that supports the state until it turns unknown. Empty means '
+        '30, and sooner if the camera stops.',
         Rule(float, above=0),
     )
     cameras: tuple[str, ...] = setting(
@@ -72,6 +75,11 @@ class Check:
     second_opinion: bool = setting(
         True, 'Lets the model decide where a taught check is in doubt, and audit it.'
     )
+
+    @property
+    def max_age(self) -> float:
+        """The seconds for which a frame supports the state."""
+        return self.timeout or 30.0
 
     @property
     def scouted(self) -> bool:
@@ -115,6 +123,11 @@ class Camera:
     def needs_model(self) -> bool:
         """Whether it has a prompt, or a check that is not taught."""
         return bool(self.prompt) or not all(check.taught for check in self.checks.values())
+
+    @property
+    def may_ask_model(self) -> bool:
+        """Whether it needs the model, or has a taught check with a second opinion."""
+        return self.needs_model or any(check.second_opinion for check in self.checks.values())
 
     def only(self, names: Collection[str]) -> 'Camera':
         """Return it with these checks alone, and no prompt."""

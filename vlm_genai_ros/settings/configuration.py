@@ -1,6 +1,7 @@
 """Turns flat parameter values into checked `Settings`, at start-up and on every change."""
 
 import logging
+import re
 from array import array
 from collections.abc import Mapping
 from contextlib import suppress
@@ -16,13 +17,25 @@ from vlm_genai_ros.settings.secrets import shown_body, shown_url
 from vlm_genai_ros.settings.specs import Spec, check_name, specs_of
 from vlm_genai_ros.settings.text_files import read_text
 from vlm_genai_ros.settings.unused import unused_settings
-from vlm_genai_ros.settings.values import did_you_mean
+from vlm_genai_ros.settings.values import Rule, did_you_mean
 
 _log = logging.getLogger(__name__)
+SIM_TIME = 'use_sim_time'
+
+
+def shown_name(name: str) -> str:
+    """Return a mistyped name without the value that has run into it, which may be a key."""
+    secret = re.match(r'\s*(http_api_key|http_server_url|http_extra_body)(?![a-z_]{0,3}$)', name)
+    return secret[1] if secret else re.split(r'[:=]', name)[0]
 
 
 def spec_for(name: str) -> Spec:
     """Return the spec of a flat name, such as `frame_rate` or `checks.door.timeout`."""
+    if (plain := shown_name(name)) != name:
+        raise InputError(
+            f'There is no parameter that starts with {plain!r}. A colon and a space must follow '
+            'its name in a file, and := on a command line.'
+        )
     known = SPECS
     group, _, rest = name.partition('.')
     if group in GROUPS and '.' in rest:
@@ -65,7 +78,9 @@ def at_startup(values: Mapping[str, Any], needs_work: bool = True) -> Settings:
     """Return the settings to start with, which must be complete."""
     if values.get('http_api_key') == HIDDEN_KEY:
         _log.warning('A parameter dump holds no API key. Give it in VLM_HTTP_API_KEY.')
-    settings = _applied(Settings(), values)
+    values = dict(values)
+    simulated = Rule(bool).read(SIM_TIME, values.pop(SIM_TIME, None) or False)
+    settings = _applied(Settings(use_sim_time=simulated), values)
     for name in ('http_server_url', 'http_extra_body'):
         if HIDDEN_KEY in getattr(settings, name):
             _log.warning('A parameter dump holds no API key. Put it back into %s.', name)

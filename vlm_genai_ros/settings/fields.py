@@ -189,6 +189,8 @@ class Settings:
     cameras: Mapping[str, CameraSettings] = field(default_factory=dict)
     checks: Mapping[str, Check] = field(default_factory=dict)
     prompt_from_file: str = ''
+    # ROS's own parameter, as it was at the start.
+    use_sim_time: bool = False
     # The only server that gets a key from the environment.
     startup_origin: str = ''
 
@@ -197,6 +199,13 @@ class Settings:
         """The one constraint that is set, if any."""
         kind = next((kind for kind in constraints.KINDS if getattr(self, kind)), None)
         return constraints.Constraint(kind, getattr(self, kind)) if kind else None
+
+    @property
+    def defers_model(self) -> bool:
+        """Whether there is a local model, which only a question would need."""
+        asks = any(camera.may_ask_model for camera in self.active_cameras().values())
+        is_local = self.backend == LOCAL or self.local_fallback
+        return is_local and bool(self.check_names) and not asks
 
     def active_cameras(self) -> dict[str, Camera]:
         """Return the named cameras, or the one whose name is empty."""

@@ -1,6 +1,7 @@
 """ROS 2 parameter files, read and written without ROS."""
 
 import logging
+import os
 import re
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
@@ -9,12 +10,14 @@ from typing import Any
 import yaml
 
 from vlm_genai_ros.core.errors import InputError
-from vlm_genai_ros.settings.configuration import flatten, spec_for
-from vlm_genai_ros.settings.fields import GROUPS, SPECS, Settings
+from vlm_genai_ros.settings.configuration import SIM_TIME, flatten, spec_for, typed_value
+from vlm_genai_ros.settings.fields import GROUPS, LOCAL, SPECS, Settings
+from vlm_genai_ros.settings.paths import typed_path
 from vlm_genai_ros.settings.sections import matches, read_sections
 
 _log = logging.getLogger(__name__)
 _OF_ROS = ('use_sim_time', 'qos_overrides', 'start_type_description_service')
+_PATHS = ('prompt_path', 'model_path', 'local_model_path', 'scout_model')
 _USUAL_NAME = '/vlm'
 _ASKING = {'prompt', 'prompt_path', 'check_names', 'checks', 'cameras'}
 
@@ -25,31 +28,53 @@ def belongs_to_ros(name: str) -> bool:
 
 
 def read_params(path: str | Path, node: str = '') -> dict[str, Any]:
-    """Return the flat parameters that the file gives to the node, whose full name may be known."""
-    return {
+    """Return the flat parameters that the file gives to the node, whose full name may be known.
+
+    Of those that ROS gives to every node, it has only `use_sim_time`.
+    """
+    values = {
         name: value
         for values, is_own in _sections_for(path, node)
         for name, value in values.items()
-        if not belongs_to_ros(name) and _is_known(name, path, strict=is_own)
+        if name == SIM_TIME or (not belongs_to_ros(name) and _is_known(name, path, strict=is_own))
     }
+    return beside(path, values)
 
 
-def read_sim_time(path: str | Path, node: str) -> str:
-    """Return the file's `use_sim_time` for the node, or nothing."""
-    given = [values.get('use_sim_time') for values, _ in _sections_for(path, node)]
-    return next(filter(None, reversed(given)), '')
+def beside(file: str | Path, values: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the values, with each relative path that is found beside the file made absolute."""
+    folder, found = typed_path(file).absolute().parent, {}
+    for name, value in values.items():
+        # A server's name for its model is no path.
+        is_remote = name == 'model_path' and values.get('backend', LOCAL) != LOCAL
+        is_path = (name in _PATHS and not is_remote) or name.endswith('.taught')
+        if is_path and isinstance(value, str) and value and os.path.exists(folder / value):  # noqa: PTH110
+            found[name] = str(folder / value)
+    return {**values, **found}
 
 
-def write_params(path: Path, settings: Settings, comment: str = '') -> None:
-    """Write a file that starts a node with these settings. It holds no key."""
+def write_params(path: Path, settings: Settings, comment: str = '', prefix: str = '') -> None:
+    """Write a file that starts a node with these settings. It holds no key, and no default.
+
+    Each taught file is copied beside it as `<prefix><check>.taught`, so that the folder can move.
+    """
     values = flatten(settings) | {'http_api_key': '', 'prompt_path': ''}
     values['prompt'] = settings.prompt or settings.prompt_from_file
-    # ROS gives an empty list no type, so those are left out along with the other empty values.
+    for name in settings.check_names:
+        if taught := settings.checks[name].taught:
+            copy = path.with_name(f'{prefix}{name}.taught')
+            copy.write_bytes(typed_path(taught).read_bytes())
+            values[f'checks.{name}.taught'] = copy.name
+    for name in _PATHS:
+        is_local = name != 'model_path' or settings.backend == LOCAL
+        if is_local and values[name] and Path(values[name]).is_dir():
+            values[name] = str(Path(values[name]).resolve())
     kept = {
         name: list(value) if isinstance(value, tuple) else value
         for name, value in values.items()
-        if value not in ('', ()) or name == 'model_cache_path'
+        if typed_value(name, value) != spec_for(name).default or name == 'config_version'
     }
+    kept |= {SIM_TIME: True} if settings.use_sim_time else {}
     text = yaml.dump({'/**': {'ros__parameters': kept}}, Dumper=_Quoting, sort_keys=False)
     path.write_text(f'{comment}\n{text}'.lstrip(), encoding='utf-8')
 

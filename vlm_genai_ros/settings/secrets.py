@@ -17,12 +17,18 @@ _SECRET_NAME = re.compile(
     r'key|token(?!s|iz)|secret|passw|pwd|auth|credential|signature|cookie|header|bearer|jwt', re.I
 )
 _SECRET_VALUE = re.compile(r'^(?:sk-|Bearer )|(?<![^\W_])(?=[^\W_]*\d)[^\W_]{16}|://[^/\s]*[@?]')
+# A part of the path that follows a word such as `key`, starts as keys do, or is long and random.
+_IN_PATH = re.compile(
+    r'(?:(?<=key/)|(?<=token/)|(?<=secret/))(?!v\d|chat/)[^/]+'
+    r'|(?<=[^/]/)(?:sk-|hf_|(?=[^/]*?(?=[^\W_]*\d)[^\W_]{16})|(?=[\da-f-]{36}))[^/]+',
+    re.IGNORECASE,
+)
 
 
 def shown_url(url: str) -> str:
-    """Return the address without its query's values, since a gateway may take a key in any."""
+    """Return the address without its query's values, and what in its path looks like a key."""
     base, mark, query = url.partition('?')
-    return base + mark + _QUERY_VALUE.sub(rf'\1{HIDDEN_KEY}', query)
+    return _IN_PATH.sub(HIDDEN_KEY, base) + mark + _QUERY_VALUE.sub(rf'\1{HIDDEN_KEY}', query)
 
 
 def shown_body(text: str) -> str:
@@ -35,6 +41,7 @@ def shown_body(text: str) -> str:
 def secrets_of(url: str, extra_body: str) -> list[str]:
     """Return all that `shown_url` and `shown_body` hide."""
     values = [match[2] for match in _QUERY_VALUE.finditer(url.strip().partition('?')[2])]
+    values += _IN_PATH.findall(url.strip().partition('?')[0])
     found = [*values, *map(unquote, values)]
     _replaced(json.loads(extra_body or '{}'), found.append)
     return found + [secret.removeprefix('Bearer ') for secret in found]

@@ -1,6 +1,6 @@
 """Asks the large model about chosen frames, and finds out how far to believe it."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 
 import numpy as np
 from scipy.special import expit, logit
@@ -15,8 +15,6 @@ from vlm_genai_ros.teaching.fitting import auc
 # The model's answers about one check.
 ModelAnswers = dict[IndexedFrame, CheckAnswer]
 _THRESHOLDS = np.linspace(-6, 6, 121)
-# Below this kappa, the text score says too little about the question to correct the model.
-_AGREEING = 0.3
 
 
 def ask_model(
@@ -55,30 +53,6 @@ def fitted_threshold(said: ModelAnswers, labels: Mapping[IndexedFrame, str]) -> 
     # Counting softly puts the threshold in the middle of a gap, and not at its edge.
     right = expit(2 * signs * (logits - _THRESHOLDS[:, None])).sum(1)
     return round(float(expit(_THRESHOLDS[right.argmax()])), 3)
-
-
-def agreed_threshold(said: ModelAnswers, text_scores: Sequence[float]) -> float | None:
-    """Return the threshold at which the model and the text score tell the same story.
-
-    Small models say yes too readily. Their mistakes and the text score's are mostly different
-    ones, so the cut on which the two agree best is near the true one. That needs no labels.
-    """
-    if (logits := _logits(said)) is None:
-        return None
-    scores, thresholds = (
-        np.array(text_scores),
-        _THRESHOLDS[(_THRESHOLDS >= 0) & (_THRESHOLDS <= 3)],
-    )
-    model = expit(2 * (logits - thresholds[:, None]))
-    text = (scores >= np.quantile(scores, np.linspace(0.05, 0.95, 37))[:, None]).astype(float)
-    shares = model.mean(1)[:, None], text.mean(1)
-    chance = shares[0] * shares[1]
-    # Cohen's kappa, for each pair of cuts.
-    kappa = (model @ text.T / len(scores) - chance) / (shares[0] + shares[1] - 2 * chance + 1e-9)
-    if kappa.max() < _AGREEING:
-        return None
-    # Both also say yes where the thing only might be. So of the good cuts, take the strictest.
-    return round(float(expit(thresholds[kappa.max(1) >= 0.9 * kappa.max()][-1])), 3)
 
 
 def _chance(opinion: CheckAnswer, answer: str) -> float:

@@ -21,7 +21,7 @@ from vlm_genai_ros.replay.answer_cache import Cached
 from vlm_genai_ros.replay.wrappers import OfflineBackend
 from vlm_genai_ros.scout.cache import CachedEncoder
 from vlm_genai_ros.settings.configuration import changed
-from vlm_genai_ros.settings.fields import LOCAL, Settings
+from vlm_genai_ros.settings.fields import Settings
 from vlm_genai_ros.settings.params_file import write_params
 from vlm_genai_ros.teaching.fitting import texts_of
 from vlm_genai_ros.teaching.from_labels import frames_to_try, learn_from_labels, try_the_model
@@ -100,7 +100,7 @@ def teach(
             wanted = frames_to_try(doubting)
             with progress('Trying the model', len(wanted)) as on_frame:
                 try_the_model(doubting, wanted, backend, on_frame)
-        _write(draft, folder.path.resolve(), settings, results)
+        _write(draft, settings, results)
     return Teaching(
         folder.path / PARAMS,
         {result.name: result.taught.question for result in results},
@@ -156,7 +156,7 @@ def _model(
         return
     without = ' With checks.<name>.second_opinion:=false, teach needs no model.' * has_labels
     try:
-        model = OfflineBackend(replace(settings, local_fallback=False))
+        model = OfflineBackend(replace(settings, local_fallback=False), is_needed=True)
     except InputError as error:
         raise InputError(f'{error}\n{without.strip()}'.strip()) from None
     try:
@@ -190,15 +190,12 @@ def _trainers(
     return [Trainer(name, settings.checks[name], embeddings, background) for name in names]
 
 
-def _write(draft: Path, folder: Path, settings: Settings, results: Sequence[Trained]) -> None:
+def _write(draft: Path, settings: Settings, results: Sequence[Trained]) -> None:
     updates: dict[str, object] = {}
     known = fingerprints_of([result.labels.keys() for result in results])
     for result, taught_on in zip(results, known, strict=True):
         file = f'{result.name}.taught'
         (draft / file).write_bytes(replace(result.taught, taught_on=taught_on).to_bytes())
-        own = {**result.parameters, 'taught': str(folder / file)}
+        own = {**result.parameters, 'taught': str(draft / file)}
         updates |= {f'checks.{result.name}.{key}': value for key, value in own.items()}
-    for name in ('scout_model', 'local_model_path', *['model_path'] * (settings.backend == LOCAL)):
-        if (given := getattr(settings, name)) and Path(given).is_dir():
-            updates[name] = str(Path(given).resolve())
     write_params(draft / PARAMS, changed(settings, updates), _MARK)

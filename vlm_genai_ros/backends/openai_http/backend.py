@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import urlsplit
 
-from vlm_genai_ros.answering.backend import Reply, Request
+from vlm_genai_ros.answering.backend import EVEN, Reply, Request
 from vlm_genai_ros.backends.openai_http.connection import Connection
 from vlm_genai_ros.backends.openai_http.failures import Refusal
 from vlm_genai_ros.backends.openai_http.reply import read_reply
@@ -32,7 +32,7 @@ class HttpBackend:
     """One server. It raises `ServerError`, and pauses, only if the server itself is at fault."""
 
     name = HTTP
-    verdict_tokens = 4
+    verdict_tokens, threshold = 4, EVEN
 
     def __init__(self, settings: Settings) -> None:
         self.model = settings.model_path
@@ -124,7 +124,8 @@ class HttpBackend:
         secrets = [self._key, *secrets_of(self._url, request.settings.http_extra_body)]
         seconds = time.monotonic() - started
         try:
-            result = read_reply(response.status, response.text, presented_as, seconds)
+            limit = body.get('max_tokens') or body.get('max_completion_tokens')
+            result = read_reply(response.status, response.text, presented_as, seconds, limit)
         except BackendError as error:
             words = without_secrets(str(error), secrets, _SHORTEST_SECRET_IN_ERRORS)
             raise BackendError(words[:500]) from None

@@ -13,7 +13,9 @@ _NO_LOGPROB = -9000
 _MALFORMED = (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError)
 
 
-def read_reply(status: int, text: str, presented_as: str, seconds: float) -> Reply | Refusal:
+def read_reply(
+    status: int, text: str, presented_as: str, seconds: float, token_limit: int | None
+) -> Reply | Refusal:
     """Return the first choice, or why there is none. One that is no answer is a `BackendError`."""
     if status // 100 != 2:
         return Refusal(status, server_words(text) if status else text)
@@ -21,6 +23,9 @@ def read_reply(status: int, text: str, presented_as: str, seconds: float) -> Rep
         data = json.loads(text)
         if error := hidden_error(data):
             return Refusal(*error)
+        if data['choices'] == []:
+            # OpenVINO Model Server sends this for an empty text.
+            raise BackendError('The model gave no text.')
         choice = data['choices'][0]
         message = choice['message']
         refusal, content = message.get('refusal'), message.get('content') or ''
@@ -34,12 +39,19 @@ def read_reply(status: int, text: str, presented_as: str, seconds: float) -> Rep
     if refusal or reason == 'content_filter':
         raise BackendError(f'The server refused to answer: {refusal or reason}')
     confidence, tokens = _probabilities(choice)
+    metrics = _metrics(data.get('usage'), seconds)
+    if (
+        not reason
+        and token_limit
+        and metrics.get('num_generated_tokens', len(tokens)) >= token_limit
+    ):
+        reason = 'length'
     return Reply(
         content,
         presented_as,
         check_ending(reason),
         confidence,
-        _metrics(data.get('usage'), seconds),
+        metrics,
         tokens,
         bool(message.get('reasoning') or message.get('reasoning_content')),
     )
@@ -49,19 +61,28 @@ def _probabilities(choice: Any) -> tuple[float | None, list[dict[str, float]]]:
     try:
         places = choice['logprobs']['content']
         chosen = [float(place['logprob']) for place in places]
-        tokens = [
-            {
-                str(option['token']): math.exp(min(option['logprob'], 0))
-                for option in (place, *(place.get('top_logprobs') or ()))
-                if math.isfinite(option['logprob'])
-            }
-            for place in places
-        ]
+        tokens = [_likeliest(place) for place in places]
     except _MALFORMED:
         return None, []
     if not chosen or not all(_NO_LOGPROB < value < math.inf for value in chosen):
         return None, []
     return math.exp(sum(min(value, 0) for value in chosen) / len(chosen)), tokens
+
+
+def _likeliest(place: Any) -> dict[str, float]:
+    """Return each text's probability, the chosen one first. Several tokens can have one text."""
+    options = list(place.get('top_logprobs') or ())
+    # Most servers list the chosen token again, and it must count once.
+    is_listed = any(
+        each['token'] == place['token'] and abs(each['logprob'] - place['logprob']) < 0.01
+        for each in options
+    )
+    found = {str(place['token']): 0.0}
+    for each in options if is_listed else (place, *options):
+        if math.isfinite(each['logprob']):
+            text = str(each['token'])
+            found[text] = min(found.get(text, 0.0) + math.exp(min(each['logprob'], 0)), 1.0)
+    return found
 
 
 def _metrics(usage: Any, seconds: float) -> dict[str, float]:

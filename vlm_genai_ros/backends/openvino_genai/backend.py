@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from vlm_genai_ros.answering.backend import Reply, Request
+from vlm_genai_ros.answering.backend import EVEN, Reply, Request
 from vlm_genai_ros.answering.prompt import THINKING_ENDS, present
 from vlm_genai_ros.backends.openvino_genai.config import fill_generation, pipeline_properties
 from vlm_genai_ros.backends.openvino_genai.inputs import tagged_text, vision_inputs
@@ -23,7 +23,7 @@ from vlm_genai_ros.core.log import ThrottledLog
 from vlm_genai_ros.imaging.allocator import release_free_memory
 from vlm_genai_ros.imaging.pictures import LazyPicture, from_rgb
 from vlm_genai_ros.models.runtime import check_device, import_quietly, plain_message
-from vlm_genai_ros.models.store import find_model
+from vlm_genai_ros.models.store import find_model, measured_threshold
 from vlm_genai_ros.settings.fields import DEFAULT_MODEL, LOCAL, Settings
 
 _log = logging.getLogger(__name__)
@@ -44,6 +44,7 @@ class OpenVinoBackend:
         self.model = settings.model_path or DEFAULT_MODEL
         self._settings = settings
         self._folder = find_model(settings.model_path)
+        self.threshold = measured_threshold(self._folder) or EVEN
         files = sorted((path.name, path.stat()) for path in self._folder.glob('[!.]*.*'))
         self.identity = json.dumps(
             [

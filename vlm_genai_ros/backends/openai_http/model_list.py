@@ -1,17 +1,19 @@
-"""Tells one version of a server's model from another, as far as its model list does."""
+"""What a server's list of models tells at no cost: whether it is up, and its model's version."""
 
 import hashlib
 import json
 import threading
 import time
 from contextlib import closing
+from http import HTTPStatus
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import urlsplit, urlunsplit
 
 from vlm_genai_ros.backends.openai_http.backend import request_headers
 from vlm_genai_ros.backends.openai_http.connection import Connection
+from vlm_genai_ros.backends.openai_http.failures import Refusal
 from vlm_genai_ros.core.errors import BackendError
-from vlm_genai_ros.settings.endpoint import chat_url
+from vlm_genai_ros.settings.endpoint import chat_url, origin
 from vlm_genai_ros.settings.fields import Settings
 
 _TIMEOUT_SECONDS, _DAY = 3.0, 86400
@@ -19,11 +21,20 @@ _TIMEOUT_SECONDS, _DAY = 3.0, 86400
 _ALWAYS_CHANGING = ('permission', 'status')
 
 
+def why_unreachable(settings: Settings) -> str:
+    """Say why a request to the server would fail now, or nothing. It need not have a list."""
+    with closing(_connect(settings)) as connection:
+        response = connection.send(None, time.monotonic() + _TIMEOUT_SECONDS, threading.Event())
+    if response is None:
+        return f'{origin(settings.http_server_url)} does not respond.'
+    if response.status in (401, 502, 503, 504):
+        return str(Refusal(response.status, HTTPStatus(response.status).phrase))
+    return '' if response.status else response.text
+
+
 def model_revision(settings: Settings) -> str:
     """Return a hash of the model's entry in the list, or nothing if the server gives none."""
-    url = urlsplit(chat_url(settings.http_server_url))
-    url = url._replace(path=url.path.removesuffix('chat/completions') + 'models')
-    with closing(Connection(url.geturl(), request_headers(settings))) as connection:
+    with closing(_connect(settings)) as connection:
         entry = _entry(connection, settings.model_path)
         created = entry.get('created')
         # Some servers give the time of the request here, and others that of the model.
@@ -32,6 +43,12 @@ def model_revision(settings: Settings) -> str:
             if _entry(connection, settings.model_path).get('created') != created:
                 del entry['created']
     return hashlib.sha256(json.dumps(entry, sort_keys=True).encode()).hexdigest() * bool(entry)
+
+
+def _connect(settings: Settings) -> Connection:
+    url = urlsplit(chat_url(settings.http_server_url))
+    path = url.path.removesuffix('chat/completions') + 'models'
+    return Connection(urlunsplit((*url[:2], path, *url[3:])), request_headers(settings))
 
 
 def _entry(connection: Connection, model: str) -> dict[str, Any]:

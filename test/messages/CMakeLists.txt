@@ -1,0 +1,15 @@
+# Builds one of the message packages beside this file. tools/build_messages.py runs it.
+cmake_minimum_required(VERSION 3.16)
+get_filename_component(name "${CMAKE_CURRENT_SOURCE_DIR}" NAME)
+project(${name})
+set(needed builtin_interfaces geometry_msgs std_msgs)
+foreach(package ament_cmake rosidl_default_generators ${needed})
+  find_package(${package} REQUIRED)
+endforeach()
+# The ROS wheels name include folders of the machine that built them.
+get_directory_property(imported IMPORTED_TARGETS)
+list(FILTER imported INCLUDE REGEX "__rosidl_generator_py$")
+set_target_properties(${imported} PROPERTIES INTERFACE_INCLUDE_DIRECTORIES "")
+file(GLOB messages RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" msg/*.msg)
+rosidl_generate_interfaces(${name} ${messages} DEPENDENCIES ${needed} SKIP_GROUP_MEMBERSHIP_CHECK)
+ament_package()
