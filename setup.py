@@ -55,6 +55,7 @@ setup(
             # transformers needs more of Pillow than the rest does.
             'pillow>=9.1',
             'safetensors>=0.4.3,<0.9',
+            'threadpoolctl>=3.1,<4',
             'transformers>=4.50,<6',
         ],
         # The behaviour tree leaves.

@@ -89,6 +89,9 @@ def test_an_evaluation_is_repeated_from_its_cache_with_the_same_records_and_scor
     (run,) = evaluate(shutil.copy(old / 'default.params.yaml', tmp_path / 'default.yaml'))
     assert same_server.count == 0
     (stored,) = json.loads((old / 'scores.json').read_text())['runs']
+    for figures in stored['checks'].values():
+        # The manual never had it, and the baseline now goes by an interval.
+        del figures['baseline']['p_value']
     assert_holds(run['checks'], stored['checks'])
     records = lines((tmp_path / 'out/default.jsonl').read_text())
     for record, before in zip(records, lines((old / 'default.jsonl').read_text()), strict=True):

@@ -29,13 +29,18 @@ def main() -> None:
     print('Building the message packages for the tests. This takes a minute or two.', flush=True)
     needs = (ROOT / 'requirements/messages.txt').read_text()
     is_jazzy = any(Path(sys.prefix).glob('lib/*/site-packages/ros_jazzy_rclpy-*'))
-    needs = needs.replace('ros-', 'ros-jazzy-').replace('ros-jazzy-core', 'ros') if is_jazzy else needs
+    needs = (
+        needs.replace('ros-', 'ros-jazzy-').replace('ros-jazzy-core', 'ros') if is_jazzy else needs
+    )
     locked = () if is_jazzy else ('-c', ROOT / 'requirements/lock.txt')
     wanted = (line for line in needs.splitlines() if not line.startswith('#'))
     _run(sys.executable, '-m', 'pip', 'install', *locked, *wanted)
     for package in missing:
         with tempfile.TemporaryDirectory() as scratch:
-            source, build = shutil.copytree(package, Path(scratch, package.name)), f'{scratch}/build'
+            source, build = (
+                shutil.copytree(package, Path(scratch, package.name)),
+                f'{scratch}/build',
+            )
             shutil.copy(_MESSAGES / 'CMakeLists.txt', source)
             (source / 'package.xml').write_text(_MANIFEST.format(package.name))
             places = (f'-DCMAKE_{name}={sys.prefix}' for name in ('PREFIX_PATH', 'INSTALL_PREFIX'))
@@ -50,7 +55,9 @@ def _run(*command: object) -> None:
     words = [str(word) for word in command]
     done = subprocess.run(words, env=environment, capture_output=True, text=True, check=False)
     if done.returncode:
-        sys.exit(f'{done.stdout[-3000:]}{done.stderr[-3000:]}\nThat failed. It needs a C++ compiler.')
+        sys.exit(
+            f'{done.stdout[-3000:]}{done.stderr[-3000:]}\nThat failed. It needs a C++ compiler.'
+        )
 
 
 if __name__ == '__main__':

@@ -43,7 +43,7 @@ def run_of(monkeypatch, tmp_path):
         settings = settings_of(**CHECK, **values)
         bag = tmp_path / str(len(list(tmp_path.iterdir()))) / 'bag'
         recording = Recording(str(write_bag(bag, coloured('r' * len(scout), rate=rate))), settings)
-        run = runs.Run('a', LabelSet(labels, [recording]))
+        run = runs.Run('a', LabelSet(labels, [recording]), settings)
         list(run.play(FakeModel(settings), None, lambda: None))
         return run
 

@@ -159,7 +159,8 @@ def test_a_robots_file_gives_only_this_nodes_parameters(tmp_path):
         'planner:\n  ros__parameters: {rotation: 33}\n'
         'robot:\n  vlm:\n    ros__parameters:\n      checks: {a: {question: yes}}\n'
     )
-    assert read_params(tmp_path / 'p.yaml') == {'frame_rate': '1', 'checks.a.question': 'yes'}
+    own = {'frame_rate': '1', 'checks.a.question': 'yes', 'use_sim_time': 'true'}
+    assert read_params(tmp_path / 'p.yaml') == own
 
 
 @pytest.mark.parametrize(

@@ -98,7 +98,8 @@ def _check_values(video: str) -> dict[str, Any]:
 
 def _evaluate(scratch: Path, video: str, **values: Any) -> tuple[Run, list[Record]]:
     settings = settings_of(**_check_values(video), **values)
-    run = Run(video, LabelSet.open([_VIDEOS[video][0]], [f'{DATA}/videos/{video}.mp4'], settings))
+    labels = LabelSet.open([_VIDEOS[video][0]], [f'{DATA}/videos/{video}.mp4'], settings)
+    run = Run(video, labels, settings)
     with closing(Cached(OfflineBackend(settings), scratch / 'cache.sqlite', settings)) as model:
         return run, [record for _, record in run.play(model, None, lambda: None)]
 

@@ -1,16 +1,26 @@
 """The five labelled sets of real footage, each with a part to choose on and a part to score on."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from vlm_genai_ros.labels.label_set import LabelSet
-from vlm_genai_ros.recordings.index import IndexedFrame
+from vlm_genai_ros.models.store import cache_root
+from vlm_genai_ros.recordings.index import IndexedFrame, spread
+from vlm_genai_ros.replay.answer_cache import Cached
+from vlm_genai_ros.replay.single_frames import answer_frames
+from vlm_genai_ros.replay.wrappers import OfflineBackend
 from vlm_genai_ros.settings.configuration import at_startup
 from vlm_genai_ros.settings.fields import Settings
+
+ANSWERS = cache_root() / 'bench/cache.sqlite'
+# The frames of each part that a large model is asked about.
+_ASKED = {'corridors': 115, 'dives': 50, 'thermal': 50, 'lights': 24, 'rides': 36}
 
 
 @dataclass(frozen=True)
@@ -86,3 +96,24 @@ def f1_of(answer: str, said: np.ndarray, truth: np.ndarray) -> float:
 def mean_f1(said: np.ndarray, truth: np.ndarray) -> float:
     """Return the mean of each labelled answer's F1, on which a constant answer scores badly."""
     return float(np.mean([f1_of(answer, said, truth) for answer in set(truth)]))
+
+
+class Said(NamedTuple):
+    """What a model said about one check's frames. `chances` are of yes, and 0 without any."""
+
+    truth: np.ndarray
+    answers: np.ndarray
+    chances: np.ndarray
+
+
+def model_answers(data: Path, each: LabelledSet, part: str, model: str = '') -> dict[str, Said]:
+    """Ask a model about evenly spaced frames of a part. Its replies are kept between runs."""
+    settings = each.settings(model_path=model)
+    labels, rows = each.labelled(data, part, settings), defaultdict(list)
+    frames = spread(list(next(iter(labels.values()))), _ASKED[each.name])
+    wanted = {frame: [check for check in labels if frame in labels[check]] for frame in frames}
+    with closing(Cached(OfflineBackend(settings), ANSWERS, settings)) as backend:
+        for frame, record in answer_frames(wanted, backend):
+            for check, entry in record.answers.items():
+                rows[check].append((labels[check][frame], entry.answer, entry.probability or 0))
+    return {check: Said(*map(np.array, zip(*own, strict=True))) for check, own in rows.items()}

@@ -1,6 +1,7 @@
 """Answers a chunk: decodes it, and gathers the answers to its prompt and checks."""
 
 import threading
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
@@ -31,6 +32,8 @@ class Job:
     # Those of a question. A check has its own in its settings.
     choices: tuple[str, ...] = ()
     region: tuple[float, ...] = ()
+    # By check, the part of the frame in which the scout has found its best candidate.
+    crops: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
     cancel: threading.Event = field(default_factory=threading.Event)
 
 
@@ -91,9 +94,10 @@ class Answerer:
                 asking.choice(request, job.choices) if job.choices else asking.prompt(request)
             )
         # Checks on the same pixels follow each other, so that they share a vision pass.
+        views = {name: job.crops.get(name, check.region) for name, check in camera.checks.items()}
         answers = {
-            name: asking.check(name, check, request_for(tuple(check.region)))
-            for name, check in sorted(camera.checks.items(), key=lambda item: item[1].region)
+            name: asking.check(name, camera.checks[name], request_for(tuple(views[name])))
+            for name in sorted(views, key=views.__getitem__)
         }
         checks = {name: answers[name] for name in camera.checks}
         if asking.thinks:

@@ -21,6 +21,8 @@ class ScoutResult:
     # The text score of each check with `catch`.
     scores: Mapping[str, float] = field(default_factory=dict)
     error: str | None = None
+    # For the checks that it locates, the part of the frame that a second opinion should see.
+    crops: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
 
 
 class Scout(Protocol):

@@ -21,7 +21,7 @@ _EVASION = re.compile(
     r'(?: at all| in (?:the|this) (?:image|picture))?\s*(?:$|[.,;!])'
     r'|\b(?:image|picture|photo|frame|view) (?:is|appears|seems)(?: to be)? '
     r'(?:too \w+|(?:completely |entirely |all |just )?(?:black|blank|unclear))\b(?! and white)'
-    r'|\bwait[,.!]|\blet me (?:look|check|think|re)|\bon second (?:look|thought)'
+    r'|\bwait[,.!]|\blet me (?:(?:look|check|think) again|re)|\bon second (?:look|thought)'
     r"|(?:not|n't|unable to) (?:see|view|access|process|analy[sz]e) (?:\w+ )?(?:image|picture)"
     r'|\b(?:too \w+|impossible|not possible|unable|hard|no way) to (?:tell|say|know|determine)'
     r'|\bcannot be determined|\bno (?:image|picture) (?:was |is )?(?:provided|attached)'

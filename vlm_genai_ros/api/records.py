@@ -27,6 +27,9 @@ class CheckAnswer(_Verdict, total=False):
     doubt: str
     by: str
     region: list[float]
+    box: list[float]
+    count: int
+    taught: str
     text: str
     error: str
     blind: str
@@ -66,6 +69,7 @@ class Record(_Envelope, total=False):
     latency_ms: int
     pose: Pose
     evidence: str
+    flagged: bool
     cancelled: bool
     id: Any
     source: str

@@ -1,6 +1,7 @@
 """The record that the node publishes and replay writes. `docs/record.schema.json` mirrors it."""
 
 import json
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any
@@ -31,11 +32,25 @@ class CheckAnswer:
     # Only in a trigger's record, where both may answer.
     by: str | None = None
     region: tuple[float, ...] | None = None
+    # Where the scout found the thing, and at how many places if that is more than one.
+    box: tuple[float, ...] | None = None
+    count: int | None = None
+    # A short id of the taught file that answered.
+    taught: str | None = None
     text: str | None = None
     error: str | None = None
     # Why the camera could not see. That comes with an `error`, and is no failure of ours.
     blind: str | None = None
     state: str | None = None
+
+    @property
+    def is_sighting(self) -> bool:
+        """Whether it says yes, or names a choice."""
+        return self.answer != UNKNOWN and (self.answer != NO or self.probabilities is not None)
+
+    def published(self) -> 'CheckAnswer':
+        """Return it without the box of a mere candidate."""
+        return self if self.is_sighting else replace(self, box=None, count=None)
 
     @classmethod
     def unseen(cls, cause: str) -> 'CheckAnswer':
@@ -85,6 +100,16 @@ class Outcome:
         """The checks' answers, which may be none."""
         return self.checks or {}
 
+    def with_boxes_of(self, scouts: Mapping[str, CheckAnswer]) -> 'Outcome':
+        """Return a second opinion with the places at which the scout was in doubt."""
+        checks = {
+            name: replace(own, box=scouts[name].box, count=scouts[name].count)
+            if name in scouts
+            else own
+            for name, own in self.answers.items()
+        }
+        return replace(self, checks=checks or None)
+
     @property
     def failure(self) -> str:
         """What went wrong with the chunk or any of its checks, or nothing."""
@@ -111,6 +136,7 @@ class Record(Outcome):
     latency_ms: int | None = None
     pose: Pose | None = None
     evidence: str | None = None
+    flagged: bool | None = None
     cancelled: bool | None = None
     id: Any = None
     source: str | None = None
@@ -144,6 +170,7 @@ def chunk_record(
     seen = outcome.frame_timestamps or stamps
     outcome = replace(
         outcome,
+        checks={name: each.published() for name, each in outcome.answers.items()} or None,
         frame_timestamps=seen,
         reused=bool(outcome.reused),
         backend=outcome.backend or backend,
@@ -161,6 +188,12 @@ def chunk_record(
         prompt=prompt or None,
         latency_ms=milliseconds(latency),
     )
+
+
+def log_odds(probability: float) -> float:
+    """Return the logit of a probability, which is finite also for 0 and 1."""
+    kept = min(max(probability, 1e-6), 1 - 1e-6)
+    return math.log(kept / (1 - kept))
 
 
 def milliseconds(seconds: float) -> int:

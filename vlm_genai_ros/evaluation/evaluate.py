@@ -62,7 +62,7 @@ def evaluate(
         name = stem
         while name in (run.name for run in runs):
             name = f'{stem}-{len(runs) + 1}' if name == stem else f'{name}b'
-        runs.append(Run(name, LabelSet.open(labels, sources, settings, topic)))
+        runs.append(Run(name, LabelSet.open(labels, sources, settings, topic), settings))
     models = [OfflineBackend(run.settings) for run in runs]
     checks = [check for run in runs for check in run.settings.check_names]
     limits = [read_limit(text, True, checks) for text in minimums]

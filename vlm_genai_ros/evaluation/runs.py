@@ -28,6 +28,8 @@ from vlm_genai_ros.replay.estimate import Timed, live_records
 from vlm_genai_ros.replay.player import replay
 from vlm_genai_ros.replay.single_frames import answer_frames
 from vlm_genai_ros.scout.scout import LocalScout
+from vlm_genai_ros.scout.taught import TAUGHT_THRESHOLD
+from vlm_genai_ros.settings.cameras_and_checks import Check
 from vlm_genai_ros.settings.fields import Settings
 from vlm_genai_ros.sources.source import Loss
 
@@ -38,9 +40,9 @@ _Tracks = dict[tuple[str, str], Track]
 class Run:
     """Making one checks that the labels fit. After `play`, it has `checks` and `scores`."""
 
-    def __init__(self, name: str, labels: LabelSet) -> None:
+    def __init__(self, name: str, labels: LabelSet, settings: Settings) -> None:
         self.name, self.labels, self.recordings = name, labels, labels.recordings
-        self.settings = self.recordings[0].settings
+        self.settings = settings
         self.scores = RunScores(name)
         self.checks: dict[str, Scored] = {}
         # The warnings that were logged as they came up.
@@ -85,9 +87,9 @@ class Run:
     def tuned_settings(self) -> Settings | None:
         """Return the settings with each best threshold, if any check has one."""
         tuned = {
-            name: replace(self.settings.checks[name], threshold=scored.tuning.threshold)
-            for name, scored in self.checks.items()
-            if scored.tuning
+            name: replace(check, **{threshold_name(check): tuning.threshold})  # type: ignore[arg-type]
+            for name, check in self.settings.checks.items()
+            if name in self.checks and (tuning := self.checks[name].tuning)
         }
         return replace(self.settings, checks={**self.settings.checks, **tuned}) if tuned else None
 
@@ -176,10 +178,10 @@ class Run:
         self._warn_of_unused_labels()
         own.warnings += self.labels.warnings
         for name in self.settings.check_names:
-            # A taught check's threshold is the model's, and its probabilities are the scout's.
             check = self.settings.checks[name]
-            threshold = model_threshold if check.threshold is None else check.threshold
-            scored = Scored(self._tracks[name], None if check.taught else threshold)
+            threshold = getattr(check, threshold_name(check))
+            default = TAUGHT_THRESHOLD if check.taught else model_threshold
+            scored = Scored(self._tracks[name], default if threshold is None else threshold)
             self.checks[name], own.checks[name] = scored, scored.figures
             if scout and name in scout.taught:
                 own.warnings += self._teaching_warnings(name, scout)
@@ -232,6 +234,11 @@ class Run:
             [label for key, label in rows.items() if key not in sampled],
             f'no sampled frame is in range, in the run {self.name}.',
         )
+
+
+def threshold_name(check: Check) -> str:
+    """Return the parameter that cuts the probabilities on which a check is scored."""
+    return 'taught_threshold' if check.taught else 'threshold'
 
 
 def _frames(recording: Recording, timed: Timed) -> list[IndexedFrame]:

@@ -1,15 +1,17 @@
 """A bounded folder of evidence. Each writer counts and removes only its own files."""
 
+import json
 import math
 import os
 import re
 import tempfile
 import time
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime, timezone
 from pathlib import Path
+from typing import Any
 
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.settings.paths import typed_path
@@ -22,6 +24,22 @@ _NAME = re.compile(
 )
 _SUFFIXES = ('.json', '.jpg', '.json.part', '.jpg.part')
 _RESCAN = 60.0
+
+
+def is_evidence(name: str) -> bool:
+    """Say whether a file has a name that evidence gets."""
+    return bool(_NAME.fullmatch(name))
+
+
+def read_evidence(pictures: Iterable[Path]) -> dict[str, dict[str, Any]]:
+    """Return the record of each picture that is evidence, by the picture's name."""
+    records: dict[str, dict[str, Any]] = {}
+    for picture in (picture for picture in pictures if is_evidence(picture.name)):
+        records[picture.name] = {}
+        # A kill can come between a picture and its record.
+        with suppress(OSError, ValueError, TypeError):
+            records[picture.name] = dict(json.loads(picture.with_suffix('.json').read_bytes()))
+    return records
 
 
 def writer_id(name: str) -> str:

@@ -2,7 +2,7 @@
 
 import importlib.util
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from vlm_genai_ros.imaging.pictures import resize
 _Line = tuple[str, tuple[int, int, int]]
 _WHITE, _GREY, _RED = (255, 255, 255), (205, 205, 205), (255, 130, 120)
 _STATES = {'yes': (130, 235, 140), 'no': (150, 200, 255), 'unknown': (255, 205, 90)}
+_FOUND = (80, 255, 110)
 _MIN_WIDTH = 320
 _MAX_CHARACTERS = 2000
 
@@ -29,7 +30,7 @@ def draw_record(
     size = max(12, min(width // 36, height // 18))
     font, pitch, margin = _font(size), round(size * 1.3), size // 2
     room = width - 2 * margin
-    rgb = _with_regions(rgb, (record or {}).get('checks', {}), size)
+    rgb = _with_boxes(rgb, (record or {}).get('checks', {}), size)
     body, footer = _lines(record, age)
     below = [(part, colour) for text, colour in footer for part in _wrap(text, size, room)]
     above = [(part, body[1]) for part in _wrap(body[0][:_MAX_CHARACTERS], size, room)]
@@ -71,24 +72,34 @@ def _colour(entry: Mapping[str, Any]) -> tuple[int, int, int]:
     return _STATES.get(entry['state'], _WHITE)
 
 
-def _with_regions(rgb: np.ndarray, checks: Mapping[str, Any], size: int) -> np.ndarray:
-    """Outline each check's region in the colour of its state, with its name in the corner."""
-    regions = {name: entry for name, entry in checks.items() if entry.get('region')}
-    if not regions:
-        return rgb
+def _with_boxes(rgb: np.ndarray, checks: Mapping[str, Any], size: int) -> np.ndarray:
+    """Outline each check's region, and the thing that it has found, in its state's colour."""
+    for name, entry in checks.items():
+        if entry.get('region'):
+            rgb = draw_box(rgb, entry['region'], name, _colour(entry), size)
+        if entry.get('box') and entry['state'] == entry.get('answer'):
+            title = name if entry['state'] == 'yes' else f'{name}: {entry["state"]}'
+            rgb = draw_box(rgb, entry['box'], title, _FOUND, size)
+    return rgb
+
+
+def draw_box(
+    rgb: np.ndarray,
+    box: Sequence[float],
+    title: str = '',
+    colour: tuple[int, int, int] = _FOUND,
+    size: int = 16,
+) -> np.ndarray:
+    """Return the picture with a box, whose sides are shares of it, and a title above the box."""
     picture = Image.fromarray(rgb)
     pen, corner = ImageDraw.Draw(picture), (picture.width - 1, picture.height - 1)
-    for name, entry in regions.items():
-        box = [share * side for share, side in zip(entry['region'], corner * 2, strict=True)]
-        pen.rectangle(box, outline=_colour(entry), width=max(size // 8, 2))
-        pen.text(
-            (box[0] + size / 3, box[1] + size / 6),
-            name,
-            _colour(entry),
-            _font(size),
-            stroke_width=2,
-            stroke_fill=(0, 0, 0),
-        )
+    sides = [share * side for share, side in zip(box, corner * 2, strict=True)]
+    line, font = max(size // 8, 2), _font(size)
+    pen.rectangle(sides, outline=(0, 0, 0), width=line + 1)
+    pen.rectangle(sides, outline=colour, width=line)
+    left = max(min(sides[0] + line, picture.width - font.getlength(title) - line), 0)
+    top = sides[1] - 1.3 * size if sides[1] > 1.3 * size else sides[1] + line
+    pen.text((left, top), title, colour, font, stroke_width=2, stroke_fill=(0, 0, 0))
     return np.asarray(picture)
 
 

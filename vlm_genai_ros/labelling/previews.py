@@ -131,7 +131,7 @@ class Previews:
             self._report(problem)
 
     def _store(self, thinner: '_Thinner', entry: IndexedFrame, frame: Frame) -> None:
-        stream, rotation = thinner.stream, entry.recording.cameras[entry.camera].rotation
+        stream, rotation = thinner.stream, entry.rotation
         jpeg, pixels = LazyPicture(frame.image, rotation, _LONGEST_SIDE).jpeg, b''
         if self._scout_size and entry.number >= thinner.scout_due:
             thinner.scout_due = entry.number + self._stride(MOST_STUDIED)

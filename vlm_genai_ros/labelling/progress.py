@@ -9,7 +9,7 @@ from vlm_genai_ros.labelling.previews import FrameKey, Stream
 from vlm_genai_ros.labels.ranges import SLACK
 from vlm_genai_ros.labels.reading import SCORE, TEACH, Label
 from vlm_genai_ros.labels.split import Reserve
-from vlm_genai_ros.teaching.trainer import FEWEST_OF_EACH
+from vlm_genai_ros.teaching.result import FEWEST_OF_EACH
 
 # The labels of each use that a check needs.
 GOAL = 40

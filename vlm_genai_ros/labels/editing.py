@@ -94,7 +94,9 @@ class LabelFile:
         for row in rows:
             if delimiter == ';':
                 # Such a spreadsheet reads 1.200 as a thousand and two hundred.
-                row.update({name: row[name].replace('.', ',') for name in ('start', 'end')})
+                row.update(
+                    {name: row[name].replace('.', ',') for name in ('start', 'end', 'x', 'y')}
+                )
             writer.writerow([row.get(name, '') for name in (*columns, *missing)])
         return [*lines[:at], header, *lines[at + 1 :], *out.getvalue().split('\n')[:-1]]
 
@@ -124,8 +126,14 @@ def _cells(label: Label) -> dict[str, str]:
         name: '' if time == NO_TIME else f'{time:.6f}'.rstrip('0').rstrip('.')
         for name, time in (('start', label.start), ('end', label.end))
     }
+    point = dict(zip('xy', (f'{share:g}' for share in label.point or ()), strict=False))
     names = ('check', 'answer', 'use', 'source', 'topic', 'file')
-    return times | {name: _as_text(getattr(label, name)) for name in names}
+    return (
+        times
+        | {name: _as_text(getattr(label, name)) for name in names}
+        | {'x': '', 'y': ''}
+        | point
+    )
 
 
 def _as_text(cell: str) -> str:

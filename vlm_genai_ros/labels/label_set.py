@@ -94,7 +94,20 @@ class LabelSet:
         is_near = near(labelled, sample, TEACHING_MARGIN)
         teaching = {f: found[f] for f, close in zip(labelled, is_near, strict=True) if not close}
         chosen = {frame for frame, own in teaching.items() if any(x.use == TEACH for x in own)}
-        return Split(_agreed(teaching), _agreed(sample), chosen)
+        agreed = _agreed(teaching)
+        points = {frame: x.point for frame in agreed for x in teaching[frame] if x.point}
+        return Split(agreed, _agreed(sample), chosen, points)
+
+    def single_frames(self, check: str) -> set[IndexedFrame]:
+        """Return the very frames, of recordings that were read, that have a label of their own."""
+        found = set()
+        for recording in self.recordings:
+            for camera, index in recording.index.items():
+                ordered = sorted(index, key=lambda frame: frame.time)
+                times = [frame.time for frame in ordered]
+                singles = (x for x in self.on(recording, camera, check) if x.start == x.end)
+                found |= {ordered[at] for label in singles for at in covered(label, times)}
+        return found
 
     def _place(self, label: Label) -> None:
         check = check_named(label.check, self._checks)

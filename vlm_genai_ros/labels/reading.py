@@ -6,6 +6,7 @@ import itertools
 import re
 import unicodedata
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -21,7 +22,7 @@ TEACH, SCORE = 'teach', 'score'
 # The start and end of a label that only names a file. A `LabelSet` gives it its time.
 NO_TIME = -1.0
 _REQUIRED = ('start', 'end', 'check', 'answer')
-_COLUMNS = (*_REQUIRED, 'source', 'topic', 'use', 'file')
+_COLUMNS = (*_REQUIRED, 'source', 'topic', 'use', 'file', 'x', 'y')
 _ALIASES = dict.fromkeys(('filename', 'file name', 'file_name', 'image', 'picture'), 'file')
 _LONGEST_CELL, _LONGEST_TIME, _MOST_TITLE_ROWS = 1000, 100, 50
 # The apostrophe that keeps a spreadsheet from running a cell.
@@ -33,6 +34,8 @@ _GROUPED = re.compile(r"\d{1,3}([,. '])\d{3}(?:(?!\1)[.,]\d+|(?<=[ ']\d{3}))")
 _TIME = re.compile(r'(?:(?:(\d+):)?(\d+):)?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,2})?(?: ?s)?')
 # The `choices` of each check whose rows are to be read. They are empty for yes and no.
 Choices = Mapping[str, Sequence[str]]
+# A place in a frame: x and y, as shares of the rotated picture.
+Point = tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,8 @@ class Label:
     file: str = ''
     # The labels file that it stands in.
     origin: Path = field(default=Path(), compare=False)
+    # A place on the thing.
+    point: Point | None = None
 
     def covers(self, time: float) -> bool:
         """Say whether the time is in the range."""
@@ -184,8 +189,28 @@ def _label(
     answer = _answer(row['answer'], (checks or {}).get(known, ()))
     if use not in ('', TEACH, SCORE):
         raise InputError(f'use must be {TEACH}, {SCORE} or empty, not {row["use"]!r}.')
-    topic = row.get('topic', '')
-    return Label(start, end, row['check'], answer, source, topic, line, use, file, path)
+    topic, point = row.get('topic', ''), _point(row.get('x', ''), row.get('y', ''))
+    if point and end > start:
+        raise InputError('a point is on one frame, and this is a range. Empty x and y.')
+    if point and answer == NO:
+        raise InputError('a no has nothing to point at. Empty x and y, or answer yes.')
+    return Label(start, end, row['check'], answer, source, topic, line, use, file, path, point)
+
+
+def _point(*cells: str) -> Point | None:
+    if not any(cells):
+        return None
+    with suppress(ValueError):
+        x, y = (
+            float(cell.rstrip('% ').replace(',', '.')) / (100 if cell.endswith('%') else 1)
+            for cell in cells
+        )
+        if 0 <= x <= 1 and 0 <= y <= 1:
+            return x, y
+    raise InputError(
+        'x and y must both be inside the picture, as shares of it from 0 to 1 and not in pixels. '
+        f'They are {cells[0]!r} and {cells[1]!r}.'
+    )
 
 
 def _answer(text: str, choices: Sequence[str]) -> str:

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from vlm_genai_ros.labels.ranges import SLACK, Range, Ranges
+from vlm_genai_ros.labels.reading import Point
 from vlm_genai_ros.recordings.index import IndexedFrame
 
 # No figure comes from a frame this near to one that taught the check, nor from the next frame.
@@ -33,6 +34,8 @@ class Split:
     scoring: dict[IndexedFrame, str]
     # The teaching frames whose `use` is `teach`. They were chosen, so they are no fair sample.
     chosen: Collection[IndexedFrame]
+    # Where the thing is, in the teaching frames whose label says so.
+    points: dict[IndexedFrame, Point]
 
 
 def near(

@@ -39,6 +39,23 @@ def prepare(
     The name `scout` means the default scout.
     """
     model = store.DEFAULT_SCOUT if model == 'scout' else model
+    folder = _prepared(model, output, weights, size, report, trust_remote_code)
+    # A scout from an earlier release gains its locator here, too.
+    if (folder / store.SCOUT_MODEL).is_file() and not (folder / store.SCOUT_LOCATOR).is_file():
+        converter = import_quietly('vlm_genai_ros.models.dinov2')
+        report('Converting the locator')
+        converter.add_locator(download_checkpoint(store.LOCATOR), folder, weights)
+    return folder
+
+
+def _prepared(
+    model: str,
+    output: Path | None,
+    weights: str,
+    size: tuple[int, int] | None,
+    report: Report,
+    trust_remote_code: bool,
+) -> Path:
     source = typed_path(model)
     if source.is_dir():
         if _is_converted(source) and not (output or size or weights != 'int8'):
@@ -79,6 +96,8 @@ def prepare(
 def download(hub_id: str, patterns: list[str] | None, folder: Path | None = None) -> Path:
     """Fetch a repository's files, into the hub's cache unless `folder` is given."""
     os.environ.setdefault('HF_HUB_DISABLE_TELEMETRY', '1')
+    if not sys.stderr.isatty():
+        os.environ.setdefault('HF_HUB_DISABLE_PROGRESS_BARS', '1')
     try:
         from huggingface_hub import snapshot_download
     except ImportError:

@@ -83,10 +83,10 @@ def encoder_layer(layers: Layers, x: Node, name: str, vision: Any) -> Node:
 
 def mlp(layers: Layers, x: Node, name: str) -> Node:
     """Apply a feed-forward block."""
-    return layers.linear(_gelu(layers.linear(x, f'{name}.fc1')), f'{name}.fc2')
+    return layers.linear(gelu(layers.linear(x, f'{name}.fc1')), f'{name}.fc2')
 
 
-def _gelu(x: Node) -> Node:
+def gelu(x: Node) -> Node:
     """The tanh form of GELU, as the sigmoid that it equals. The built-in one is slow on AVX2."""
     scale = 2 * (2 / np.pi) ** 0.5
     slope = ops.add(ops.multiply(ops.multiply(x, x), floats(scale * 0.044715)), floats(scale))

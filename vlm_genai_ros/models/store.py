@@ -17,6 +17,8 @@ MANIFEST_SCHEMA = 1
 LANGUAGE_MODEL = 'openvino_language_model.xml'
 DEFAULT_SCOUT = 'google/siglip2-base-patch16-224'
 SCOUT_MODEL, SCOUT_TEXT_MODEL = 'openvino_scout_model.xml', 'openvino_scout_text_model.xml'
+# The scout's second encoder, which tells where a thing is, and the layers whose features it gives.
+LOCATOR, LOCATOR_LAYERS, SCOUT_LOCATOR = 'facebook/dinov2-small', (6, 10), 'openvino_locator.xml'
 SCOUT_FACTS, SCOUT_TOKENS, SCOUT_TOKENIZER = 'scout.json', 'tokens.safetensors', 'tokenizer.json'
 # By the model and its input size, which is empty for its own. `make bench ARGS=default-model`
 # chooses them.

@@ -55,6 +55,6 @@ def find_again(
 
 
 def _thumbnail(entry: IndexedFrame, frame: Frame) -> np.ndarray:
-    rotation = entry.recording.cameras[entry.camera].rotation
+    rotation = entry.rotation
     rgb = LazyPicture(frame.image, rotation, 0, THUMBNAIL_SIZE).rgb
     return (rgb @ (0.299, 0.587, 0.114)).round().astype(np.uint8).ravel()

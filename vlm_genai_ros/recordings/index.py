@@ -37,6 +37,11 @@ class IndexedFrame:
     restarts: int
 
     @property
+    def rotation(self) -> int:
+        """The degrees by which its picture is turned."""
+        return self.recording.cameras[self.camera].rotation
+
+    @property
     def file(self) -> str:
         """Its name, if it is a picture in a folder."""
         pictures = self.recording.pictures

@@ -11,8 +11,9 @@ from pathlib import Path
 from vlm_genai_ros.core.errors import FrameError, InputError
 from vlm_genai_ros.core.frames import Frame
 from vlm_genai_ros.core.record import Pose
+from vlm_genai_ros.events.evidence_folder import read_evidence
 from vlm_genai_ros.imaging.decoding import measure
-from vlm_genai_ros.recordings.index import IndexedFrame, Indexer
+from vlm_genai_ros.recordings.index import IndexedFrame, Indexer, RateFilter
 from vlm_genai_ros.recordings.pose_history import PoseHistory
 from vlm_genai_ros.recordings.routing import camera_topics, pose_topic
 from vlm_genai_ros.settings.cameras_and_checks import Camera
@@ -46,7 +47,13 @@ class Recording:
             self.path = (source.path if isinstance(source, Bag) else typed_path(given)).resolve()
             self.files = source.files if isinstance(source, Bag) else self.pictures or [self.path]
         self.name = self.path.name if self.path else given
-        cameras = settings.active_cameras()
+        # In a folder of evidence, each picture's record, by the picture's name.
+        self.evidence = read_evidence(self.pictures)
+        if self.evidence:
+            # Evidence was turned before it was saved.
+            upright = {name: replace(own, rotation=None) for name, own in settings.cameras.items()}
+            self.settings = replace(settings, rotation=0, cameras=upright)
+        cameras = self.settings.active_cameras()
         # The topic of each camera that it has frames for, and that has something to ask.
         self.topics = {
             name: found
@@ -80,6 +87,14 @@ class Recording:
         if not self.refused_frames and not entry:
             reasons = ''.join(f' {loss}' for loss in self.losses)
             raise InputError(f'{self.given} has no frame that can be read.{reasons}')
+
+    def sample(self, on_frame: Callable[[], object] = lambda: None) -> list[IndexedFrame]:
+        """Read it, and return the frames that the scout would see, camera by camera."""
+        rates = {name: RateFilter(self.settings.scout_rate) for name in self.cameras}
+        kept = [entry for entry, _ in self.read(on_frame) if rates[entry.camera].keeps(entry)]
+        if not kept:
+            raise InputError(f'{self.given} has no frame that can be read.')
+        return sorted(kept, key=lambda entry: list(self.cameras).index(entry.camera))
 
     def read_again(
         self, wanted: Collection[IndexedFrame] | None = None
@@ -156,7 +171,9 @@ class Recording:
             except FrameError as error:
                 on_refusal(str(error))
                 continue
-            for camera in (camera for camera, own in self.topics.items() if own == topic):
+            cameras = [camera for camera, own in self.topics.items() if own == topic]
+            saved_by = self.evidence.get(frame.frame_id, {}).get('camera')
+            for camera in [saved_by] if saved_by in cameras else cameras:
                 entry = indexers[camera].add(frame)
                 yield entry, replace(frame, number=entry.number)
 

@@ -8,7 +8,7 @@ from itertools import islice
 
 from vlm_genai_ros.answering.answerer import Answerer, Job
 from vlm_genai_ros.answering.backend import Backend
-from vlm_genai_ros.answering.scout import SCOUT, Scout, ask_scout
+from vlm_genai_ros.answering.scout import SCOUT, Scout, ScoutResult, ask_scout
 from vlm_genai_ros.core.frames import Chunk, Frame
 from vlm_genai_ros.core.record import Outcome, Record, chunk_record
 from vlm_genai_ros.imaging.pictures import OpenCvImaging
@@ -18,17 +18,22 @@ from vlm_genai_ros.settings.fields import LOCAL
 
 
 def answer_frames(
-    wanted: Mapping[IndexedFrame, Collection[str]], backend: Backend, scout: Scout | None = None
+    wanted: Mapping[IndexedFrame, Collection[str]],
+    backend: Backend,
+    scout: Scout | None = None,
+    crops: Mapping[IndexedFrame, Mapping[str, tuple[float, ...]]] | None = None,
 ) -> Iterator[tuple[IndexedFrame, Record]]:
     """Yield the records of each frame's checks. A frame stands alone, so its answer is its state.
 
     With a `scout`, it answers the taught checks, and the model gets only its doubts about them.
+    Without one, `crops` may name the part of a frame that the model sees for a check.
     """
 
     def answer(item: tuple[IndexedFrame, Frame]) -> list[Record]:
         entry, frame = item
         camera = entry.recording.cameras[entry.camera].only(wanted[entry])
         chunk, records = Chunk(entry.camera, (frame,), entry.number + 1), []
+        seen = ScoutResult(crops=(crops or {}).get(entry, {}))
         if scout and (taught := [name for name, c in camera.checks.items() if c.taught]):
             started, seen = time.monotonic(), ask_scout(scout, frame, camera.only(taught))
             outcome = Outcome(error=seen.error, presented_as='images', checks=seen.answers)
@@ -37,7 +42,8 @@ def answer_frames(
             camera = camera.only(camera.checks.keys() - done)
         if camera.checks:
             job = Job(chunk, camera, entry.recording.settings, backend, None, on_demand=True)
-            started, outcome = time.monotonic(), Answerer(OpenCvImaging()).answer(job)
+            started, job.crops = time.monotonic(), seen.crops
+            outcome = Answerer(OpenCvImaging()).answer(job).with_boxes_of(seen.answers)
             records.append(_record(chunk, outcome, backend.name, backend.model, started))
         return records
 

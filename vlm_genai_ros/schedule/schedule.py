@@ -326,7 +326,8 @@ class Schedule:
         # A second opinion on a taught check must not be an answer that the change gate reuses.
         is_opinion = any(check.taught for check in camera.checks.values())
         job = Job(chunk, camera, self._settings, backend, None, on_demand=is_opinion)
-        return Task(job, stream.forwarded_answerer, forwarded=True, scout_said=forwarded.said)
+        job.crops, answerer = forwarded.result.crops, stream.forwarded_answerer
+        return Task(job, answerer, None, True, forwarded.said, forwarded.result.answers)
 
     def _question_task(self, question: Question, backend: Backend) -> Task:
         stream, settings = self._streams[question.camera], self._settings

@@ -35,6 +35,8 @@ class ForwardedFrame:
     checks: tuple[str, ...]
     # The scout's sure answers, if the frame was drawn for comparison.
     said: Mapping[str, str] = field(default_factory=dict)
+    # All that the scout made of the frame, for a second opinion.
+    result: ScoutResult = field(default_factory=ScoutResult)
 
 
 class ScoutQueue:
@@ -149,9 +151,9 @@ class ScoutQueue:
             if checks[name].second_opinion and answer.answer != UNKNOWN
         }
         if said and self._random.random() < COMPARED_SHARE:
-            return ForwardedFrame(frame, (*doubted, *said), said)
+            return ForwardedFrame(frame, (*doubted, *said), said, result)
         if doubted:
-            return ForwardedFrame(frame, tuple(doubted))
+            return ForwardedFrame(frame, tuple(doubted), result=result)
         # The scout is sure again, so an earlier doubt is dropped. A frame for comparison stays.
         return self._opinion if self._opinion and self._opinion.said else None
 

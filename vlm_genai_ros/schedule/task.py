@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from vlm_genai_ros.answering.answerer import Answerer, Job
 from vlm_genai_ros.answering.scout import SCOUT, Scout, ScoutResult, ask_scout
 from vlm_genai_ros.core.frames import Frame
-from vlm_genai_ros.core.record import Outcome, Record, chunk_record
+from vlm_genai_ros.core.record import CheckAnswer, Outcome, Record, chunk_record
 from vlm_genai_ros.schedule.clock import Clock
 from vlm_genai_ros.settings.cameras_and_checks import Camera
 from vlm_genai_ros.settings.fields import LOCAL
@@ -23,6 +23,7 @@ class Task:
     forwarded: bool = False
     # The scout's answers about the same frame, to compare the model's with.
     scout_said: Mapping[str, str] = field(default_factory=dict)
+    scout_answers: Mapping[str, CheckAnswer] = field(default_factory=dict)
 
     @property
     def is_chunk(self) -> bool:
@@ -40,7 +41,7 @@ class Task:
 
     def run(self) -> Outcome:
         """Ask the model. This blocks, and needs no lock."""
-        return self.answerer.answer(self.job)
+        return self.answerer.answer(self.job).with_boxes_of(self.scout_answers)
 
     def record(self, outcome: Outcome, clock: Clock) -> Record:
         """Return its record, as published now."""
@@ -69,7 +70,8 @@ class ScoutedTrigger(Task):
         own = {n: replace(a, by=SCOUT) for n, a in result.answers.items() if not a.doubt}
         rest = replace(camera.only(camera.checks.keys() - own.keys()), prompt=camera.prompt)
         if rest.prompt or rest.checks:
-            outcome = self.answerer.answer(replace(self.job, camera=rest))
+            job = replace(self.job, camera=rest, crops=result.crops)
+            outcome = self.answerer.answer(job).with_boxes_of(result.answers)
         else:
             outcome = Outcome(
                 error=result.error, presented_as='images', backend=LOCAL, model=self.scout.model

@@ -5,20 +5,24 @@ import json
 import logging
 import sqlite3
 import time
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import astuple
+from typing import Any, TypeVar
 
 import numpy as np
 
 from vlm_genai_ros.imaging.pictures import LazyPicture
 from vlm_genai_ros.models.store import SCOUT_MODEL, cache_root
 from vlm_genai_ros.outputs.database import Database
-from vlm_genai_ros.scout.encoder import Encoder
+from vlm_genai_ros.scout.encoder import Encoder, RegionHead
+from vlm_genai_ros.scout.point_head import Sighting
 from vlm_genai_ros.settings.fields import Settings
 
 _log = logging.getLogger(__name__)
 # In the file's name, so that releases with different formats can share a machine.
 VERSION = 1
 MAX_EMBEDDINGS = 60_000
+T = TypeVar('T')
 
 
 class CachedEncoder(Encoder):
@@ -43,21 +47,31 @@ class CachedEncoder(Encoder):
             return known
         if not self.loaded:
             super().embed(picture)
-        started, cpu = time.monotonic(), time.process_time()
-        embedding = super().embed(picture)
-        # Waiting for a busy machine is not the scout's cost, and would be remembered for good.
-        self.seconds = min(time.monotonic() - started, time.process_time() - cpu)
+        embedding, seconds = self._timed(lambda: Encoder.embed(self, picture))
         self._database.run(
-            'REPLACE INTO embeddings VALUES (?, ?, ?)', key, self.seconds, embedding.tobytes()
+            'REPLACE INTO embeddings VALUES (?, ?, ?)', key, seconds, embedding.tobytes()
         )
         return embedding
+
+    def locate(self, rgb: np.ndarray, heads: Sequence[RegionHead]) -> list[Sighting]:
+        """Return the stored sightings, or find and store them. Features are too large to keep."""
+        picture = hashlib.sha256(rgb.tobytes()).hexdigest()
+        topic = [picture, rgb.shape, [(head.digest, region) for head, region in heads]]
+        if known := self.recall(topic):
+            self.seconds += known[0]
+            return [Sighting(logit, tuple(box), count) for logit, box, count in known[1]]
+        if not self.locator.loaded:
+            self.locator.features(rgb)
+        sightings, seconds = self._timed(lambda: Encoder.locate(self, rgb, heads))
+        self.remember(topic, [seconds, [astuple(each) for each in sightings]])
+        return sightings
 
     def stored(self, key: str) -> np.ndarray | None:
         """Return the embedding under a key, if it is still there."""
         row = self._database.run('SELECT seconds, embedding FROM embeddings WHERE key = ?', key)
         if row is None:
             return None
-        self.seconds = row[0]
+        self.seconds += row[0]
         return np.frombuffer(row[1], np.float16).reshape(len(self.windows), -1)
 
     def has(self, key: str) -> bool:
@@ -80,6 +94,14 @@ class CachedEncoder(Encoder):
         self._database.close()
         self.unload()
 
+    def _timed(self, work: Callable[[], T]) -> tuple[T, float]:
+        started, cpu = time.monotonic(), time.process_time()
+        result = work()
+        # Waiting for a busy machine is not the scout's cost, and would be remembered for good.
+        seconds = min(time.monotonic() - started, time.process_time() - cpu)
+        self.seconds += seconds
+        return result, seconds
+
     def _note_key(self, topic: object) -> str:
         return hashlib.sha256(json.dumps([self._identity, topic]).encode()).hexdigest()
 
@@ -98,4 +120,5 @@ def _prepare(database: sqlite3.Connection) -> None:
         CREATE TABLE IF NOT EXISTS notes (key PRIMARY KEY, value);
         DELETE FROM embeddings
             WHERE rowid <= (SELECT max(rowid) FROM embeddings) - {MAX_EMBEDDINGS};
+        DELETE FROM notes WHERE rowid <= (SELECT max(rowid) FROM notes) - {10 * MAX_EMBEDDINGS};
     """)

@@ -14,9 +14,13 @@ from vlm_genai_ros.imaging.allocator import release_free_memory
 from vlm_genai_ros.imaging.pictures import LazyPicture
 from vlm_genai_ros.models import store
 from vlm_genai_ros.models.runtime import import_quietly, plain_message
+from vlm_genai_ros.scout.locator import Locator
+from vlm_genai_ros.scout.point_head import PointHead, Sighting
 from vlm_genai_ros.settings.fields import Settings
 
 _TEXTS_KEPT = 500
+# A point head, and the region that it looks in.
+RegionHead = tuple[PointHead, Sequence[float]]
 
 
 class Encoder:
@@ -37,7 +41,8 @@ class Encoder:
             self.windows = np.array(facts['windows'], float)
         except (OSError, ValueError, LookupError, TypeError) as error:
             raise InputError(self._damaged(error)) from None
-        # What the latest embedding took when it was computed. Only the cache keeps this.
+        self.locator = Locator(self.folder, self._compile)
+        # What its work took when it was first computed. Only the cache adds to this.
         self.seconds = 0.0
         self._lock = threading.Lock()
         self._vision: Any = None
@@ -64,6 +69,11 @@ class Encoder:
             raise BackendError(self._damaged('it gives no numbers'))
         return embedding.astype(np.float16)
 
+    def locate(self, rgb: np.ndarray, heads: Sequence[RegionHead]) -> list[Sighting]:
+        """Return where each head finds its thing in a picture that is `fitted`, from one pass."""
+        features = self.locator.features(rgb)
+        return [head.sight(features, region) for head, region in heads]
+
     def embed_texts(self, texts: Sequence[str]) -> np.ndarray:
         """Return a row for each text. The text tower is in memory only for new ones."""
         with self._lock:
@@ -76,6 +86,7 @@ class Encoder:
 
     def unload(self) -> None:
         """Free the model until its next use."""
+        self.locator.unload()
         with self._lock:
             self._vision = None
         release_free_memory()
@@ -102,6 +113,8 @@ class Encoder:
         return [np.concatenate([table[i : i + 1] for i in each], dtype=np.float32) for each in ids]
 
     def _compile(self, path: Path) -> Any:
+        # The heads' products are small. On several threads, they mostly wait for each other.
+        import_quietly('threadpoolctl').threadpool_limits(1, 'blas')
         # Pinned threads would queue behind the large model's, which are pinned to the same cores.
         properties = {'INFERENCE_NUM_THREADS': self.threads, 'ENABLE_CPU_PINNING': False}
         try:

@@ -1,18 +1,26 @@
-"""The scout at work: one pass of the encoder for all checks of a frame."""
+"""The scout at work: one pass of an encoder for all checks of a frame."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
 from vlm_genai_ros.answering.scout import ScoutResult
 from vlm_genai_ros.core.frames import Frame
 from vlm_genai_ros.core.record import CheckAnswer
-from vlm_genai_ros.imaging.pictures import blindness_of, from_rgb
+from vlm_genai_ros.imaging.pictures import LazyPicture, blindness_of, from_rgb
 from vlm_genai_ros.models.store import find_scout
 from vlm_genai_ros.scout.encoder import Encoder, text_score, view_of
-from vlm_genai_ros.scout.taught import Taught, read_taught
-from vlm_genai_ros.settings.cameras_and_checks import Camera
+from vlm_genai_ros.scout.locator import fitted
+from vlm_genai_ros.scout.point_head import close_look
+from vlm_genai_ros.scout.taught import Taught
+from vlm_genai_ros.scout.taught_file import read_taught
+from vlm_genai_ros.settings.cameras_and_checks import Camera, Check
 from vlm_genai_ros.settings.fields import Settings
+
+# Below this logit, the thing is too surely absent to be worth a close look.
+_NOT_THERE = -2.0
+# The large model needs some surroundings: this share of the picture's longer side, at least.
+_LEAST_CROP = 0.2
 
 
 class LocalScout:
@@ -25,25 +33,62 @@ class LocalScout:
     def load(self) -> None:
         """Get ready to look at full speed."""
         self.encoder.embed_texts(self._questions)
-        grey = Frame(from_rgb(np.full((32, 32, 3), 128, np.uint8)), 0)
-        Encoder.embed(self.encoder, self.encoder.picture(grey, 0))
+        grey = np.full((90, 160, 3), 128, np.uint8)
+        if self._questions or any(taught.head for taught in self.taught.values()):
+            Encoder.embed(self.encoder, self.encoder.picture(Frame(from_rgb(grey), 0), 0))
+        if any(taught.point_head for taught in self.taught.values()):
+            self.encoder.locator.features(fitted(grey))
 
     def look(self, frame: Frame, camera: Camera) -> ScoutResult:
         """See `Scout`."""
+        encoder, checks = self.encoder, {n: c for n, c in camera.checks.items() if c.scouted}
+        encoder.seconds = 0.0
         if cause := blindness_of(frame):
-            scouted = (name for name, check in camera.checks.items() if check.scouted)
-            return ScoutResult(dict.fromkeys(scouted, CheckAnswer.unseen(cause)))
-        encoder, answers, scores = self.encoder, {}, {}
+            return ScoutResult(dict.fromkeys(checks, CheckAnswer.unseen(cause)))
         texts = dict(zip(self._questions, encoder.embed_texts(self._questions), strict=True))
-        embedding = encoder.embed(encoder.picture(frame, camera.rotation))
-        for name, check in camera.checks.items():
-            if check.scouted and check.taught:
-                taught = self.taught[name]
-                answers[name] = taught.answer(embedding, encoder.windows, check)
-            elif check.scouted:
+        (answers, crops), scores = self._located(frame, camera.rotation, checks), {}
+        if rest := {name: check for name, check in checks.items() if name not in answers}:
+            embedding = encoder.embed(encoder.picture(frame, camera.rotation))
+        for name, check in rest.items():
+            if check.taught:
+                answers[name] = self.taught[name].whole_view(embedding, encoder.windows, check)
+            else:
                 view = view_of(embedding, encoder.windows, check.region)
                 scores[name] = float(text_score(view, texts[check.question]))
-        return ScoutResult(answers, scores)
+        answers = {name: answers[name] for name in checks if name in answers}
+        return ScoutResult(answers, scores, crops=crops)
+
+    def _located(
+        self, frame: Frame, rotation: int, checks: Mapping[str, Check]
+    ) -> tuple[dict[str, CheckAnswer], dict[str, tuple[float, ...]]]:
+        """Answer the checks that were taught with points, and give each one's crop."""
+        heads = {
+            name: (head, check.region)
+            for name, check in checks.items()
+            if check.taught and (head := self.taught[name].point_head)
+        }
+        if not heads:
+            return {}, {}
+        rgb, answers, crops = LazyPicture(frame.image, rotation, 0).rgb, {}, {}
+        sightings = self.encoder.locate(fitted(rgb), list(heads.values()))
+        for name, sighting in zip(heads, sightings, strict=True):
+            taught, close = self.taught[name], None
+            if taught.head and sighting.logit > _NOT_THERE:
+                close = self.encoder.embed(close_picture(self.encoder, rgb, sighting.box))
+            answers[name] = taught.located(sighting, close, checks[name])
+            crops[name] = crop_for_model(rgb, sighting.box)
+        return answers, crops
+
+
+def crop_for_model(rgb: np.ndarray, box: Sequence[float]) -> tuple[float, ...]:
+    """Return the square around a box that the large model is asked about."""
+    return close_look(box, rgb.shape[1::-1], 1.0, _LEAST_CROP)
+
+
+def close_picture(encoder: Encoder, rgb: np.ndarray, box: Sequence[float]) -> LazyPicture:
+    """Return the surroundings of a box, from the frame's own pixels, at the encoder's size."""
+    region = close_look(box, rgb.shape[1::-1], encoder.size[0] / encoder.size[1])
+    return LazyPicture(from_rgb(rgb), 0, 0, encoder.size, region)
 
 
 def make_scout(

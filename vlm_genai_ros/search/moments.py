@@ -1,15 +1,18 @@
 """Finds the distinct moments of recordings that fit a text best, by the scout."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from vlm_genai_ros.core.progress import Progress
 from vlm_genai_ros.recordings.embeddings import Embeddings
 from vlm_genai_ros.recordings.index import IndexedFrame
-from vlm_genai_ros.scout.encoder import text_score
 
 # Frames this close in time are always one moment.
 _NEAR_SECONDS = 3.0
@@ -18,6 +21,8 @@ _DIP_SECONDS, _DIP = 1.0, 0.01
 # A folder's pictures may be unrelated, so they are one moment only if they are this alike.
 _ALIKE = 0.9
 _BATCH = 100
+# Of over so many frames, one is looked at every so many seconds, and then all around the best.
+_LONG, _COARSE_SECONDS = 1500, 1.2
 
 
 @dataclass(frozen=True)
@@ -26,24 +31,75 @@ class Moment:
 
     frame: IndexedFrame
     score: float
+    # The part of the picture that fits best.
+    box: tuple[float, ...]
 
 
 def find_moments(
-    frames: Sequence[IndexedFrame], embeddings: Embeddings, text: np.ndarray, top: int
+    frames: Sequence[IndexedFrame],
+    embeddings: Embeddings,
+    text: np.ndarray,
+    top: int,
+    progress: Progress,
 ) -> list[Moment]:
-    """Return at most `top` moments among scanned frames, best first. `text` is an embedding."""
+    """Return at most `top` moments among sampled frames, best first. `text` is an embedding."""
     found = []
-    for (recording, _), group in groupby(frames, lambda frame: (frame.recording, frame.camera)):
-        own, wholes, scores = list(group), [], []
-        for start in range(0, len(own), _BATCH):
-            batch = embeddings.of(own[start : start + _BATCH])
-            scores += text_score(batch, text).tolist()
-            wholes += [batch[:, 0].copy()] * bool(recording.pictures)
-        times = np.array([frame.time for frame in own])
-        looks = np.concatenate(wholes) if wholes else None
-        peaks = distinct_peaks(times, np.array(scores), top, looks)
-        found += [Moment(own[index], scores[index]) for index in peaks]
+    for (recording, camera), group in groupby(frames, lambda f: (f.recording, f.camera)):
+        own = list(group)
+        # A folder's pictures may be unrelated, so none of them stands for its neighbours.
+        is_long = len(own) > _LONG and not recording.pictures
+        stride = max(round(_COARSE_SECONDS * recording.settings.scout_rate), 1) if is_long else 1
+        scan = _Scan(own, embeddings, text, partial(progress, recording.title(camera)))
+        scan.look_at({*range(0, len(own), stride), len(own) - 1})
+        if stride > 1:
+            coarse = sorted(scan.views, key=lambda index: -scan.views[index].score)
+            peaks = {*scan.peaks(2 * top), *coarse[: len(coarse) // 30]}
+            scan.look_at({index + step for index in peaks for step in range(-stride, stride)})
+        found += [Moment(own[index], *scan.views[index][:2]) for index in scan.peaks(top)]
     return sorted(found, key=lambda moment: -moment.score)[:top]
+
+
+class _View(NamedTuple):
+    score: float
+    box: tuple[float, ...]
+    whole: np.ndarray
+
+
+class _Scan:
+    """One camera's frames, of which those in `views` have been looked at."""
+
+    def __init__(
+        self,
+        frames: Sequence[IndexedFrame],
+        embeddings: Embeddings,
+        text: np.ndarray,
+        progress: Callable[[int], AbstractContextManager[Callable[[], object]]],
+    ) -> None:
+        self._frames, self._embeddings, self._text = frames, embeddings, text
+        self._progress = progress
+        self.views: dict[int, _View] = {}
+
+    def look_at(self, indices: set[int]) -> None:
+        new = (index for index in sorted(indices - self.views.keys()))
+        places = {self._frames[index]: index for index in new if 0 <= index < len(self._frames)}
+        with self._progress(len(places)) as on_frame:
+            usable = self._embeddings.embed(places, on_frame)
+        windows = self._embeddings.encoder.windows
+        for start in range(0, len(usable), _BATCH):
+            batch = usable[start : start + _BATCH]
+            for frame, embedding in zip(batch, self._embeddings.of(batch), strict=True):
+                scores = embedding @ self._text
+                box = tuple(windows[1 + scores[1:].argmax()].tolist())
+                self.views[places[frame]] = _View(float(scores.max()), box, embedding[0].copy())
+
+    def peaks(self, top: int) -> list[int]:
+        if not (seen := sorted(self.views)):
+            return []
+        times = np.array([self._frames[index].time for index in seen])
+        scores = np.array([self.views[index].score for index in seen])
+        is_folder = self._frames[0].recording.pictures
+        looks = np.array([self.views[index].whole for index in seen]) if is_folder else None
+        return [seen[at] for at in distinct_peaks(times, scores, top, looks)]
 
 
 def distinct_peaks(

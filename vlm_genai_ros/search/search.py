@@ -73,9 +73,9 @@ def search(
         (embedding,) = encoder.embed_texts([text])
         embeddings, frames = Embeddings(encoder), []
         for recording in recordings:
-            with progress(recording.name, recording.expected_frames) as on_frame:
-                frames += embeddings.scan(recording, on_frame)
-        moments = find_moments(frames, embeddings, embedding, top)
+            with progress(f'Reading {recording.name}', recording.expected_frames) as on_frame:
+                frames += embeddings.sample(recording, on_frame)
+        moments = find_moments(frames, embeddings, embedding, top, progress)
     findings = {moment.frame: _finding(moment) for moment in moments}
     if backend:
         with progress('The model checks', len(findings)) as on_moment:
@@ -133,7 +133,7 @@ def _confirmation(record: Record) -> Finding:
 def _save_pictures(findings: Mapping[IndexedFrame, Finding], draft: Path) -> None:
     ranks, tiles = {entry: rank for rank, entry in enumerate(findings, 1)}, {}
     for entry, frame in read_frames(findings):
-        picture = LazyPicture(frame.image, entry.recording.cameras[entry.camera].rotation, 0)
+        picture = LazyPicture(frame.image, entry.rotation, 0)
         finding, rank = findings[entry], ranks[entry]
         finding['picture'] = _picture_name(rank)
         (draft / finding['picture']).write_bytes(picture.jpeg)

@@ -72,6 +72,11 @@ class Check:
         False, 'Gives the model the frame since its last look that is most likely a yes.'
     )
     taught: str = setting('', 'A file from vlm-genai teach. The scout answers the check with it.')
+    taught_threshold: float | None = setting(
+        None,
+        "The scout's probability that counts as yes. Empty means the taught file's, which is 0.5.",
+        Rule(float, low=0, high=1),
+    )
     second_opinion: bool = setting(
         True, 'Lets the model decide where a taught check is in doubt, and audit it.'
     )

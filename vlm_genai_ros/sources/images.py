@@ -14,6 +14,7 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 
 from vlm_genai_ros.core.errors import FrameError, InputError
 from vlm_genai_ros.core.frames import SECOND, DeferredImage, Frame
+from vlm_genai_ros.events.evidence_folder import is_evidence
 from vlm_genai_ros.imaging.compressed import samples_of
 from vlm_genai_ros.imaging.raw import MAX_FRAME_BYTES, check_size, depth_to_rgb, to_bytes
 from vlm_genai_ros.settings.paths import typed_path
@@ -73,7 +74,8 @@ def image_folder(folder: Path) -> ImageSource:
     """Open a folder's pictures in natural order, and name what else is in it."""
     entries = in_natural_order(folder.glob('[!.]*'))
     files = [entry for entry in entries if entry.suffix.lower() in SUFFIXES]
-    others = _some([entry.name for entry in entries if entry.suffix.lower() not in SUFFIXES], ', ')
+    names = (entry.name for entry in entries if entry.suffix.lower() not in SUFFIXES)
+    others = _some([name for name in names if not is_evidence(name)], ', ')
     if not files:
         raise InputError(
             f'{folder} holds neither a bag nor images. It has: {others or "nothing"}.'

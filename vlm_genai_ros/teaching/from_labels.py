@@ -2,15 +2,14 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
-import numpy as np
-
 from vlm_genai_ros.answering.backend import Backend
 from vlm_genai_ros.labels.split import Split
 from vlm_genai_ros.recordings.index import IndexedFrame, spread
 from vlm_genai_ros.teaching import quality
 from vlm_genai_ros.teaching.choosing import MAX_CANDIDATES, OPENING, Chooser
 from vlm_genai_ros.teaching.model_answers import ask_model, fitted_threshold, skill
-from vlm_genai_ros.teaching.trainer import Trained, Trainer, need_every_answer
+from vlm_genai_ros.teaching.result import Trained, need_every_answer, thinned
+from vlm_genai_ros.teaching.trainer import Trainer
 
 # More labelled frames than this teach no better.
 _MOST_LABELS = 1200
@@ -29,16 +28,17 @@ def learn_from_labels(
         labels = _in_rounds(trainer, split.teaching, most, seed)
         whose, fix = f'the {most} labels that were read', 'label more, or raise --max-labels'
     else:
-        labels = _thinned(split.teaching, _MOST_LABELS)
+        labels = trainer.usable(thinned(split.teaching, _MOST_LABELS))
         whose = 'the labels on sampled frames, away from the scoring sample,'
         fix = 'vlm-genai label finds them'
     need_every_answer(trainer.name, trainer.check, labels.values(), whose, fix)
     has_sample = bool(split.scoring) or any(frame in split.chosen for frame in labels)
     result = trainer.learn(labels, among, hold_out=not has_sample)
     if has_sample:
-        sample = dict(spread(list(split.scoring.items()), _MOST_LABELS))
-        views = trainer.views(sample) if sample else np.empty(0)
-        result.notes.append(quality.on_sample(result.taught.head, views, sample))
+        sample = trainer.usable(dict(spread(list(split.scoring.items()), _MOST_LABELS)))
+        head = result.taught.head
+        said = quality.likeliest(head, trainer.views(sample)) if head and sample else []
+        result.notes.append(quality.on_sample(said, sample, result.taught.answers))
     elif choosing and not result.notes[-1].startswith('Cannot'):
         result.notes.append('Those frames were chosen for being hard, so most are easier.')
     return result
@@ -48,11 +48,15 @@ def frames_to_try(results: Sequence[Trained]) -> dict[IndexedFrame, list[str]]:
     """Return some labelled frames of each check, each with the checks to ask about it."""
     wanted: dict[IndexedFrame, list[str]] = {}
     for result in results:
+        if result.crops:
+            for frame in result.crops:
+                wanted.setdefault(frame, []).append(result.name)
+            continue
         # Further checks on a frame cost the model little, so frames are shared where they can be.
         shared = {frame: result.labels[frame] for frame in wanted if frame in result.labels}
-        chosen = _thinned(shared, _MOST_TO_TRY)
-        for answer in result.taught.head.answers:
-            room = _MOST_TO_TRY // len(result.taught.head.answers)
+        chosen = thinned(shared, _MOST_TO_TRY)
+        for answer in result.taught.answers:
+            room = _MOST_TO_TRY // len(result.taught.answers)
             others = [s for s, a in result.labels.items() if a == answer and s not in chosen]
             if (lacking := room - list(chosen.values()).count(answer)) > 0:
                 chosen |= dict.fromkeys(spread(others, lacking), answer)
@@ -68,7 +72,8 @@ def try_the_model(
     on_frame: Callable[[], object],
 ) -> None:
     """Fit the model's threshold for each check, or turn its second opinion off."""
-    said = ask_model(backend, wanted, on_frame)
+    crops = {f: {r.name: r.crops[f] for r in results if f in r.crops} for f in wanted}
+    said = ask_model(backend, wanted, on_frame, crops)
     for result in results:
         own = said[result.name]
         found = skill(own, result.labels)
@@ -88,7 +93,7 @@ def try_the_model(
 def _in_rounds(
     trainer: Trainer, known: Mapping[IndexedFrame, str], most: int, seed: int
 ) -> dict[IndexedFrame, str]:
-    frames = spread(list(known), max(MAX_CANDIDATES, most))
+    frames = trainer.embeddings.embed(spread(list(known), max(MAX_CANDIDATES, most)))
     chooser = Chooser(trainer.fitter, frames, trainer.embeddings.of(frames), seed)
     labels: dict[IndexedFrame, str] = {}
     while len(labels) < most:
@@ -97,14 +102,3 @@ def _in_rounds(
             break
         labels |= {frame: known[frame] for frame in chosen}
     return {frame: labels[frame] for frame in frames if frame in labels}
-
-
-def _thinned(labels: Mapping[IndexedFrame, str], most: int) -> dict[IndexedFrame, str]:
-    """Return at most so many, evenly spaced. Rare answers lose theirs last."""
-    by_answer: dict[str, list[IndexedFrame]] = {}
-    for frame, answer in labels.items():
-        by_answer.setdefault(answer, []).append(frame)
-    kept: set[IndexedFrame] = set()
-    for done, frames in enumerate(sorted(by_answer.values(), key=len)):
-        kept |= set(spread(frames, (most - len(kept)) // (len(by_answer) - done)))
-    return {frame: answer for frame, answer in labels.items() if frame in kept}

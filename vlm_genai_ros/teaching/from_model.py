@@ -6,7 +6,8 @@ from vlm_genai_ros.answering.backend import Backend
 from vlm_genai_ros.recordings.index import IndexedFrame, spread
 from vlm_genai_ros.teaching.choosing import MAX_CANDIDATES, Chooser
 from vlm_genai_ros.teaching.model_answers import ModelAnswers, ask_model
-from vlm_genai_ros.teaching.trainer import Trained, Trainer, need_every_answer
+from vlm_genai_ros.teaching.result import Trained, need_every_answer
+from vlm_genai_ros.teaching.trainer import Trainer
 
 DEFAULT_LABELS = 120
 # The share of the frames that has been asked after each round. Only the last goes by doubt, since
@@ -24,7 +25,7 @@ def learn_from_model(
     on_frame: Callable[[], object],
 ) -> list[Trained]:
     """Teach checks that share their cameras. They take turns to choose, and all get each frame."""
-    frames = spread(frames, max(MAX_CANDIDATES, most))
+    frames = trainers[0].embeddings.embed(spread(frames, max(MAX_CANDIDATES, most)))
     embeddings = trainers[0].embeddings.of(frames)
     choosers = {p.name: Chooser(p.fitter, frames, embeddings, seed) for p in trainers}
     said: dict[str, ModelAnswers] = {trainer.name: {} for trainer in trainers}

@@ -21,10 +21,11 @@ def ask_model(
     backend: Backend,
     wanted: Mapping[IndexedFrame, Collection[str]],
     on_frame: Callable[[], object],
+    crops: Mapping[IndexedFrame, Mapping[str, tuple[float, ...]]] | None = None,
 ) -> dict[str, ModelAnswers]:
     """Return, by check, the answers about each frame's checks. Unclear ones are left out."""
     said: dict[str, ModelAnswers] = {name: {} for names in wanted.values() for name in names}
-    for frame, record in answer_frames(wanted, backend):
+    for frame, record in answer_frames(wanted, backend, crops=crops):
         if record.failure:
             raise BackendError(f'The model failed: {record.failure}')
         on_frame()

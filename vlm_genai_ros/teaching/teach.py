@@ -13,27 +13,22 @@ from vlm_genai_ros.labels.label_set import LabelSet
 from vlm_genai_ros.labels.reading import SCORE
 from vlm_genai_ros.outputs.files import IsInput
 from vlm_genai_ros.outputs.folder import OutputFolder
-from vlm_genai_ros.recordings.embeddings import Embeddings
 from vlm_genai_ros.recordings.fingerprints import fingerprints_of
-from vlm_genai_ros.recordings.index import IndexedFrame, spread
-from vlm_genai_ros.recordings.recording import Recording, inputs_of
+from vlm_genai_ros.recordings.recording import inputs_of
 from vlm_genai_ros.replay.answer_cache import Cached
 from vlm_genai_ros.replay.wrappers import OfflineBackend
 from vlm_genai_ros.scout.cache import CachedEncoder
+from vlm_genai_ros.scout.taught_file import to_bytes
 from vlm_genai_ros.settings.configuration import changed
 from vlm_genai_ros.settings.fields import Settings
 from vlm_genai_ros.settings.params_file import write_params
-from vlm_genai_ros.teaching.fitting import texts_of
-from vlm_genai_ros.teaching.from_labels import frames_to_try, learn_from_labels, try_the_model
-from vlm_genai_ros.teaching.from_model import DEFAULT_LABELS, learn_from_model
-from vlm_genai_ros.teaching.trainer import FEWEST_OF_EACH, Trained, Trainer, need_every_answer
+from vlm_genai_ros.teaching.from_labels import frames_to_try, try_the_model
+from vlm_genai_ros.teaching.result import FEWEST_OF_EACH, Trained, need_every_answer
+from vlm_genai_ros.teaching.training import Training
 
 _log = logging.getLogger(__name__)
-_BACKGROUND = 600
 PARAMS = 'params.yaml'
 _MARK = '# Written by vlm-genai teach, which replaces it each time.'
-# The cameras, each of one recording, that a check runs on.
-_Cameras = tuple[tuple[Recording, str], ...]
 
 
 @dataclass(frozen=True)
@@ -68,8 +63,7 @@ def teach(
     label_set = LabelSet.open(labels, sources, settings, topic)
     for warning in label_set.warnings:
         _log.warning('%s', warning)
-    groups = _by_cameras(settings, label_set, has_labels=bool(labels))
-    names = [name for group in groups.values() for name in group]
+    names = _teachable(settings, label_set, has_labels=bool(labels))
     folder = _folder(output, names, inputs_of(label_set.recordings, [*labels, *inputs]))
     tried = [name for name in names if settings.checks[name].second_opinion]
     with (
@@ -77,24 +71,15 @@ def teach(
         folder.replacing(last=[PARAMS], keep_others=True) as draft,
         _model(settings, folder.path, bool(labels), needed=not labels or bool(tried)) as backend,
     ):
-        embeddings, results = Embeddings(encoder), []
-        recordings = dict.fromkeys(recording for own in groups for recording, _ in own)
-        scanned = [frame for each in recordings for frame in _scan(each, embeddings, progress)]
-        for cameras, group in groups.items():
-            frames = [frame for frame in scanned if (frame.recording, frame.camera) in cameras]
-            trainers = _trainers(settings, group, frames, embeddings)
-            if backend and not labels:
-                most = min(max_labels or DEFAULT_LABELS, len(frames))
-                with progress('The model labels', most) as on_frame:
-                    results += learn_from_model(
-                        trainers, frames, backend, most, len(names), seed, on_frame
-                    )
-                continue
-            with progress('Fitting', len(trainers)) as on_check:
-                for trainer in trainers:
-                    split = label_set.split(trainer.name, frames)
-                    results.append(learn_from_labels(trainer, split, max_labels, len(names), seed))
-                    on_check()
+        checks = {name: settings.checks[name] for name in names}
+        training = Training(checks, label_set, encoder, max_labels, seed, progress)
+        results = (
+            training.from_model(backend) if backend and not labels else training.from_labels()
+        )
+        for problem in (
+            each for recording in label_set.recordings for each in recording.problems()
+        ):
+            _log.warning('%s', problem)
         if labels and backend:
             doubting = [result for result in results if result.name in tried]
             wanted = frames_to_try(doubting)
@@ -117,18 +102,11 @@ def _folder(path: str | Path, names: Sequence[str], is_input: IsInput) -> Output
     return folder
 
 
-def _by_cameras(
-    settings: Settings, labels: LabelSet, has_labels: bool
-) -> dict[_Cameras, list[str]]:
-    """Return the checks that can be taught, grouped by their cameras. Bad labels fail early."""
-    groups: dict[_Cameras, list[str]] = {}
+def _teachable(settings: Settings, labels: LabelSet, has_labels: bool) -> list[str]:
+    """Return the checks that can be taught. Bad labels fail here, before any slow work."""
+    names = []
     for name in settings.check_names:
-        own = tuple(
-            (recording, camera.name)
-            for recording in labels.recordings
-            for camera in recording.cameras.values()
-            if name in camera.checks
-        )
+        own = any(name in c.checks for each in labels.recordings for c in each.cameras.values())
         rows = labels.about(name)
         if not own or (has_labels and not rows):
             lacks = 'label that fits these recordings' if own else 'camera in these recordings'
@@ -139,12 +117,12 @@ def _by_cameras(
             found = (row.answer for row in rows if row.use != SCORE)
             fix = 'vlm-genai label finds them'
             need_every_answer(name, settings.checks[name], found, 'the teaching labels', fix, 1)
-        groups.setdefault(own, []).append(name)
-    if not groups:
+        names.append(name)
+    if not names:
         raise InputError(
             "No check can be taught. See the labels' columns check, source and topic."
         )
-    return groups
+    return names
 
 
 @contextmanager
@@ -168,34 +146,12 @@ def _model(
         raise BackendError(f'{error} Run this again to go on from here.{without}') from None
 
 
-def _scan(recording: Recording, embeddings: Embeddings, progress: Progress) -> list[IndexedFrame]:
-    with progress(f'Scouting {recording.name}', recording.expected_frames) as on_frame:
-        frames = embeddings.scan(recording, on_frame)
-    for problem in recording.problems():
-        _log.warning('%s', problem)
-    return frames
-
-
-def _trainers(
-    settings: Settings,
-    names: Sequence[str],
-    frames: Sequence[IndexedFrame],
-    embeddings: Embeddings,
-) -> list[Trainer]:
-    background = embeddings.of(spread(frames, _BACKGROUND))
-    # All at once, since each new text loads the text tower.
-    embeddings.encoder.embed_texts(
-        [text for name in names for text in texts_of(settings.checks[name])]
-    )
-    return [Trainer(name, settings.checks[name], embeddings, background) for name in names]
-
-
 def _write(draft: Path, settings: Settings, results: Sequence[Trained]) -> None:
     updates: dict[str, object] = {}
     known = fingerprints_of([result.labels.keys() for result in results])
     for result, taught_on in zip(results, known, strict=True):
         file = f'{result.name}.taught'
-        (draft / file).write_bytes(replace(result.taught, taught_on=taught_on).to_bytes())
-        own = {**result.parameters, 'taught': str(draft / file)}
+        (draft / file).write_bytes(to_bytes(replace(result.taught, taught_on=taught_on)))
+        own = {**result.parameters, 'taught': str(draft / file), 'taught_threshold': None}
         updates |= {f'checks.{result.name}.{key}': value for key, value in own.items()}
     write_params(draft / PARAMS, changed(settings, updates), _MARK)

@@ -1,38 +1,23 @@
-"""One check's teaching: from its labelled frames to a taught check and its parameters."""
+"""Teaches a check on whole pictures, where nobody has pointed at the thing."""
 
-from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
-from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.recordings.embeddings import Embeddings
 from vlm_genai_ros.recordings.index import IndexedFrame
 from vlm_genai_ros.scout.head import margins
-from vlm_genai_ros.scout.taught import Taught, answers_of
+from vlm_genai_ros.scout.taught import Taught
 from vlm_genai_ros.settings.cameras_and_checks import Check
 from vlm_genai_ros.teaching import quality
 from vlm_genai_ros.teaching.fitting import Fitter
+from vlm_genai_ros.teaching.result import Trained, counted
 
 # The most of the teaching footage that all checks together send to the model as doubt.
 _DOUBTED = 0.12
-FEWEST_OF_EACH = 3
 _LANDMARKS = 32
 # A picture is unfamiliar if it is this much further from every landmark than held-out ones are.
 _STRANGENESS, _ALWAYS_FAMILIAR = 1.5, 0.8
-
-
-@dataclass
-class Trained:
-    """What came of teaching a check. `notes` are for the user."""
-
-    name: str
-    taught: Taught
-    labels: Mapping[IndexedFrame, str]
-    notes: list[str]
-    # New values for the parameters under `checks.<name>`.
-    parameters: dict[str, object] = field(default_factory=dict)
 
 
 class Trainer:
@@ -45,8 +30,12 @@ class Trainer:
         self.fitter = Fitter(check, embeddings.encoder, background)
         self._encoder, self._background = embeddings.encoder, background
 
+    def usable(self, labels: Mapping[IndexedFrame, str]) -> dict[IndexedFrame, str]:
+        """Embed the labelled frames, and return those that could be decoded."""
+        return {frame: labels[frame] for frame in self.embeddings.embed(labels)}
+
     def views(self, frames: Collection[IndexedFrame]) -> np.ndarray:
-        """Return scanned frames as this check sees them."""
+        """Return frames as this check sees them."""
         return self.fitter.views(self.embeddings.of(list(frames)))
 
     def learn(self, labels: Mapping[IndexedFrame, str], among: int, hold_out: bool) -> Trained:
@@ -62,38 +51,19 @@ class Trainer:
         pictures = self._background[:, 0]
         taught = Taught(
             self.check.question,
+            fitter.answers,
             self.check.region,
             self._encoder.model,
             self._encoder.fingerprint,
-            head,
             sure_from,
+            head,
             _landmarks(pictures),
             _familiar_from(pictures),
         )
-        counts = Counter(answers)
-        kinds = ', '.join(f'{counts[answer]} {answer}' for answer in fitter.answers)
-        notes = [f'Taught on {len(labels)} frames: {kinds}.']
+        notes = [f'Taught on {len(labels)} frames: {counted(answers, self.check)}.']
         if hold_out:
             notes.append(quality.held_out(fitter, labels, views, prior))
         return Trained(self.name, taught, labels, notes)
-
-
-def need_every_answer(
-    name: str,
-    check: Check,
-    found: Iterable[str],
-    whose: str,
-    fix: str,
-    fewest: int = FEWEST_OF_EACH,
-) -> None:
-    """Refuse to teach a check that has too few examples of some answer."""
-    counts = Counter(found)
-    if lacking := [answer for answer in answers_of(check) if counts[answer] < fewest]:
-        has = ' and '.join(f'{counts[answer]} {answer}' for answer in answers_of(check))
-        raise InputError(
-            f'For the check {name}, {whose} have {has}, and it needs {FEWEST_OF_EACH} of each. '
-            f'Add frames where the answer is {" and where it is ".join(lacking)}: {fix}.'
-        )
 
 
 def _landmarks(pictures: np.ndarray) -> np.ndarray:

@@ -138,7 +138,7 @@ def test_clips_are_tried_again_after_a_fault_that_may_pass(
         ),
         ((200, '<html><title>Sign in</title>'), 'not a chat completion'),
         ((302, '', {'Location': '/elsewhere'}), 'not followed'),
-        ({'choices': []}, 'not a chat completion'),
+        ({'choices': []}, 'no text'),
         (completion(None, 'length'), 'raise max_new_tokens'),
         (completion(None, reasoning='Hmm'), 'only reasoning'),
         (completion('<think>Hmm', 'length'), 'only reasoning'),

@@ -295,7 +295,7 @@ BODIES = shaped(choices=st.tuples(CHOICE), usage=shaped(prompt_tokens=st.integer
 @given(st.sampled_from([200, 200, 400]), BODIES.map(json.dumps) | st.text())
 def test_any_response_gives_a_sound_reply_or_a_clear_error(status, text):
     with suppress(BackendError):
-        result = read_reply(status, text, 'images', 1.0)
+        result = read_reply(status, text, 'images', 1.0, 4)
         if isinstance(result, Reply):
             assert 0 <= (result.confidence or 0) <= 1
             assert min(result.metrics.values()) >= 0

@@ -132,7 +132,7 @@ def _timelines(check: str, runs: Sequence[Run]) -> list[dict[str, Any]]:
 def _thumbnails(shown: Sequence[Observation]) -> dict[Observation, list[bytes]]:
     chosen, jpegs = {o: spread(o.frames, _THUMBNAILS_EACH) for o in shown}, {}
     for entry, frame in read_frames({entry for own in chosen.values() for entry in own}):
-        rotation = entry.recording.cameras[entry.camera].rotation
+        rotation = entry.rotation
         with suppress(FrameError):
             rgb = LazyPicture(frame.image, rotation, _THUMBNAIL_SIDE).rgb
             jpegs[entry] = to_jpeg(rgb, _THUMBNAIL_QUALITY)
