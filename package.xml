@@ -22,7 +22,9 @@
   <exec_depend>sensor_msgs</exec_depend>
   <exec_depend>std_msgs</exec_depend>
   <exec_depend>std_srvs</exec_depend>
+  <exec_depend>tf2_msgs</exec_depend>
   <exec_depend>vision_msgs</exec_depend>
+  <exec_depend>visualization_msgs</exec_depend>
 
   <!-- OpenVINO GenAI, PyAV, mcap and rosbags come from pip: `make setup` installs them. -->
   <exec_depend>python3-bs4</exec_depend>
@@ -38,8 +40,11 @@
   <exec_depend>python3-regex</exec_depend>
   <exec_depend>python3-scipy</exec_depend>
   <exec_depend>python3-tqdm</exec_depend>
+  <exec_depend>python3-venv</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
 
+  <test_depend>ffmpeg_image_transport_msgs</test_depend>
+  <test_depend>foxglove_msgs</test_depend>
   <test_depend>python3-pytest</test_depend>
 
   <export>

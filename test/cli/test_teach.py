@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from support.scenes import CAT, NO_MODEL, SHOWN, seeing_server, write_walk
-from vlm_genai_ros.scout.taught import read_taught
+from vlm_genai_ros.scout.taught_file import read_taught
 
 
 def params_in(folder):

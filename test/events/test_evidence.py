@@ -32,7 +32,7 @@ class Watched(Rig):
         super().__init__(**{**CHECK, 'prompt': '', **values})
         self.folder, self.shown, self.listening = folder, [], True
         self.has_shown = threading.Semaphore(0)
-        self.evidence = self.schedule.evidence = Evidence(self)
+        self.evidence = self.schedule.context.evidence = Evidence(self)
         self.evidence.configure(folder and EvidenceFolder(str(folder), '/vlm'), 1000)
 
     def is_listening(self):
@@ -190,7 +190,7 @@ def test_a_folder_that_cannot_be_written_is_refused_by_name(tmp_path):
 def test_every_kind_of_record_has_the_pose_at_its_frames_stamp(valid):
     rig = Rig(**CHECK, checks__c__taught='c.taught')
     poses = ((t * SECOND, Pose('map', (t, 0, 0), (0, 0, 0, 1))) for t in range(100, 120))
-    rig.schedule.poses = PoseTrack(poses)
+    rig.schedule.context.poses = PoseTrack(poses)
     for message in ('Q', None):
         rig.ask(message)
         rig.scout_sees(ScoutResult({'c': CheckAnswer('no', 0.1)}))

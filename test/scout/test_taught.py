@@ -11,7 +11,7 @@ from support.scenes import CAT, scene
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.scout import taught as files
 from vlm_genai_ros.scout.scout import make_scout
-from vlm_genai_ros.scout.taught import read_taught
+from vlm_genai_ros.scout.taught_file import read_taught, to_bytes
 
 STORED = ROOT / 'test/stored/cat_v1.taught'
 
@@ -50,7 +50,7 @@ def test_another_check_is_refused_by_name(values, words):
 
 def test_another_scout_is_refused_by_name(tmp_path):
     other = replace(read_taught(STORED), scout='some/other', fingerprint='f-192x112')
-    (tmp_path / 'x').write_bytes(other.to_bytes())
+    (tmp_path / 'x').write_bytes(to_bytes(other))
     with pytest.raises(InputError, match=r'scout some/other \(f-192x112\).*siglip2.*288x160'):
         make_scout(settings_with(tmp_path / 'x'))
 
@@ -70,13 +70,13 @@ def test_what_is_no_taught_file_is_refused(tmp_path, monkeypatch):
         (b'', 'damaged'),
         (pickle.dumps(good), 'damaged'),
         (bytes(2 << 20), 'over 1 MiB'),
-        (replace(good, sure_from=float('nan')).to_bytes(), 'no number'),
-        (replace(good, landmarks=good.landmarks[:0]).to_bytes(), 'do not fit'),
-        (replace(good, head=replace(good.head, answers=('a',))).to_bytes(), 'do not fit'),
+        (to_bytes(replace(good, sure_from=float('nan'))), 'no number'),
+        (to_bytes(replace(good, landmarks=good.landmarks[:0])), 'do not fit'),
+        (to_bytes(replace(good, head=replace(good.head, answers=('a',)))), 'do not fit'),
     ]
     with monkeypatch.context() as later:
         later.setattr(files, 'VERSION', 2)
-        contents.append((good.to_bytes(), 'version 2. Upgrade'))
+        contents.append((to_bytes(good), 'version 2. Upgrade'))
     for content, words in contents:
         (tmp_path / 'x').write_bytes(content)
         with pytest.raises(InputError, match=words):
@@ -90,6 +90,6 @@ def test_any_damage_gives_the_same_check_or_a_clear_error(tmp_path_factory, plac
     content, path = STORED.read_bytes(), tmp_path_factory.getbasetemp() / 'damaged.taught'
     path.write_bytes(content[:place] + junk + (b'' if cut else content[place + len(junk) :]))
     try:
-        assert read_taught(path).to_bytes() == read_taught(STORED).to_bytes()
+        assert to_bytes(read_taught(path)) == to_bytes(read_taught(STORED))
     except InputError as error:
         assert str(path) in str(error)

@@ -9,6 +9,7 @@ from vlm_genai_ros.core.errors import BackendError
 from vlm_genai_ros.core.frames import SECOND
 from vlm_genai_ros.imaging.pictures import OpenCvImaging
 from vlm_genai_ros.schedule.clock import SetClock
+from vlm_genai_ros.schedule.listener import Listener
 from vlm_genai_ros.schedule.loading import ModelHost
 from vlm_genai_ros.schedule.questions import Question
 from vlm_genai_ros.schedule.schedule import Schedule
@@ -68,11 +69,11 @@ class FakeScout:
         return step() if callable(step) else step
 
 
-class Rig:
+class Rig(Listener):
     def __init__(self, **values):
         self.settings = settings_of(**{'prompt': 'P', **values})
         self.clock = SetClock(100.0)
-        self.records, self.states, self.answers = [], [], []
+        self.records, self.states, self.answers, self.events = [], [], [], []
         self.host = ModelHost(FakeModel)
         self.load()
         self.model = self.host.backend
@@ -89,17 +90,14 @@ class Rig:
     def now(self, time):
         self.clock.time = time
 
-    def on_warning(self, kind, message):
-        pass
+    def on_event(self, event):
+        self.events.append(event.as_dict())
 
     def on_answer(self, record):
         self.answers.append(record.as_dict())
 
     def on_record(self, record):
         self.records.append(record.as_dict())
-
-    def on_reset(self, camera):
-        pass
 
     def on_check(self, camera, name, state):
         self.states.append(state)

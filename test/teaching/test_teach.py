@@ -11,7 +11,7 @@ from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.frames import SECOND
 from vlm_genai_ros.recordings.fingerprints import find_again
 from vlm_genai_ros.recordings.recording import Recording
-from vlm_genai_ros.scout.taught import read_taught
+from vlm_genai_ros.scout.taught_file import read_taught
 from vlm_genai_ros.teaching.teach import teach
 
 TRUTH = ['yes' if name == 'cat' else 'no' for name in SHOWN]

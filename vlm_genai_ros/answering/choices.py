@@ -4,6 +4,7 @@ The model answers with a letter, so choices that begin alike do not compete for 
 asked once with each choice in each place, so its liking for a place or a letter cancels out.
 """
 
+import math
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -58,7 +59,9 @@ def choose(question: str, choices: Sequence[str], ask: Ask) -> CheckAnswer:
     second, best = sorted(sorted(choices), key=means.__getitem__)[-2:]
     tied = means[best] == means[second]
     means[best] = round(means[best] + 1 - sum(means.values()), _DECIMALS)
-    return CheckAnswer(UNKNOWN if tied else best, None, means, text=undecided if tied else None)
+    if tied:
+        return CheckAnswer(UNKNOWN, None, means, text=undecided)
+    return CheckAnswer(best, None, means, lead=math.log(means[best] / max(means[second], 1e-6)))
 
 
 def listings(choices: Sequence[str]) -> list[Listing]:

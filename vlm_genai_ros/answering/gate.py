@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from vlm_genai_ros.answering.support import is_enough, support
 from vlm_genai_ros.core.frames import SECOND, Chunk
 from vlm_genai_ros.core.pictures import Imaging
 from vlm_genai_ros.core.record import Outcome
@@ -47,19 +48,21 @@ class ChangeGate:
         is only reused while the model that gave it is the one that answers.
         """
         signatures = [self._imaging.signature(frame.image) for frame in chunk.frames]
-        context = (settings, model, chunk.epoch, len(chunk.frames))
+        context = (settings, tuple(camera.checks), model, chunk.epoch, len(chunk.frames))
         time, last = chunk.frames[-1].time, self._last
         if last and last.context != context:
             last = None
-        # A reused answer confirms nothing, so the model must first agree `confirm` times.
-        needed = max((check.confirm for check in camera.checks.values()), default=1)
         # Ask at least twice within each check's timeout, or a dead server would go unnoticed.
         period = min([settings.refresh_period, *(c.max_age / 2 for c in camera.checks.values())])
         # A change that is small for the picture can be all of a check's region.
         regions = {(), *(check.region for check in camera.checks.values())}
         if (
             last
-            and last.streak >= needed
+            # A reused answer confirms nothing, so the model itself must have settled each state.
+            and all(
+                is_enough(last.streak * support(camera.checks[name], entry))
+                for name, entry in last.outcome.answers.items()
+            )
             and bool(last.outcome.backend) == on_fallback
             and time - last.time < period * SECOND
             and all(

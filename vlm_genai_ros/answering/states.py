@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 from vlm_genai_ros.answering.scout import SCOUT
+from vlm_genai_ros.answering.support import is_enough, support
 from vlm_genai_ros.core.record import UNKNOWN, CheckAnswer, Outcome
 from vlm_genai_ros.settings.cameras_and_checks import Check
 
@@ -21,6 +22,7 @@ class Reading:
     probabilities: Mapping[str, float] | None = None
     by: str | None = None
     model: str | None = None
+    bearing: float | None = None
 
 
 _NOTHING = Reading()
@@ -34,7 +36,8 @@ class _Track:
     supported_by: str | None = None
     last_answer: str = UNKNOWN
     answered_at: float = 0.0
-    streak: int = 0
+    # The support that the latest answers in a row add up to.
+    streak: float = 0
     # When the newest frame that has been answered, or has failed, was seen.
     newest: float = -math.inf
     newest_by: str = MODEL
@@ -104,7 +107,7 @@ class CheckStates:
         answers = {}
         for name, entry in outcome.answers.items():
             track = self._tracks.get(name)
-            if track and entry.doubt and track.newest_by == SCOUT:
+            if track and entry.doubt and track.newest_by == SCOUT and track.check.confirm:
                 # Two sure answers with a doubt between them are not in a row.
                 track.streak = 0
             if track and track.takes(asked[name], entry, seen):
@@ -114,7 +117,7 @@ class CheckStates:
                     self._forget(name)
                 else:
                     track.latest = _reading(entry, track.newest_by, outcome.model)
-                    self._count(name, entry.answer, seen)
+                    self._count(name, entry, seen)
             state = track.state if track else UNKNOWN
             answers[name] = replace(entry, state=state, region=asked[name].region or None)
         return answers
@@ -140,7 +143,7 @@ class CheckStates:
         """
         for name, track in self._tracks.items():
             if not (is_silent and track.check.timeout):
-                track.void_until = seen
+                track.void_until = max(track.void_until, seen)
                 self._forget(name)
 
     def forget_model(self) -> None:
@@ -149,12 +152,12 @@ class CheckStates:
             if not track.check.taught or (track.state != UNKNOWN and track.supported_by == MODEL):
                 self._forget(name)
 
-    def _count(self, name: str, answer: str, seen: float) -> None:
-        track = self._tracks[name]
+    def _count(self, name: str, entry: CheckAnswer, seen: float) -> None:
+        track, answer = self._tracks[name], entry.answer
         in_a_row = answer == track.last_answer and seen - track.answered_at < track.check.max_age
-        track.streak = track.streak + 1 if in_a_row else 1
+        track.streak = track.streak * in_a_row + support(track.check, entry)
         track.last_answer, track.answered_at = answer, seen
-        if answer == track.state or track.streak >= track.check.confirm:
+        if answer == track.state or is_enough(track.streak):
             track.supported_at, track.supported_by = seen, track.latest.by
             self._set(name, answer)
 
@@ -171,4 +174,4 @@ class CheckStates:
 def _reading(entry: CheckAnswer, by: str, model: str | None) -> Reading:
     probability = (entry.probabilities or {}).get(entry.answer, entry.probability)
     model = None if by == SCOUT else model
-    return Reading(UNKNOWN, None, probability, entry.probabilities, by, model)
+    return Reading(UNKNOWN, None, probability, entry.probabilities, by, model, entry.bearing)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 
 from vlm_genai_ros.answering.backend import EVEN, Reply
 from vlm_genai_ros.answering.prompt import answer_text, shows_reasoning
-from vlm_genai_ros.core.record import NO, UNKNOWN, YES, CheckAnswer
+from vlm_genai_ros.core.record import NO, UNKNOWN, YES, CheckAnswer, log_odds
 from vlm_genai_ros.settings.cameras_and_checks import Check
 
 # "No." and "No, it is shut" are verdicts. "No idea" and "No one can tell" are not.
@@ -78,7 +78,8 @@ def judge(reply: Reply, threshold: float) -> CheckAnswer:
     yes, no = (sum(p for t, p in tokens.items() if bare_token(t) == word) for word in (YES, NO))
     if yes and no:
         probability = round(yes / (yes + no), 4)
-        return CheckAnswer(YES if probability >= threshold else NO, probability)
+        lead = abs(log_odds(yes / (yes + no)) - log_odds(threshold))
+        return CheckAnswer(YES if probability >= threshold else NO, probability, lead=lead)
     if not yes and not no:
         return CheckAnswer(verdict)
     # Only one of yes and no is among the tokens. The other's probability is at most what the

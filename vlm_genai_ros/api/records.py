@@ -29,6 +29,9 @@ class CheckAnswer(_Verdict, total=False):
     region: list[float]
     box: list[float]
     count: int
+    bearing: float
+    event: str
+    undetected: bool
     taught: str
     text: str
     error: str

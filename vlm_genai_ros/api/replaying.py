@@ -11,6 +11,7 @@ from vlm_genai_ros.core.progress import Progress
 from vlm_genai_ros.events.evidence import Evidence
 from vlm_genai_ros.events.evidence_folder import EvidenceFolder
 from vlm_genai_ros.outputs.files import IsInput
+from vlm_genai_ros.recordings.companions import Companions
 from vlm_genai_ros.recordings.recording import Recording
 from vlm_genai_ros.replay.dump import dump_folder, dump_inputs
 from vlm_genai_ros.replay.player import replay
@@ -41,6 +42,7 @@ class Replay(Iterator[Record]):
             raise InputError('--num-frames needs a source that ends, and not a live camera.')
         if make_scout(settings) and whole:
             raise InputError('The scout looks at single frames, so --num-frames cannot apply.')
+        Companions(recording)
         folder, evidence = dump_folder(str(dump), is_input) if dump else None, None
         if settings.evidence_path:
             evidence = Evidence()
@@ -66,6 +68,7 @@ class Replay(Iterator[Record]):
                     lost = evidence.take_loss() if evidence else ''
                     failures.extend(filter(None, [answered.record.failure or lost]))
                     yield published(answered.record)
+            failures.extend(filter(None, [evidence.take_loss() if evidence else '']))
             for loss in recording.losses:
                 on_loss(loss)
 

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from vlm_genai_ros.core.frames import Frame, Image
+from vlm_genai_ros.core.geometry import Calibration
 
 
 class Picture(Protocol):
@@ -45,6 +46,14 @@ class Imaging(Protocol):
 
     def same_bytes(self, first: Image, second: Image) -> bool:
         """Say whether a camera has sent the same message content again. This decodes nothing."""
+
+    def size(self, image: Image) -> tuple[int, int]:
+        """Return the width and the height. This decodes nothing."""
+
+    def ray(
+        self, calibration: Calibration, box: Sequence[float], rotation: int
+    ) -> tuple[np.ndarray, float]:
+        """Return the optical frame's direction to a box of the turned picture, and its bearing."""
 
     def signature(self, image: Image) -> Any:
         """Return a small summary for `changed_share`."""

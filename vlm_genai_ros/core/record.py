@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from typing import Any
 
 from vlm_genai_ros.core.frames import SECOND, Chunk
@@ -18,6 +18,11 @@ BLINDNESS = {
     BLANK: 'The picture is blank, and shows nothing. Is the sensor dead?',
     FROZEN: 'The camera is frozen: it repeats one picture, byte for byte.',
 }
+
+
+def internal(default: Any) -> Any:
+    """Return a field that is left out of the JSON."""
+    return field(default=default, compare=False, metadata={'internal': True})
 
 
 @dataclass(frozen=True)
@@ -35,22 +40,34 @@ class CheckAnswer:
     # Where the scout found the thing, and at how many places if that is more than one.
     box: tuple[float, ...] | None = None
     count: int | None = None
+    # Radians to the box's centre, positive to the left, and the id of the open event.
+    bearing: float | None = None
+    event: str | None = None
     # A short id of the taught file that answered.
     taught: str | None = None
     text: str | None = None
     error: str | None = None
     # Why the camera could not see. That comes with an `error`, and is no failure of ours.
     blind: str | None = None
+    # Whether the check was not asked, since its detector reported nothing. It has an `error` too.
+    undetected: bool | None = None
     state: str | None = None
+    # How far it is from being another answer, in logits. None where the model does not show that.
+    lead: float | None = internal(None)
+
+    @property
+    def was_asked(self) -> bool:
+        """Whether there was something to ask a model about."""
+        return not (self.blind or self.undetected)
 
     @property
     def is_sighting(self) -> bool:
         """Whether it says yes, or names a choice."""
-        return self.answer != UNKNOWN and (self.answer != NO or self.probabilities is not None)
+        return self.answer != UNKNOWN and (self.answer != NO or bool(self.probabilities))
 
     def published(self) -> 'CheckAnswer':
         """Return it without the box of a mere candidate."""
-        return self if self.is_sighting else replace(self, box=None, count=None)
+        return self if self.is_sighting else replace(self, box=None, count=None, bearing=None)
 
     @classmethod
     def unseen(cls, cause: str) -> 'CheckAnswer':
@@ -115,7 +132,7 @@ class Outcome:
         """What went wrong with the chunk or any of its checks, or nothing."""
         errors = (
             self.error,
-            *(answer.error for answer in self.answers.values() if not answer.blind),
+            *(answer.error for answer in self.answers.values() if answer.was_asked),
         )
         return next((error for error in errors if error is not None), '')
 
@@ -136,6 +153,8 @@ class Record(Outcome):
     latency_ms: int | None = None
     pose: Pose | None = None
     evidence: str | None = None
+    # Only in a file of evidence: its event, as last known.
+    event: Mapping[str, Any] | None = None
     flagged: bool | None = None
     cancelled: bool | None = None
     id: Any = None
@@ -148,13 +167,11 @@ class Record(Outcome):
 
     def as_dict(self) -> dict[str, Any]:
         """Return the JSON's content. The answer comes first, for people at a terminal."""
-        content = {'schema': SCHEMA, 'status': self.status, **_known_fields(self)}
+        content = {'schema': SCHEMA, 'status': self.status, **known_fields(self)}
         if self.data:
             content['data'] = self.data.value
-        if self.pose:
-            content['pose'] = _known_fields(self.pose)
         if self.checks:
-            content['checks'] = {name: _known_fields(each) for name, each in self.checks.items()}
+            content['checks'] = {name: known_fields(each) for name, each in self.checks.items()}
         return content
 
     def to_json(self) -> str:
@@ -177,7 +194,7 @@ def chunk_record(
         model=outcome.model or model,
     )
     return Record(
-        **{field.name: getattr(outcome, field.name) for field in fields(Outcome)},
+        **{each.name: getattr(outcome, each.name) for each in fields(Outcome)},
         timestamp=last.stamp,
         timestamp_seconds=round(last.stamp / SECOND, 2),
         skipped_timestamps=stamps if outcome.reused else None,
@@ -206,6 +223,11 @@ def json_line(content: Mapping[str, Any]) -> str:
     return json.dumps(content, ensure_ascii=False).encode(errors='replace').decode()
 
 
-def _known_fields(item: Any) -> dict[str, Any]:
-    values = ((field.name, getattr(item, field.name)) for field in fields(item))
-    return {name: list(v) if isinstance(v, tuple) else v for name, v in values if v is not None}
+def known_fields(item: Any) -> dict[str, Any]:
+    """Return a dataclass as JSON holds it, without what is None or `internal`."""
+    values = ((f.name, getattr(item, f.name)) for f in fields(item) if not f.metadata)
+    return {
+        name: known_fields(v) if is_dataclass(v) else list(v) if isinstance(v, tuple) else v
+        for name, v in values
+        if v is not None
+    }

@@ -13,6 +13,7 @@ _FIGURES = (
     *_WITH_INTERVALS,
     *('unknown_rate', 'best_threshold', 'audit_agreement'),
     *(f'held_out.{name}' for name in _COUNTED),
+    *('repeated_alerts', 'false_alarms'),
     *('time_to_detect_s', 'live.time_to_detect_s'),
 )
 _ENDS = ('low', 'high')
@@ -57,5 +58,7 @@ def read_limit(text: str, is_minimum: bool, checks: Sequence[str]) -> Limit:
         )
     if check and check not in checks:
         raise InputError(f'There is no check {check!r}.{did_you_mean(check, checks)}')
-    rule = Rule(float, low=0, high=None if '_per_hour' in figure or figure.endswith('_s') else 1)
+    rule = Rule(
+        float, low=0, high=None if 'alarms' in figure or figure.endswith(('_s', 'alerts')) else 1
+    )
     return Limit(check, figure, rule.read(figure, limit), is_minimum)

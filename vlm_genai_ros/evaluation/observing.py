@@ -29,6 +29,8 @@ def observations(
                 probabilities=entry.probabilities,
                 by=SCOUT if record.by == SCOUT else MODEL,
                 frames=frames,
+                event=entry.event,
+                box=entry.box,
             ),
         )
 
@@ -47,7 +49,9 @@ def one_a_frame(found: Sequence[Observation]) -> tuple[list[Observation], list[b
         if opinion and o.answer == UNKNOWN:
             note = f'Scout: {o.note}. Model: {opinion.note}'
             counted.append(
-                replace(o, answer=opinion.answer, state=opinion.state, by=MODEL, note=note)
+                replace(
+                    opinion, probability=o.probability, probabilities=o.probabilities, note=note
+                )
             )
             continue
         counted.append(o)

@@ -64,6 +64,8 @@ class CheckScores(EventScores, AnswerScores):
     confusion: dict[str, dict[str, int]]
     best_threshold: float | None
     held_out: AnswerScores | None
+    alerts: int
+    repeated_alerts: int
     false_alarms: int | None
     seconds_labelled_no: float | None
     false_alarms_per_hour: float | None

@@ -1,1 +1,1 @@
-"""What comes of an alert: its evidence, and where the robot was."""
+"""From states to events: when a thing was seen, where it is, and its evidence."""

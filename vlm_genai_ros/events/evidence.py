@@ -1,10 +1,9 @@
-"""Saves the picture and the record of each alert, on threads that no answer waits for."""
+"""Saves the picture and the record of each event, on threads that no answer waits for."""
 
 import logging
 import threading
 import time
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Protocol
 
@@ -21,16 +20,7 @@ from vlm_genai_ros.monitoring.health import Level
 _MOST_UNENCODED, _MOST_UNSAVED = 32, 128
 # Seconds after which a write is slow, and for which a loss stays in the diagnostics.
 _SLOW, _REMEMBERED = 3.0, 10.0
-
-
-@dataclass(frozen=True)
-class Alert:
-    """A check that has turned yes or taken a choice, with the frame that was judged."""
-
-    check: str
-    state: str
-    frame: Frame
-    picture: Picture
+_TakesJpeg = Callable[[bytes], None]
 
 
 class PictureSink(Protocol):
@@ -54,8 +44,8 @@ class Evidence:
         self._encoder, self._writer = Worker(), Worker()
         self._lock = threading.RLock()
         self._warnings = ThrottledLog(logging.getLogger(__name__))
-        # The stems of the files that are not yet written, with when each was queued, oldest first.
-        self._unsaved: dict[str, float] = {}
+        # When each picture that is not yet written was queued, oldest first.
+        self._unsaved: dict[object, float] = {}
         self._saved = self._lost = 0
         self._problem, self._lost_at, self._failing = '', 0.0, False
 
@@ -66,24 +56,24 @@ class Evidence:
                 self._problem, self._failing = '', False
             self.folder, self._most = folder, int(megabytes * 1e6)
 
-    def keep(self, record: Record, alert: Alert) -> Record:
-        """Queue the alert's picture. Return the record, with the file's name if it is saved."""
-        sink = self._sink if self._sink and self._sink.is_listening() else None
+    def new_name(self, words: Sequence[str], stamp: int | None = None) -> str | None:
+        """Name a picture by a recording's `stamp`, or by the present. None if none is saved."""
         with self._lock:
-            folder, save = self.folder, None
-            if self._encoder.backlog >= _MOST_UNENCODED:
-                self._lose('Alerts come faster than their pictures can be encoded.')
-                return record
-            if folder and len(self._unsaved) >= _MOST_UNSAVED:
-                self._lose(f'The disk of {folder.path} is too slow.')
-            elif folder:
-                stem = folder.new_stem([record.camera or '', alert.check, alert.state])
-                record = replace(record, evidence=f'{stem}.jpg')
-                self._unsaved[stem] = time.monotonic()
-                save = partial(self._save, folder, stem, record)
-            if sink or save:
-                self._encoder.submit(partial(self._encode, alert, sink, save))
-        return record
+            if self.folder and self._has_room():
+                return f'{self.folder.new_stem(words, stamp)}.jpg'
+            return None
+
+    def keep(self, picture: Picture, record: Record, shown: Frame | None = None) -> None:
+        """Queue a picture, to be saved as the record's `evidence`, and `shown` under a header."""
+        sink = self._sink if shown and self._sink and self._sink.is_listening() else None
+        with self._lock:
+            save = None
+            if self.folder and record.evidence and self._has_room():
+                self._unsaved[key := object()] = time.monotonic()
+                save = partial(self._save, key, self.folder, record)
+            show = partial(sink.show, shown) if sink and shown else None
+            if save or (show and self._encoder.backlog < _MOST_UNENCODED):
+                self._encoder.submit(partial(self._encode, picture, show, save))
 
     def wait(self, seconds: float | None = None) -> None:
         """Wait for each of the two threads to finish, for up to `seconds` each."""
@@ -116,31 +106,39 @@ class Evidence:
                 return (Level.WARN, self._problem), figures
             return (Level.OK, 'Saving.' if self._saved else 'Waiting for an alert.'), figures
 
-    def _encode(
-        self, alert: Alert, sink: PictureSink | None, save: Callable[[bytes], None] | None
-    ) -> None:
+    def _has_room(self) -> bool:
+        if self._encoder.backlog >= _MOST_UNENCODED:
+            self._lose('Alerts come faster than their pictures can be encoded.')
+        elif self.folder and len(self._unsaved) >= _MOST_UNSAVED:
+            self._lose(f'The disk of {self.folder.path} is too slow.')
+        else:
+            return True
+        return False
+
+    def _encode(self, picture: Picture, show: _TakesJpeg | None, save: _TakesJpeg | None) -> None:
         jpeg = b''
         try:
-            jpeg = alert.picture.jpeg
+            jpeg = picture.jpeg
         finally:
             if save:
                 self._writer.submit(partial(save, jpeg))
-        if sink:
-            sink.show(alert.frame, jpeg)
+        if show:
+            show(jpeg)
 
-    def _save(self, folder: EvidenceFolder, stem: str, record: Record, jpeg: bytes) -> None:
-        problem = '' if jpeg else 'Its frame could not be encoded.'
+    def _save(self, key: object, folder: EvidenceFolder, record: Record, jpeg: bytes) -> None:
+        problem, is_new = '' if jpeg else 'Its frame could not be encoded.', False
         try:
             if jpeg:
-                folder.save(stem, jpeg, f'{self.to_json(record)}\n'.encode(), self._most)
+                stem, text = (record.evidence or '').removesuffix('.jpg'), self.to_json(record)
+                is_new = folder.save(stem, jpeg, f'{text}\n'.encode(), self._most)
         except OSError as error:
             problem = f'Cannot write to evidence_path {folder.path}: {error.strerror}.'
         except Exception as error:
             problem = describe(error)
         with self._lock:
-            del self._unsaved[stem]
+            del self._unsaved[key]
             self._failing = bool(problem) and folder is self.folder
-            self._saved += not problem
+            self._saved += is_new
             if problem:
                 self._lose(problem)
 

@@ -9,7 +9,7 @@ import time
 import zlib
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from datetime import datetime, timezone
+from datetime import datetime, timedelta, timezone
 from pathlib import Path
 from typing import Any
 
@@ -36,9 +36,11 @@ def read_evidence(pictures: Iterable[Path]) -> dict[str, dict[str, Any]]:
     records: dict[str, dict[str, Any]] = {}
     for picture in (picture for picture in pictures if is_evidence(picture.name)):
         records[picture.name] = {}
-        # A kill can come between a picture and its record.
+        # After a kill between the two renames, the picture's own record is still a draft.
+        file, draft = picture.with_suffix('.json'), picture.with_suffix('.json.part')
+        is_drafted = draft.exists() and not picture.with_suffix('.jpg.part').exists()
         with suppress(OSError, ValueError, TypeError):
-            records[picture.name] = dict(json.loads(picture.with_suffix('.json').read_bytes()))
+            records[picture.name] = dict(json.loads((draft if is_drafted else file).read_bytes()))
     return records
 
 
@@ -70,34 +72,41 @@ class EvidenceFolder:
                 f'evidence_path {path} is not a folder that can be written: {error.strerror}.'
             ) from None
 
-    def new_stem(self, words: Sequence[str]) -> str:
-        """Return a file stem: the present time, and the words without unsafe characters."""
-        text = '_'.join(re.sub(r'\W+', '-', word, flags=re.ASCII) for word in words if word)[:120]
-        start = f'{datetime.now(timezone.utc):%Y%m%dT%H%M%S.%f}Z_{text}_{self._writer}'
+    def new_stem(self, words: Sequence[str], stamp: int | None = None) -> str:
+        """Return a file stem of the stamp's time, or the present, and the words made safe."""
+        text = '_'.join(re.sub(r'\W+', '-', w, flags=re.ASCII)[:40] for w in words if w)
+        when = datetime.now(timezone.utc)
+        if stamp is not None:
+            when = datetime.fromtimestamp(0, timezone.utc) + timedelta(microseconds=stamp // 1000)
+        start = f'{when:%Y%m%dT%H%M%S.%f}Z_{text}_{self._writer}'
         return f'{start}_v2{_checksum(start)}'
 
-    def save(self, stem: str, jpeg: bytes, record: bytes, most: int) -> None:
-        """Write both files or neither, after making room within `most` bytes."""
+    def save(self, stem: str, jpeg: bytes, record: bytes, most: int) -> bool:
+        """Make room within `most` bytes, and write or replace both files. True if new."""
         if (size := len(jpeg) + len(record)) > most:
             raise InputError(f'One picture needs {size / 1e6:.2g} MB: raise evidence_max_mb.')
         self.path.mkdir(parents=True, exist_ok=True)
         # People move files away.
         if time.monotonic() - self._scanned_at >= _RESCAN or self._oldest_is_gone():
             self._scan()
-        while self.size + size > most:
-            self._remove(next(iter(self._sizes)))
+        before = self._sizes.get(stem, 0)
+        while self.size - before + size > most:
+            self._remove(next(other for other in self._sizes if other != stem))
+        # The record comes last, so whoever sees it finds its picture whole.
+        drafts = {self.path / f'{stem}.jpg.part': jpeg, self.path / f'{stem}.json.part': record}
         try:
-            # The record comes last, so whoever sees it finds its picture whole.
-            for suffix, data in (('.jpg', jpeg), ('.json', record)):
-                partial = self.path / f'{stem}{suffix}.part'
-                partial.write_bytes(data)
-                partial.replace(self.path / f'{stem}{suffix}')
+            for draft, data in drafts.items():
+                draft.write_bytes(data)
+            for draft in drafts:
+                draft.replace(draft.with_suffix(''))
         except OSError:
             with suppress(OSError):
-                self._remove(stem)
+                for draft in reversed(drafts):
+                    draft.unlink(missing_ok=True)
             raise
         self._sizes[stem] = size
-        self.size += size
+        self.size += size - before
+        return not before
 
     def _oldest_is_gone(self) -> bool:
         stem = next(iter(self._sizes), None)

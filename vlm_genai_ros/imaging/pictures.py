@@ -8,9 +8,10 @@ import cv2
 import numpy as np
 
 from vlm_genai_ros.core.frames import CompressedImage, DeferredImage, Frame, Image, RawImage
+from vlm_genai_ros.core.geometry import Calibration
 from vlm_genai_ros.core.pictures import Picture
 from vlm_genai_ros.core.record import FROZEN
-from vlm_genai_ros.imaging import change
+from vlm_genai_ros.imaging import change, lens
 from vlm_genai_ros.imaging.blindness import blindness
 from vlm_genai_ros.imaging.compressed import read_header
 from vlm_genai_ros.imaging.decoding import decode, measure
@@ -147,6 +148,17 @@ class OpenCvImaging:
         one, other = (np.frombuffer(image.data, np.uint8) for image in (first, second))
         # A few bytes tell nearly all frames apart.
         return np.array_equal(one[::4099], other[::4099]) and np.array_equal(one, other)
+
+    def size(self, image: Image) -> tuple[int, int]:
+        """See `Imaging`."""
+        known = read_header(image) if isinstance(image, CompressedImage) else image
+        return known.width, known.height
+
+    def ray(
+        self, calibration: Calibration, box: Sequence[float], rotation: int
+    ) -> tuple[np.ndarray, float]:
+        """See `Imaging`."""
+        return lens.ray(calibration, box, rotation)
 
     def signature(self, image: Image) -> np.ndarray:
         """Return a small summary for `changed_share`."""

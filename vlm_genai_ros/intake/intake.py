@@ -27,6 +27,8 @@ class Taken:
     after: Break | None = None
     # The partial chunk before the break, with `keep_partial`.
     cut_short: Chunk | None = None
+    # The seconds for which the camera had counted as stopped before this frame.
+    outage: float = 0.0
 
 
 def oversized_chunk(chunk_size: int, frame_bytes: int) -> str:
@@ -80,6 +82,7 @@ class Intake:
             return Taken()
         self.counts.refusal = ''
         frame, found = self._timeline.place(frame, self._sampler.period)
+        outage = 0.0 if self.expects_gap else self.liveness.overdue(frame.arrival)
         frame = self._with_liveness(frame)
         if frame.estimated:
             self.counts.unstamped += 1
@@ -100,7 +103,7 @@ class Intake:
         kept = sample and self._sampler.keeps(frame.time)
         frames = self._chunker.add(frame) if kept else ()
         chunk = self.number(frames) if frames else None
-        return Taken(frame, chunk, found, partial)
+        return Taken(frame, chunk, found, partial, outage)
 
     def flush(self) -> tuple[Frame, ...]:
         """Return the frames of the last partial chunk. No more frames are expected."""

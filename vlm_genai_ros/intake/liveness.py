@@ -17,7 +17,7 @@ class Liveness:
 
     def __init__(self, imaging: Imaging) -> None:
         self._imaging = imaging
-        self._last: Frame | None = None
+        self.last: Frame | None = None
         self._pauses: deque[float] = deque(maxlen=8)
         self._changes = self._repeats = self._shown_for = 0
         self.was_live = False
@@ -29,7 +29,7 @@ class Liveness:
 
     def add(self, frame: Frame) -> None:
         """Take the next frame, with its `time`."""
-        last, self._last = self._last, frame
+        last, self.last = self.last, frame
         if last is None:
             return
         self._pauses.append(frame.arrival - last.arrival)
@@ -43,10 +43,10 @@ class Liveness:
             self._repeats = self._shown_for = 0
             self.was_live |= self._changes >= _CHANGES
 
-    def has_stopped(self, now: float) -> bool:
-        """Say whether the next frame is long overdue, by this camera's own pace."""
-        if not self._last or len(self._pauses) < _PAUSES:
-            return False
+    def overdue(self, now: float) -> float:
+        """Return the seconds since the camera counts as stopped, by its own pace, or else 0."""
+        if not self.last or len(self._pauses) < _PAUSES:
+            return 0.0
         # One long pause was an outage, and says nothing about the pace.
         usual = sorted(self._pauses)[-2]
-        return now - self._last.arrival >= max(_SILENCE, _PAUSES * usual)
+        return max(now - self.last.arrival - max(_SILENCE, _PAUSES * usual), 0.0)

@@ -30,7 +30,7 @@ _ACTIVATION_GROUP = 128
 
 
 def add_locator(source: Path, scout: Path, weights: str) -> None:
-    """Convert the checkpoint in `source` into a scout's folder. It appears whole, or not at all."""
+    """Convert a checkpoint into a scout's folder. It appears whole, or not at all."""
     with tempfile.TemporaryDirectory(prefix='.locator', dir=scout) as draft:
         file = Path(draft, SCOUT_LOCATOR)
         ov.save_model(_locator(source, weights), file, compress_to_fp16=False)

@@ -22,7 +22,11 @@ LOCATOR, LOCATOR_LAYERS, SCOUT_LOCATOR = 'facebook/dinov2-small', (6, 10), 'open
 SCOUT_FACTS, SCOUT_TOKENS, SCOUT_TOKENIZER = 'scout.json', 'tokens.safetensors', 'tokenizer.json'
 # By the model and its input size, which is empty for its own. `make bench ARGS=default-model`
 # chooses them.
-_THRESHOLDS: dict[tuple[object, tuple[int, ...]], float] = {}
+_THRESHOLDS: dict[tuple[object, tuple[int, ...]], float] = {
+    (DEFAULT_MODEL, ()): 0.87,
+    (DEFAULT_MODEL, (512, 512)): 0.87,
+    (DEFAULT_MODEL, (512, 320)): 0.55,
+}
 
 
 def cache_root() -> Path:

@@ -24,6 +24,10 @@ class Level(enum.IntEnum):
     ERROR = 2
 
 
+# A status of the diagnostics: the end of its name, its level with its message, and its values.
+Status = tuple[str, tuple[Level, str], Mapping[str, object]]
+
+
 @dataclass(frozen=True)
 class Agreement:
     """Whether the model agreed with the scout about a check, on frames drawn for comparison."""
@@ -58,6 +62,8 @@ class Condition:
     state_age: float | None
     # Why the latest question or trigger got no answer. Empty after one that did.
     unanswered: str
+    # What is wrong with a detector that a check waits for.
+    detector: str = ''
 
     def figures(self) -> dict[str, float]:
         """Return the counts and ages under the names that diagnostics give them."""
@@ -149,6 +155,8 @@ def camera_health(condition: Condition, no_frames: str, unready: str) -> tuple[L
         return Level.WARN, _silent('model', workers.model_silence, condition)
     if camera.is_scouted and workers.scout_silence:
         return Level.WARN, _silent('scout', workers.scout_silence, condition)
+    if condition.detector:
+        return Level.WARN, condition.detector
     if counts.lateness:
         return Level.WARN, counts.lateness
     if not counts.answered and not counts.scout_seen:

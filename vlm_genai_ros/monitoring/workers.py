@@ -66,7 +66,7 @@ class WorkerMonitor:
         """Take the outcome of any camera's job. Say whether it shows that the server is down."""
         # A trigger that the scout has answered alone says nothing about the model.
         asked = job.camera.prompt or not all(
-            entry.by or entry.blind for entry in outcome.answers.values()
+            entry.by or not entry.was_asked for entry in outcome.answers.values()
         )
         good = bool(asked) and not (outcome.failure or outcome.reused)
         cancelled = job.cancel.is_set()

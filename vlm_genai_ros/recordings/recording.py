@@ -36,6 +36,7 @@ class Recording:
     def __init__(self, given: str, settings: Settings, topic: str | None = None) -> None:
         self.given, self.settings = given, settings
         self._source = source = open_source(given)
+        self.bag = source if isinstance(source, Bag) else None
         self.is_endless = isinstance(source, DeviceSource)
         # The pictures of a folder. Each one's time in seconds is its position.
         self.pictures: Sequence[Path] = ()
@@ -153,8 +154,8 @@ class Recording:
     @cached_property
     def poses(self) -> PoseHistory | None:
         """The poses on `pose_topic`, if it has that."""
-        if self._pose_topic and isinstance(self._source, Bag):
-            return PoseHistory(self._pose_topic, self._source.poses(self._pose_topic))
+        if self._pose_topic and self.bag:
+            return PoseHistory(self._pose_topic, self.bag.poses(self._pose_topic))
         return None
 
     def _walk(

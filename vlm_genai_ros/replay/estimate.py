@@ -13,11 +13,13 @@ from vlm_genai_ros.answering.scout import SCOUT
 from vlm_genai_ros.core.frames import Chunk, CompressedImage, Frame
 from vlm_genai_ros.core.record import Outcome, Record
 from vlm_genai_ros.imaging.pictures import OpenCvImaging
+from vlm_genai_ros.recordings.companions import Companions
+from vlm_genai_ros.recordings.index import IndexedFrame
 from vlm_genai_ros.recordings.recording import Recording
 from vlm_genai_ros.replay.wrappers import TaskBackend
 from vlm_genai_ros.schedule.clock import SetClock
+from vlm_genai_ros.schedule.listener import Collector
 from vlm_genai_ros.schedule.loading import ModelHost
-from vlm_genai_ros.schedule.output import Collector
 from vlm_genai_ros.schedule.schedule import Schedule
 from vlm_genai_ros.schedule.task import Task
 from vlm_genai_ros.scout.scout import LocalScout
@@ -58,8 +60,14 @@ def live_records(
     if not scout:
         return simulate(timed, recording.settings, backend)
     node = _Node(recording.settings, backend, _ask, scout)
-    frames = recording.read_again()
-    pushes = ((f.arrival, partial(node.schedule.push, e.camera, f)) for e, f in frames)
+    companions = Companions(recording)
+
+    def push(entry: IndexedFrame, frame: Frame) -> None:
+        node.schedule.push(entry.camera, frame)
+        for topic, detections in companions.detections(entry):
+            node.schedule.detect(topic, detections)
+
+    pushes = ((f.arrival, partial(push, entry, f)) for entry, f in recording.read_again())
     return (Timed.of(c, (r.latency_ms or 0) / 1000, r) for c, r in node.play(pushes))
 
 
@@ -72,7 +80,9 @@ def simulate(chunks: Sequence[Timed], settings: Settings, backend: Backend) -> I
         chunk = chunks[task.job.chunk.frames[-1].stamp]
         return chunk.record, chunk.seconds
 
-    node = _Node(settings, backend, recall)
+    # The chunks have been chosen already, so no check waits for a detector here.
+    checks = {name: replace(check, when_topic='') for name, check in settings.checks.items()}
+    node = _Node(replace(settings, checks=checks), backend, recall)
     frames = (Frame(_NO_PIXELS, index, arrival=c.arrival) for index, c in enumerate(chunks))
     puts = ((f.arrival, partial(node.schedule.put, chunks[f.stamp].camera, (f,))) for f in frames)
     for stand_in, live in node.play(puts):

@@ -10,17 +10,20 @@ from typing import TypeVar
 
 from vlm_genai_ros.answering.backend import Backend, Request
 from vlm_genai_ros.answering.scout import Scout
+from vlm_genai_ros.core.event import Event
 from vlm_genai_ros.core.frames import SECOND, Chunk, Frame
-from vlm_genai_ros.core.record import Outcome, Record, milliseconds
+from vlm_genai_ros.core.log import ThrottledLog
+from vlm_genai_ros.core.record import Outcome, Record
 from vlm_genai_ros.events.evidence import Evidence
 from vlm_genai_ros.imaging.pictures import OpenCvImaging
 from vlm_genai_ros.intake.intake import Taken
 from vlm_genai_ros.intake.timeline import Break
+from vlm_genai_ros.recordings.companions import Companions
 from vlm_genai_ros.recordings.recording import Recording
 from vlm_genai_ros.replay.wrappers import TaskBackend
 from vlm_genai_ros.schedule.clock import SetClock
+from vlm_genai_ros.schedule.listener import Collector, Context
 from vlm_genai_ros.schedule.loading import ModelHost
-from vlm_genai_ros.schedule.output import Collector
 from vlm_genai_ros.schedule.schedule import Schedule
 from vlm_genai_ros.schedule.task import Task
 from vlm_genai_ros.sources.source import uniform_indices
@@ -42,8 +45,14 @@ class Answered:
 class _StampClock(SetClock):
     """Runs on the frames' own stamps, so that no state depends on this machine's speed."""
 
+    # What the work that is being handed in took. On the clock itself, it takes no time.
+    elapsed = 0.0
+
     def time_of(self, frame: Frame) -> float:
         return frame.time / SECOND
+
+    def latency(self, frame: Frame) -> float:
+        return self.elapsed
 
 
 def replay(
@@ -53,17 +62,21 @@ def replay(
     on_frame: Callable[[], object] = lambda: None,
     whole: bool = False,
     evidence: Evidence | None = None,
+    on_event: Callable[[Event], object] = lambda event: None,
+    name: str = '',
 ) -> Generator[Answered, None, None]:
     """Yield each chunk's answer. Closing the iterator cancels what is unfinished.
 
     With `whole`, each camera gives one chunk, of `chunk_size` frames spread over the recording.
+    The events' ids differ by `name`.
     """
     settings = recording.settings
     # The change gate needs each answer before the next chunk, and so do the scout's states.
     workers = 1 if settings.change_threshold or scout else backend.concurrency(settings)
     with ThreadPoolExecutor(workers) as pool:
         # Reading ahead keeps a server busy behind one slow request.
-        run = _Player(recording, backend, scout, evidence, pool, ahead=4 * (workers - 1))
+        context = Context(recording.poses, evidence, recording=name)
+        run = _Player(recording, backend, scout, context, on_event, pool, ahead=4 * (workers - 1))
         try:
             yield from run.whole(on_frame) if whole else run.chunks(on_frame)
             yield from run.finish(leaving=0)
@@ -77,22 +90,22 @@ class _Player:
         recording: Recording,
         backend: Backend,
         scout: Scout | None,
-        evidence: Evidence | None,
+        context: Context,
+        on_event: Callable[[Event], object],
         pool: ThreadPoolExecutor,
         ahead: int,
     ) -> None:
         self._recording, self._backend, self._pool, self._ahead = recording, backend, pool, ahead
-        self._clock, self._results = _StampClock(), Collector()
+        self._clock, self._results = _StampClock(), Collector(on_event)
+        self._companions, self._warnings = Companions(recording), ThrottledLog(_log)
+        context.geometry = self._companions.geometry
         host = ModelHost.holding(TaskBackend(backend, ahead + 1))
         settings = replace(recording.settings, periodic=True)
-        self._schedule = Schedule(settings, host, OpenCvImaging(), self._results, self._clock)
+        self._schedule = Schedule(
+            settings, host, OpenCvImaging(), self._results, self._clock, context=context
+        )
         self._schedule.configure(settings, scout)
-        self._schedule.poses, self._schedule.evidence = recording.poses, evidence
-        if evidence:
-            evidence.to_json = lambda record: self._with_latency(record).to_json()
         self._schedule.activate()
-        # What the work that is being handed in took.
-        self._elapsed = 0.0
         self._started: deque[tuple[Task, TaskBackend, Future[tuple[Outcome, float]]]] = deque()
 
     def chunks(self, on_frame: Callable[[], object]) -> Iterator[Answered]:
@@ -102,9 +115,12 @@ class _Player:
             if taken.cut_short:
                 self._schedule.deliver(entry.camera, Taken(chunk=taken.cut_short))
                 yield from self._work()
-            if taken.after is Break.REWIND or (taken.frame and taken.frame.frozen):
+            if taken.after is Break.REWIND or taken.outage or (taken.frame and taken.frame.frozen):
                 yield from self.finish(leaving=0)
+            self._companions.read_transforms(entry)
             self._schedule.deliver(entry.camera, taken)
+            for topic, detections in self._companions.detections(entry):
+                self._schedule.detect(topic, detections)
             yield from self._work()
         for camera in self._recording.topics:
             if frames := self._schedule.flush(camera):
@@ -131,18 +147,21 @@ class _Player:
         """Wait for the oldest tasks, until only `leaving` are unfinished."""
         while len(self._started) > leaving:
             task, backend, future = self._started[0]
-            outcome, self._elapsed = future.result()
+            outcome, self._clock.elapsed = future.result()
             self._started.popleft()
             self._go_to(task.job.chunk.frames[-1])
             self._schedule.finish(task, outcome)
-            seconds = backend.model_seconds or self._elapsed
+            seconds = backend.model_seconds or self._clock.elapsed
             yield Answered(task.job.chunk, self._record(), backend.requests, seconds)
 
     def cancel(self) -> None:
-        """Stop the unfinished tasks."""
+        """Stop the unfinished tasks, and end the open events."""
         for task, _, future in self._started:
             future.cancel()
             task.cancel()
+        self._schedule.deactivate('The recording has ended.')
+        if evidence := self._schedule.context.evidence:
+            evidence.wait()
 
     def _go_to(self, frame: Frame) -> None:
         self._clock.time = self._clock.time_of(frame)
@@ -150,13 +169,16 @@ class _Player:
             self._recording.poses.received = frame.received or 0
 
     def _record(self) -> Record:
-        if evidence := self._schedule.evidence:
+        if evidence := self._schedule.context.evidence:
             evidence.wait()
-        return self._with_latency(self._results.records.popleft())
+        return self._results.records.popleft()
 
-    def _with_latency(self, record: Record) -> Record:
-        # On this clock an answer takes no time, so the record gets the inference's own.
-        return replace(record, latency_ms=milliseconds(self._elapsed))
+    def _warn_of_geometry(self, record: Record, frame: Frame) -> None:
+        map_frame, camera = self._recording.settings.map_frame, record.camera or ''
+        if map_frame and any(entry.box for entry in record.answers.values()):
+            problem = self._companions.geometry.problem(camera, frame, map_frame)
+            if problem:
+                self._warnings.once(f'{self._recording.given}: {problem}')
 
     def _take(self, camera: str, frame: Frame, sample: bool = True) -> Taken:
         taken = self._schedule.take(camera, frame, sample, keep_partial=True)
@@ -166,12 +188,13 @@ class _Player:
 
     def _work(self) -> Iterator[Answered]:
         if scout_task := self._schedule.start_scout():
-            result, self._elapsed = _timed(scout_task.run)
+            result, self._clock.elapsed = _timed(scout_task.run)
             self._go_to(scout_task.frame)
             self._schedule.finish_scout(scout_task, result)
             if self._results.records:
                 chunk = Chunk(scout_task.camera.name, (scout_task.frame,))
-                yield Answered(chunk, self._record(), [], self._elapsed)
+                self._warn_of_geometry(record := self._record(), scout_task.frame)
+                yield Answered(chunk, record, [], self._clock.elapsed)
         while task := self._schedule.start(own := TaskBackend(self._backend, self._ahead + 1)):
             self._started.append((task, own, self._pool.submit(_timed, task.run)))
             yield from self.finish(leaving=self._ahead)

@@ -96,6 +96,12 @@ class Check(_Leaf):
         text = self._values().get('probability')
         return None if text is None else float(text)
 
+    @property
+    def bearing(self) -> float | None:
+        """The radians to the thing, positive to the left, while the scout has a box on it."""
+        text = self._values().get('bearing')
+        return None if text is None else float(text)
+
     def setup(self, **kwargs: Any) -> None:
         """Subscribe, on the ROS node `node`."""
         self._listen(kwargs, DiagnosticArray, 'states', depth=1)

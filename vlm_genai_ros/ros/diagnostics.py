@@ -14,6 +14,7 @@ from vlm_genai_ros.monitoring.health import (
     Condition,
     Level,
     RateMeter,
+    Status,
     camera_health,
     model_health,
     on_demand_health,
@@ -21,7 +22,7 @@ from vlm_genai_ros.monitoring.health import (
 )
 from vlm_genai_ros.monitoring.workers import WorkerStatus
 from vlm_genai_ros.ros.camera import CameraLink
-from vlm_genai_ros.ros.poses import PoseLink
+from vlm_genai_ros.ros.companions import Companions
 from vlm_genai_ros.ros.redaction import shown
 from vlm_genai_ros.ros.server_watch import ServerWatch
 from vlm_genai_ros.schedule.loading import ModelHost
@@ -32,15 +33,15 @@ from vlm_genai_ros.settings.fields import LOCAL, Settings
 from vlm_genai_ros.settings.unused import unused_settings
 
 _log = logging.getLogger(__name__)
-# A status: the end of its name, its level with its message, and its values.
-_Part = tuple[str, tuple[Level, str], Mapping[str, object]]
 
 
 class Diagnostics:
     """Call `publish` once a second."""
 
-    def __init__(self, node: Node, schedule: Schedule, host: ModelHost, poses: PoseLink) -> None:
-        self._node, self._schedule, self._host, self._poses = node, schedule, host, poses
+    def __init__(
+        self, node: Node, schedule: Schedule, host: ModelHost, companions: Companions
+    ) -> None:
+        self._node, self._schedule, self._host, self._companions = node, schedule, host, companions
         self._publisher = node.create_publisher(DiagnosticArray, '/diagnostics', 10)
         self._meters: dict[str, RateMeter] = {}
         self._logged: dict[str, str] = {}
@@ -66,7 +67,7 @@ class Diagnostics:
         message.header.stamp = self._node.get_clock().now().to_msg()
         self._publisher.publish(message)
 
-    def _parts(self, settings: Settings, links: Mapping[str, CameraLink]) -> Iterator[_Part]:
+    def _parts(self, settings: Settings, links: Mapping[str, CameraLink]) -> Iterator[Status]:
         conditions, workers = self._schedule.conditions(), self._schedule.worker_status()
         unreachable = self._server.failure(settings)
         if unreachable and not settings.local_fallback:
@@ -85,12 +86,11 @@ class Diagnostics:
             yield f'camera {name}', health, {'topic': link.topic, **rates, **condition.figures()}
             if condition.camera.is_scouted:
                 yield _scout(condition)
-        if settings.pose_topic:
-            yield 'pose', *self._poses.health()
-        if settings.evidence_path and (evidence := self._schedule.evidence):
+        yield from self._companions.statuses(settings)
+        if settings.evidence_path and (evidence := self._schedule.context.evidence):
             yield 'evidence', *evidence.health()
 
-    def _model(self, workers: WorkerStatus, unreachable: str) -> _Part:
+    def _model(self, workers: WorkerStatus, unreachable: str) -> Status:
         host = self._host
         if (backend := host.backend) is None:
             return 'model', model_health('', host.loading, host.problem), {}
@@ -131,7 +131,7 @@ class Diagnostics:
         return camera_health(condition, link.problem or silence, unready)
 
 
-def _scout(condition: Condition) -> _Part:
+def _scout(condition: Condition) -> Status:
     values = condition.counts.scout_figures()
     for name, agreement in condition.agreements.items():
         values[f'{name}.audits'] = len(agreement.agreed)

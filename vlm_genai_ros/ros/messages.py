@@ -1,8 +1,6 @@
 """Converts between ROS image messages and frames."""
 
-import importlib
 import logging
-import os
 from functools import cache
 from types import SimpleNamespace
 from typing import Any
@@ -12,27 +10,18 @@ from builtin_interfaces.msg import Time
 from sensor_msgs import msg
 from std_msgs.msg import Header
 
-from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.frames import SECOND, DeferredImage, Frame, Image, RawImage
 from vlm_genai_ros.imaging.pictures import from_rgb
+from vlm_genai_ros.ros.subscriptions import message_class
 from vlm_genai_ros.sources.messages import TRANSPORT_TYPES, frame_of
 
 _log = logging.getLogger(__name__)
 IMAGE_TYPES = {'raw': msg.Image, 'compressed': msg.CompressedImage}
 
 
-@cache
 def message_type(transport: str) -> Any:
     """Return a transport's message class. Those of video are in packages that may be absent."""
-    package, _, name = TRANSPORT_TYPES[transport].split('/')
-    try:
-        return getattr(importlib.import_module(f'{package}.msg'), name)
-    except (ImportError, AttributeError):
-        raise InputError(
-            f'image_transport {transport} needs {name} from the package {package}. Install '
-            f'ros-{os.environ.get("ROS_DISTRO", "<distro>")}-{package.replace("_", "-")}, '
-            'and start the node again.'
-        ) from None
+    return message_class(TRANSPORT_TYPES[transport], f'image_transport {transport}')
 
 
 def to_frame(message: Any, received: int) -> Frame:

@@ -10,6 +10,7 @@ from rclpy.callback_groups import MutuallyExclusiveCallbackGroup, ReentrantCallb
 from rclpy.clock import Clock, ClockType
 from rclpy.lifecycle import LifecycleNodeMixin, LifecycleState, TransitionCallbackReturn
 from rclpy.parameter import Parameter
+from std_srvs.srv import Trigger
 
 from vlm_genai_ros.backends import make_backend
 from vlm_genai_ros.core.errors import BackendError, InputError
@@ -19,18 +20,18 @@ from vlm_genai_ros.events.evidence import Evidence
 from vlm_genai_ros.events.evidence_folder import EvidenceFolder
 from vlm_genai_ros.imaging.pictures import OpenCvImaging
 from vlm_genai_ros.ros.camera import CameraLink
+from vlm_genai_ros.ros.companions import Companions
 from vlm_genai_ros.ros.diagnostics import Diagnostics
 from vlm_genai_ros.ros.evidence import EvidenceTopic
 from vlm_genai_ros.ros.outputs import Outputs
 from vlm_genai_ros.ros.parameters import OverridesNode, Parameters
-from vlm_genai_ros.ros.poses import PoseLink
 from vlm_genai_ros.ros.questions import QuestionServer
 from vlm_genai_ros.ros.redaction import shown, shown_json
 from vlm_genai_ros.ros.spin import Runnable
 from vlm_genai_ros.ros.states import StatesTopic
-from vlm_genai_ros.schedule.clock import SteadyClock
+from vlm_genai_ros.schedule.clock import TICK, SteadyClock
 from vlm_genai_ros.schedule.loading import ModelHost
-from vlm_genai_ros.schedule.schedule import TICK, Schedule
+from vlm_genai_ros.schedule.schedule import Schedule
 from vlm_genai_ros.scout.scout import LocalScout, make_scout
 from vlm_genai_ros.settings.configuration import spec_for
 from vlm_genai_ros.settings.fields import Settings
@@ -90,9 +91,10 @@ class VlmNode(Runnable, LifecycleNodeMixin, OverridesNode):
         self._questions = QuestionServer(
             self, self._schedule, self._outputs.on_answer, backend_group
         )
-        self._schedule.evidence = self._evidence
-        self._poses = PoseLink(self, self._schedule)
-        self._diagnostics = Diagnostics(self, self._schedule, self._host, self._poses)
+        self._schedule.context.evidence = self._evidence
+        self._companions = Companions(self, self._schedule)
+        self.create_service(Trigger, '~/flag', self._on_flag)
+        self._diagnostics = Diagnostics(self, self._schedule, self._host, self._companions)
         # Timeouts and diagnostics must go on while sim time is paused.
         steady = Clock(clock_type=ClockType.STEADY_TIME)
         self._ticks = 0
@@ -156,7 +158,7 @@ class VlmNode(Runnable, LifecycleNodeMixin, OverridesNode):
         self.exit_status = self.exit_status or 0
         self._schedule.deactivate('The node is shutting down.')
         self._states.publish()
-        self._evidence.wait(0.5)
+        self._evidence.wait(1.0)
         self._outputs.flush(self._states.publisher, self._evidence_topic.publisher)
 
     def close(self) -> None:
@@ -174,8 +176,7 @@ class VlmNode(Runnable, LifecycleNodeMixin, OverridesNode):
 
     def _prepare(self, settings: Settings, names: Collection[str]) -> Callable[[], None]:
         self._schedule.check_fits(settings)
-        if settings.pose_topic and 'pose_topic' in names:
-            self._poses.offered(settings.pose_topic)
+        self._companions.check(settings, names)
         scout = make_scout(settings, self._scout, names)
         is_new = 'evidence_path' in names
         folder = self._evidence_folder(settings) if is_new else self._evidence.folder
@@ -221,7 +222,6 @@ class VlmNode(Runnable, LifecycleNodeMixin, OverridesNode):
         cameras = settings.active_cameras()
         self._outputs.arrange(cameras)
         self._questions.arrange(cameras)
-        self._poses.follow(settings.pose_topic)
         for name in self._links.keys() - cameras.keys():
             self._links.pop(name).close()
         for name in cameras.keys() - self._links.keys():
@@ -234,6 +234,19 @@ class VlmNode(Runnable, LifecycleNodeMixin, OverridesNode):
                 settings.image_reliability,
                 self._wanted[name],
             )
+        taught = self._scout.taught if self._scout else {}
+        locating = {
+            name: self._links[name].topic
+            for name, camera in cameras.items()
+            if any(check in taught and taught[check].point_head for check in camera.checks)
+        }
+        self._companions.follow(settings, locating)
+
+    def _on_flag(self, request: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        names = self._schedule.flag()
+        lack = 'No camera is sending.' if self._evidence.folder else 'Set evidence_path first.'
+        response.success, response.message = bool(names), ' '.join(names) or lack
+        return response
 
     def _on_frame(self, camera: str, frame: Frame) -> None:
         self._schedule.push(camera, frame)

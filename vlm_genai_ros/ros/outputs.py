@@ -16,16 +16,19 @@ try:
 except ImportError:  # Humble
     from rclpy.qos_event import PublisherEventCallbacks  # type: ignore[no-redef]
 
+from vlm_genai_ros.core.event import Event
 from vlm_genai_ros.core.log import ThrottledLog
 from vlm_genai_ros.core.record import Record
+from vlm_genai_ros.ros.event_topics import EventTopics, detections
 from vlm_genai_ros.ros.messages import sendable, to_header
 from vlm_genai_ros.ros.redaction import shown_json, shown_record
+from vlm_genai_ros.schedule.listener import Listener
 from vlm_genai_ros.settings.cameras_and_checks import Camera
 
 try:
-    from vision_msgs.msg import Classification, ObjectHypothesis
+    from vision_msgs.msg import Classification, Detection2DArray, ObjectHypothesis
 except ImportError:
-    Classification = ObjectHypothesis = None
+    Classification = Detection2DArray = ObjectHypothesis = None
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 # Seconds for which a removed check keeps its publisher, so that its final unknown is delivered.
@@ -39,7 +42,7 @@ def camera_topic(camera: str, name: str) -> str:
     return '/'.join(filter(None, ('~', camera, name)))
 
 
-class Outputs:
+class Outputs(Listener):
     """The schedule's `Listener`. Any thread may publish; only the main one calls `arrange`."""
 
     def __init__(self, node: Node, on_change: Callable[[], None]) -> None:
@@ -48,6 +51,7 @@ class Outputs:
         self._warnings = ThrottledLog(logging.getLogger(__name__))
         self._metadata = node.create_publisher(String, '~/metadata', 100)
         self._answer = node.create_publisher(String, '~/answer', BURST)
+        self._events = EventTopics(node)
         self._publishers: dict[str, Any] = {}
         self._cameras: Mapping[str, Camera] = {}
         self._unneeded_since: dict[str, float] = {}
@@ -79,6 +83,21 @@ class Outputs:
         if record.result is not None:
             self._publish(camera_topic(camera, 'result'), String(data=sendable(record.result)))
             self.classify(camera, record.timestamp or 0, record.frame_id or '')
+
+    def on_scouted(self, record: Record, size: tuple[int, int], rotation: int) -> None:
+        """Publish the scout's boxes, if anyone listens."""
+        topic = camera_topic(record.camera or '', 'detections')
+        with self._lock:
+            if (publisher := self._publishers.get(topic)) and publisher.get_subscription_count():
+                publisher.publish(detections(record, size, rotation))
+
+    def on_event(self, event: Event) -> None:
+        """Publish an event's start or its end."""
+        self._events.publish(event)
+
+    def on_progress(self, event: Event) -> None:
+        """Move an event's marker."""
+        self._events.mark(event)
 
     def on_reset(self, camera: str) -> None:
         """Stop repeating the camera's last answer."""
@@ -120,7 +139,12 @@ class Outputs:
     def flush(self, *others: Any) -> None:
         """Give subscribers a moment to receive the last messages."""
         deadline = time.monotonic() + 0.3
-        for publisher in (*self._publishers.values(), self._answer, *others):
+        for publisher in (
+            *self._publishers.values(),
+            self._answer,
+            *self._events.publishers,
+            *others,
+        ):
             publisher.wait_for_all_acked(Duration(seconds=max(deadline - time.monotonic(), 0.001)))
 
     def _create(self, now: float) -> None:
@@ -130,6 +154,8 @@ class Outputs:
                 needed[camera_topic(name, topic)] = (String, LATCHED)
             if Classification:
                 needed[camera_topic(name, 'classification')] = (Classification, 10)
+                if camera.is_scouted:
+                    needed[camera_topic(name, 'detections')] = (Detection2DArray, 10)
         for topic, (kind, qos) in needed.items():
             if topic not in self._publishers:
                 # Each default callback would be one more thing for every wait of the executor.

@@ -42,6 +42,7 @@ def _status(camera: str, check: str, reading: Reading) -> DiagnosticStatus:
         'state': reading.state,
         'probability': reading.probability,
         'age': None if reading.age is None else f'{reading.age:.3f}',
+        'bearing': reading.bearing,
         'by': reading.by,
         'model': reading.model,
         **{f'probabilities.{name}': p for name, p in (reading.probabilities or {}).items()},

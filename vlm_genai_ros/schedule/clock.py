@@ -6,6 +6,9 @@ from typing import Protocol
 
 from vlm_genai_ros.core.frames import Frame
 
+# How often a schedule's owner calls `tick`. States expire this much early, so as never to be late.
+TICK = 0.1
+
 
 class Clock(Protocol):
     """Seconds, for timeouts and latencies."""
@@ -16,8 +19,12 @@ class Clock(Protocol):
     def time_of(self, frame: Frame) -> float:
         """Return when the frame was seen."""
 
+    def latency(self, frame: Frame) -> float:
+        """Return how long the answer about a frame has taken."""
+        return self.now() - self.time_of(frame)
 
-class SteadyClock:
+
+class SteadyClock(Clock):
     """The machine's clock, which goes on while sim time is paused."""
 
     def now(self) -> float:
@@ -30,7 +37,7 @@ class SteadyClock:
 
 
 @dataclass
-class SetClock:
+class SetClock(Clock):
     """A clock that stands still until its owner sets `time`."""
 
     time: float = 0.0

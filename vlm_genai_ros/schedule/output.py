@@ -1,9 +1,7 @@
-"""Turns one camera's answers into check states and records, and gives them to the listener."""
+"""Turns one camera's answers into states, records and events, and gives them to the listener."""
 
-from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Protocol
 
 from vlm_genai_ros.answering.scout import SCOUT, ScoutResult
 from vlm_genai_ros.answering.states import MODEL, CheckStates
@@ -12,62 +10,26 @@ from vlm_genai_ros.core.pictures import Imaging
 from vlm_genai_ros.core.record import (
     BLINDNESS,
     FROZEN,
-    NO,
     UNKNOWN,
     CheckAnswer,
     Outcome,
     Record,
     chunk_record,
 )
-from vlm_genai_ros.events.evidence import Alert
 from vlm_genai_ros.intake.counts import Counts
 from vlm_genai_ros.monitoring.health import Agreement, Condition
 from vlm_genai_ros.monitoring.workers import WorkerStatus
-from vlm_genai_ros.schedule.clock import Clock
+from vlm_genai_ros.schedule.clock import TICK, Clock
+from vlm_genai_ros.schedule.event_output import EventOutput
+from vlm_genai_ros.schedule.listener import Context, Listener
 from vlm_genai_ros.schedule.scout_queue import scouted_checks
 from vlm_genai_ros.schedule.task import ScoutTask, Task
 from vlm_genai_ros.settings.cameras_and_checks import Camera, Check
-from vlm_genai_ros.settings.fields import LOCAL, Settings
-
-
-class Listener(Protocol):
-    """Gets the schedule's results, under its lock and from any thread."""
-
-    def on_record(self, record: Record) -> None:
-        """Take the record of a chunk."""
-
-    def on_reset(self, camera: str) -> None:
-        """Take note that the camera's earlier answers no longer hold."""
-
-    def on_check(self, camera: str, name: str, state: str) -> None:
-        """Take the new state of a check."""
-
-    def on_warning(self, kind: str, message: str) -> None:
-        """Take a problem that may come again with every record."""
-
-
-class Collector:
-    """A `Listener` that keeps the records until its owner takes them."""
-
-    def __init__(self) -> None:
-        self.records: deque[Record] = deque()
-
-    def on_record(self, record: Record) -> None:
-        """See `Listener`."""
-        self.records.append(record)
-
-    def on_reset(self, camera: str) -> None:
-        """See `Listener`."""
-
-    def on_check(self, camera: str, name: str, state: str) -> None:
-        """See `Listener`."""
-
-    def on_warning(self, kind: str, message: str) -> None:
-        """Ignore it, since the records hold the same errors."""
+from vlm_genai_ros.settings.fields import DEFAULT_MODEL, LOCAL, Settings
 
 
 class CameraOutput:
-    """`complete` adds the pose and the evidence to a record. The schedule's lock guards it."""
+    """The schedule's lock guards it."""
 
     def __init__(
         self,
@@ -77,17 +39,18 @@ class CameraOutput:
         imaging: Imaging,
         listener: Listener,
         clock: Clock,
-        complete: Callable[[Record, Alert | None], Record],
+        context: Context,
     ) -> None:
         self.states = CheckStates(self._announce)
         self.agreements: dict[str, Agreement] = {}
         self._camera, self._settings, self._counts = camera, settings, counts
         self._imaging, self._listener = imaging, listener
-        self._clock, self._complete = clock, complete
+        self._clock = clock
+        # While `lose_camera` runs, the time at which the camera was lost.
+        self._lost_at: float | None = None
+        self.events = EventOutput(camera, settings, imaging, listener, context)
         self._scout_sequence = 0
         self._answered_at: float | None = None
-        # The name and state of the first check for which the current answers raised an alert.
-        self._alerted: tuple[str, str] | None = None
         # The last frame that the model really saw, by `Task.forwarded`. It is the evidence for an
         # answer that the change gate reuses.
         self._judged: dict[bool, Frame] = {}
@@ -101,27 +64,59 @@ class CameraOutput:
             # The model is no longer asked, so no good answer would ever clear its last failure.
             self._counts.failure = ''
         self._counts.blindness *= bool(camera.checks)
+        self.events.configure(camera, settings)
         self.states.configure(camera.checks)
 
     def reset(self) -> None:
         """Turn every check unknown, and tell the listener."""
+        self.events.tracker.end_all()
         self.states.forget()
         self._listener.on_reset(self._camera.name)
+
+    def tick(self, now: float) -> None:
+        """Let states time out, and events end."""
+        self.states.expire(now + TICK)
+        self.events.tracker.advance(now)
+
+    def lose_camera(self, at: float) -> None:
+        """Take note that no frame had come for too long at this time."""
+        self._lost_at = at
+        self.states.lose_camera(at, is_silent=True)
+        self._lost_at = None
+
+    def flag(self, frame: Frame) -> str | None:
+        """Save the frame with the present states as evidence, and return the picture's name."""
+        checks = {
+            name: CheckAnswer(
+                each.state,
+                each.probability if each.probabilities is None else None,
+                each.probabilities,
+                state=each.state,
+            )
+            for name, each in self.states.readings(self._clock.now()).items()
+        }
+        outcome = Outcome(result=None if checks else '', presented_as='images', checks=checks)
+        chunk, settings = Chunk(self._camera.name, (frame,)), self._settings
+        model = settings.model_path or DEFAULT_MODEL
+        record = chunk_record(
+            chunk, outcome, prompt='', backend=settings.backend, model=model, latency=0
+        )
+        return self.events.flag(record, frame)
 
     def freeze(self, frame: Frame) -> None:
         """Turn every check unknown now, since the model may not see this frame for a while."""
         self._counts.blindness = BLINDNESS[FROZEN] * bool(self._camera.checks)
         self.states.lose_camera(self._clock.time_of(frame), is_silent=False)
 
-    def condition(self, workers: WorkerStatus, unanswered: str) -> Condition:
+    def condition(self, workers: WorkerStatus, unanswered: str, detector: str) -> Condition:
         """Return what the camera's health is judged by."""
         now, counts, agreements = self._clock.now(), replace(self._counts), dict(self.agreements)
         ages = None if self._answered_at is None else now - self._answered_at, self.states.age(now)
-        return Condition(self._camera, counts, agreements, workers, *ages, unanswered)
+        return Condition(self._camera, counts, agreements, workers, *ages, unanswered, detector)
 
     def publish_scout(self, task: ScoutTask, result: ScoutResult) -> None:
         """Update the states from the scout's answers, and publish its record."""
-        seen, now = self._clock.time_of(task.frame), self._clock.now()
+        seen, latency = self._clock.time_of(task.frame), self._clock.latency(task.frame)
         outcome = Outcome(error=result.error, presented_as='images', checks=result.answers)
         outcome = replace(outcome, checks=self._observe(outcome, task.camera.checks, seen, SCOUT))
         if result.error:
@@ -129,15 +124,22 @@ class CameraOutput:
         self._scout_sequence += 1
         chunk = Chunk(task.camera.name, (task.frame,), self._scout_sequence)
         record = chunk_record(
-            chunk, outcome, prompt='', backend=LOCAL, model=task.scout.model, latency=now - seen
+            chunk, outcome, prompt='', backend=LOCAL, model=task.scout.model, latency=latency
         )
-        self._send(replace(record, by=SCOUT), task.frame, task.camera)
+        record = self.events.send(replace(record, by=SCOUT), task.frame, task.camera.checks, seen)
+        self._listener.on_scouted(
+            record, self._imaging.size(task.frame.image), task.camera.rotation
+        )
 
     def publish(self, task: Task, outcome: Outcome) -> Record:
         """Update the states from the model's answers, and publish and return its record."""
         asked, now = task.job.camera.checks, self._clock.now()
         seen = self._clock.time_of(task.job.chunk.frames[-1])
         outcome = replace(outcome, model=outcome.model or task.job.backend.model)
+        if task.is_trigger:
+            # Whoever asks for one look cannot wait for a second.
+            sure = {name: replace(entry, lead=None) for name, entry in outcome.answers.items()}
+            outcome = replace(outcome, checks=sure)
         checks = self._observe(outcome, asked, seen, MODEL)
         record = task.record(replace(outcome, checks=checks or None), self._clock)
         self._counts.add(record)
@@ -153,12 +155,12 @@ class CameraOutput:
             message = f'Answers take longer than checks.{slow[0]}.timeout, so it stays unknown.'
             self._counts.lateness = message
             self._listener.on_warning('slow', message)
-        return self._send(record, self._judged_frame(task, outcome), task.job.camera)
+        return self.events.send(record, self._judged_frame(task, outcome), asked, seen)
 
     def _judged_frame(self, task: Task, outcome: Outcome) -> Frame:
         frame = task.job.chunk.frames[-1]
         if outcome.reused:
-            return self._judged.get(task.forwarded, frame)
+            return replace(self._judged.get(task.forwarded, frame), number=frame.number)
         if task.job.settings.change_threshold:
             self._judged[task.forwarded] = frame
         return frame
@@ -166,7 +168,9 @@ class CameraOutput:
     def _observe(
         self, outcome: Outcome, asked: Mapping[str, Check], seen: float, by: str
     ) -> dict[str, CheckAnswer]:
-        self._alerted = None
+        self.events.tracker.advance(self._clock.now())
+        checks = {name: self.events.with_bearing(each) for name, each in outcome.answers.items()}
+        outcome = replace(outcome, checks=checks)
         if outcome.answers:
             blind = (entry.error for entry in outcome.answers.values() if entry.blind)
             self._counts.blindness = next(blind, None) or ''
@@ -177,15 +181,6 @@ class CameraOutput:
         return self.states.observe(outcome, asked, seen, self._clock.now(), by)
 
     def _announce(self, name: str, state: str) -> None:
-        if state != UNKNOWN and (state != NO or self._camera.checks[name].choices):
-            self._alerted = self._alerted or (name, state)
+        at = self._clock.now() if self._lost_at is None else self._lost_at
+        self.events.tracker.note_state(name, state, at)
         self._listener.on_check(self._camera.name, name, state)
-
-    def _send(self, record: Record, judged: Frame, camera: Camera) -> Record:
-        alert, longest = None, self._settings.max_image_size
-        if self._alerted:
-            (picture,) = self._imaging.pictures([judged], camera.rotation, longest, None)
-            alert = Alert(*self._alerted, judged, picture)
-        record = self._complete(record, alert)
-        self._listener.on_record(record)
-        return record

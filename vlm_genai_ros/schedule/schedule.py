@@ -11,7 +11,8 @@ A camera's chunk is in one of three states, and ends as either published or drop
   follows a rewind, a deactivation, and a camera's removal or change of topic.
 
 The scout's frames go the same way, one at a time, and wait for no chunk. The scout can also
-forward a frame to the model (see `scout_queue.py`), where it runs as a chunk of its own.
+forward a frame to the model (see `scout_queue.py`), where it runs as a chunk of its own. So does
+a frame that a detector names (see `detector_queue.py`).
 
     waiting -- start_scout --> running -- finish_scout --> published
 
@@ -34,27 +35,26 @@ from vlm_genai_ros.answering.scout import Scout, ScoutResult
 from vlm_genai_ros.answering.states import Reading
 from vlm_genai_ros.core.errors import InputError, describe
 from vlm_genai_ros.core.frames import Chunk, Frame
+from vlm_genai_ros.core.geometry import Detections
 from vlm_genai_ros.core.pictures import Imaging
 from vlm_genai_ros.core.record import Outcome, Record
-from vlm_genai_ros.events.evidence import Alert, Evidence
-from vlm_genai_ros.events.poses import PoseTrack
 from vlm_genai_ros.intake.counts import Counts
 from vlm_genai_ros.intake.intake import Intake, Taken, oversized_chunk
 from vlm_genai_ros.intake.timeline import Break
 from vlm_genai_ros.monitoring.health import Condition
 from vlm_genai_ros.monitoring.workers import WorkerMonitor, WorkerStatus
 from vlm_genai_ros.schedule.clock import Clock
+from vlm_genai_ros.schedule.detector_queue import DetectorQueue
+from vlm_genai_ros.schedule.listener import Context, Listener
 from vlm_genai_ros.schedule.loading import ModelHost
-from vlm_genai_ros.schedule.output import CameraOutput, Listener
+from vlm_genai_ros.schedule.output import CameraOutput
 from vlm_genai_ros.schedule.question_queue import QuestionQueue
 from vlm_genai_ros.schedule.questions import Question
 from vlm_genai_ros.schedule.scout_queue import ScoutQueue
-from vlm_genai_ros.schedule.task import ScoutedTrigger, ScoutTask, Task
+from vlm_genai_ros.schedule.task import ScoutTask, Task
 from vlm_genai_ros.settings.cameras_and_checks import Camera
 from vlm_genai_ros.settings.fields import Settings
 
-# How often the owner calls `tick`. States expire this much early, so that they are never late.
-TICK = 0.1
 _QUESTIONS_IN_A_ROW = 3
 
 
@@ -74,6 +74,12 @@ class _Stream:
     # When it last had a turn with the scout, and with the model for a forwarded frame.
     scout_turn: int = 0
     forward_turn: int = 0
+    detector_queue: DetectorQueue = field(default_factory=DetectorQueue)
+    detected_last: bool = False
+
+    @property
+    def can_forward(self) -> bool:
+        return self.scout_queue.can_forward or self.detector_queue.has_work
 
 
 class Schedule:
@@ -92,13 +98,12 @@ class Schedule:
         clock: Clock,
         wake: Callable[[], None] = lambda: None,
         wake_scout: Callable[[], None] = lambda: None,
+        context: Context | None = None,
     ) -> None:
         self.active = False
         # Set while the node starts itself, so that an early question waits for the model.
         self.starting = False
-        # The owner may set these at any time. Records then get a pose, and alerts leave evidence.
-        self.poses: PoseTrack | None = None
-        self.evidence: Evidence | None = None
+        self.context = context or Context()
         self._settings, self._host, self._imaging = settings, host, imaging
         self._listener, self._clock = listener, clock
         self._wake, self._wake_scout = wake, wake_scout
@@ -140,8 +145,10 @@ class Schedule:
             for name, camera in cameras.items():
                 stream = self._streams[name] = self._streams.get(name) or self._new_stream(camera)
                 stream.camera = camera
-                for part in (stream.intake, stream.scout_queue, stream.output):
-                    part.configure(camera, settings)
+                stream.intake.configure(camera, settings)
+                stream.output.configure(camera, settings)
+                stream.scout_queue.configure(camera.without_gated(), settings)
+                stream.detector_queue.configure(camera if settings.periodic else camera.only(()))
 
     def activate(self) -> None:
         """Start taking frames."""
@@ -162,9 +169,9 @@ class Schedule:
             self._questions.expire(now, self._cause_of_delay)
             for stream in self._streams.values():
                 self._publish_finished(stream)
-                stream.output.states.expire(now + TICK)
-                if self._settings.periodic and stream.intake.liveness.has_stopped(now):
-                    stream.output.states.lose_camera(now, is_silent=True)
+                stream.output.tick(now)
+                if self._settings.periodic and stream.intake.liveness.overdue(now):
+                    stream.output.lose_camera(now)
                 stream.scout_queue.tick(now)
             self._wake_if_useful()
 
@@ -192,6 +199,8 @@ class Schedule:
             stream, settings = self._streams[camera], self._settings
             if taken.after is Break.REWIND:
                 self._reset(stream)
+            elif taken.frame and taken.outage:
+                stream.output.lose_camera(self._clock.time_of(taken.frame) - taken.outage)
             if taken.frame and taken.frame.frozen:
                 stream.output.freeze(taken.frame)
             if taken.frame:
@@ -199,9 +208,19 @@ class Schedule:
                 self._questions.offer(camera, taken.frame, settings.chunk_size, after_break)
                 if settings.periodic:
                     stream.scout_queue.offer(taken.frame)
+                    stream.detector_queue.offer(taken.frame, stream.intake.frame_bytes)
             if taken.chunk:
                 stream.intake.counts.dropped += camera in self._waiting
                 self._waiting[camera] = taken.chunk
+            self._wake_if_useful()
+
+    def detect(self, topic: str, detections: Detections) -> None:
+        """Take a detector's message. Of cameras with equal stamps, its `frame_id` chooses one."""
+        with self._lock:
+            queues = [stream.detector_queue for stream in self._streams.values()]
+            named = [queue for queue in queues if queue.frame_id == detections.frame_id]
+            for queue in named or queues:
+                queue.detect(topic, detections)
             self._wake_if_useful()
 
     def flush(self, camera: str) -> tuple[Frame, ...]:
@@ -310,24 +329,44 @@ class Schedule:
         ready = [
             stream
             for name, stream in self._streams.items()
-            if only in (None, name) and stream.scout_queue.can_forward and self._may_start(name)
+            if only in (None, name) and stream.can_forward and self._may_start(name)
         ]
         if not ready:
             return None
         stream = min(ready, key=lambda each: each.forward_turn)
         stream.forward_turn = next(self._turns)
+        # If both have a frame, the detector and the scout take turns.
+        stream.detected_last = stream.detector_queue.has_work and not (
+            stream.scout_queue.can_forward and (stream.detected_last or only is not None)
+        )
+        if stream.detected_last:
+            detected = stream.detector_queue.take()
+            chunk, camera = (
+                self._overtaking(stream, detected.frame),
+                stream.camera.only(detected.checks),
+            )
+            job = Job(chunk, camera, self._settings, backend, None, on_demand=True)
+            return Task(
+                job, Answerer(self._imaging), undetected=detected.reasons, scout=self._scout
+            )
         forwarded = stream.scout_queue.forward()
-        chunk = stream.intake.number((forwarded.frame,))
-        if waiting := self._waiting.get(chunk.camera):
-            # It overtakes the waiting chunk. They swap numbers, so that records stay in sequence.
-            self._waiting[chunk.camera] = replace(waiting, sequence=chunk.sequence)
-            chunk = replace(chunk, sequence=waiting.sequence)
-        camera = stream.camera.only(forwarded.checks)
+        chunk, camera = (
+            self._overtaking(stream, forwarded.frame),
+            stream.camera.only(forwarded.checks),
+        )
         # A second opinion on a taught check must not be an answer that the change gate reuses.
         is_opinion = any(check.taught for check in camera.checks.values())
         job = Job(chunk, camera, self._settings, backend, None, on_demand=is_opinion)
         job.crops, answerer = forwarded.result.crops, stream.forwarded_answerer
         return Task(job, answerer, None, True, forwarded.said, forwarded.result.answers)
+
+    def _overtaking(self, stream: _Stream, frame: Frame) -> Chunk:
+        chunk = stream.intake.number((frame,))
+        if waiting := self._waiting.get(chunk.camera):
+            # It overtakes the waiting chunk. They swap numbers, so that records stay in sequence.
+            self._waiting[chunk.camera] = replace(waiting, sequence=chunk.sequence)
+            chunk = replace(chunk, sequence=waiting.sequence)
+        return chunk
 
     def _question_task(self, question: Question, backend: Backend) -> Task:
         stream, settings = self._streams[question.camera], self._settings
@@ -341,10 +380,9 @@ class Schedule:
         # A trigger becomes the camera's newest chunk, so an older one must not follow it.
         self._drop_waiting(stream)
         chunk = stream.intake.number(frames)
-        job = Job(chunk, stream.camera, settings, backend, settings.constraint, on_demand=True)
-        if self._scout and any(check.taught for check in stream.camera.checks.values()):
-            return ScoutedTrigger(job, stream.answerer, scout=self._scout)
-        return Task(job, stream.answerer)
+        camera = stream.camera.without_gated()
+        job = Job(chunk, camera, settings, backend, settings.constraint, on_demand=True)
+        return Task(job, stream.answerer, scout=self._scout, is_trigger=True)
 
     def _may_start(self, camera: str) -> bool:
         # The change gate needs a camera's last answer before it can judge the next chunk.
@@ -356,8 +394,7 @@ class Schedule:
         return self._workers.model.running < backend.concurrency(self._settings)
 
     def _frames_wait(self) -> bool:
-        queues = (stream.scout_queue for stream in self._streams.values())
-        return bool(self._waiting) or any(queue.can_forward for queue in queues)
+        return bool(self._waiting) or any(stream.can_forward for stream in self._streams.values())
 
     def _wake_if_useful(self) -> None:
         has_work = self._frames_wait() or self._questions.ready(self._settings.chunk_size)
@@ -374,7 +411,9 @@ class Schedule:
         with self._lock:
             task.outcome = outcome
             if not task.is_chunk:
-                self._questions.answer(task, self._complete(task.record(outcome, self._clock)))
+                self._questions.answer(
+                    task, self.context.with_pose(task.record(outcome, self._clock))
+                )
             elif stream := self._streams.get(task.job.camera.name):
                 self._publish_finished(stream)
             if self._workers.finish(task.job, outcome, self._host.backend, self._clock.now()):
@@ -402,13 +441,6 @@ class Schedule:
             task = stream.tasks.pop(0)
             self._questions.answer(task, stream.output.publish(task, outcome))
 
-    def _complete(self, record: Record, alert: Alert | None = None) -> Record:
-        """Add the robot's pose, and the name of the alert's evidence. This never waits."""
-        poses, evidence = self.poses, self.evidence
-        if poses is not None and record.timestamp is not None:
-            record = replace(record, pose=poses.at(record.timestamp))
-        return evidence.keep(record, alert) if evidence and alert else record
-
     # From any state to dropped
 
     def _interrupt(self, stream: _Stream, reason: str) -> None:
@@ -425,6 +457,7 @@ class Schedule:
         stream.intake.counts.dropped += len(stream.tasks)
         stream.tasks = []
         stream.scout_queue.reset()
+        stream.detector_queue.reset()
         stream.output.reset()
 
     def _drop_waiting(self, stream: _Stream) -> None:
@@ -459,9 +492,30 @@ class Schedule:
         with self._lock:
             workers, failures = self.worker_status(), self._questions.failures
             return {
-                name: stream.output.condition(workers, failures.get(name, ''))
+                name: stream.output.condition(
+                    workers, failures.get(name, ''), stream.detector_queue.problem
+                )
                 for name, stream in self._streams.items()
             }
+
+    def latest_frames(self) -> dict[str, Frame]:
+        """Return the latest frame of each camera that is sending."""
+        with self._lock:
+            now, lives = (
+                self._clock.now(),
+                {n: s.intake.liveness for n, s in self._streams.items()},
+            )
+            return {
+                name: each.last
+                for name, each in lives.items()
+                if each.last and self._settings.periodic and not each.overdue(now)
+            }
+
+    def flag(self) -> list[str]:
+        """Save each camera's picture and states as evidence, and return the pictures' names."""
+        with self._lock:
+            frames = self.latest_frames().items()
+            return list(filter(None, (self._streams[n].output.flag(frame) for n, frame in frames)))
 
     def reset_agreement(self) -> None:
         """Forget how often the model agreed with the scout, as a taught file was read again."""
@@ -472,9 +526,9 @@ class Schedule:
     def _new_stream(self, camera: Camera) -> _Stream:
         settings, imaging = self._settings, self._imaging
         intake = Intake(camera, settings, imaging)
-        queue = ScoutQueue(camera, settings, intake.counts)
+        queue = ScoutQueue(camera.without_gated(), settings, intake.counts)
         output = CameraOutput(
-            camera, settings, intake.counts, imaging, self._listener, self._clock, self._complete
+            camera, settings, intake.counts, imaging, self._listener, self._clock, self.context
         )
         return _Stream(camera, intake, queue, output, Answerer(imaging), Answerer(imaging))
 

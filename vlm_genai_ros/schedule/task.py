@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from vlm_genai_ros.answering.answerer import Answerer, Job
 from vlm_genai_ros.answering.scout import SCOUT, Scout, ScoutResult, ask_scout
 from vlm_genai_ros.core.frames import Frame
-from vlm_genai_ros.core.record import CheckAnswer, Outcome, Record, chunk_record
+from vlm_genai_ros.core.record import UNKNOWN, CheckAnswer, Outcome, Record, chunk_record
 from vlm_genai_ros.schedule.clock import Clock
 from vlm_genai_ros.settings.cameras_and_checks import Camera
 from vlm_genai_ros.settings.fields import LOCAL
@@ -24,6 +24,12 @@ class Task:
     # The scout's answers about the same frame, to compare the model's with.
     scout_said: Mapping[str, str] = field(default_factory=dict)
     scout_answers: Mapping[str, CheckAnswer] = field(default_factory=dict)
+    # The checks that are not asked, since their detector saw nothing, each with that reason.
+    undetected: Mapping[str, str] = field(default_factory=dict)
+    # If set, it answers the taught checks that it is sure of, and the model gets the rest.
+    scout: Scout | None = None
+    # Whether somebody asked for this very look.
+    is_trigger: bool = False
 
     @property
     def is_chunk(self) -> bool:
@@ -40,8 +46,29 @@ class Task:
         self.job.cancel.set()
 
     def run(self) -> Outcome:
-        """Ask the model. This blocks, and needs no lock."""
-        return self.answerer.answer(self.job).with_boxes_of(self.scout_answers)
+        """Get the answers. This blocks, and needs no lock."""
+        job, camera = self.job, self.job.camera
+        known = {
+            n: CheckAnswer(UNKNOWN, error=why, undetected=True)
+            for n, why in self.undetected.items()
+        }
+        outcome, result = (
+            Outcome(presented_as='images'),
+            ScoutResult(self.scout_answers, crops=job.crops),
+        )
+        taught = [
+            name for name, check in camera.checks.items() if check.taught and name not in known
+        ]
+        if self.scout and taught:
+            result = ask_scout(self.scout, job.chunk.frames[-1], camera.only(taught))
+            known |= {n: replace(a, by=SCOUT) for n, a in result.answers.items() if not a.doubt}
+            outcome = replace(outcome, error=result.error, backend=LOCAL, model=self.scout.model)
+        rest = replace(camera.only(camera.checks.keys() - known.keys()), prompt=camera.prompt)
+        if rest.prompt or rest.checks or not known:
+            job = replace(job, camera=rest, crops=result.crops)
+            outcome = self.answerer.answer(job).with_boxes_of(result.answers)
+        answers = {**outcome.answers, **known}
+        return replace(outcome, checks={name: answers[name] for name in camera.checks} or None)
 
     def record(self, outcome: Outcome, clock: Clock) -> Record:
         """Return its record, as published now."""
@@ -52,32 +79,8 @@ class Task:
             prompt=job.camera.prompt,
             backend=job.backend.name,
             model=job.backend.model,
-            latency=clock.now() - clock.time_of(job.chunk.frames[-1]),
+            latency=clock.latency(job.chunk.frames[-1]),
         )
-
-
-@dataclass(eq=False)
-class ScoutedTrigger(Task):
-    """A trigger: the scout answers the taught checks that it is sure of, the model the rest."""
-
-    scout: Scout = field(kw_only=True)
-
-    def run(self) -> Outcome:
-        """Ask the scout, and then the model."""
-        camera = self.job.camera
-        taught = camera.only([name for name, check in camera.checks.items() if check.taught])
-        result = ask_scout(self.scout, self.job.chunk.frames[-1], taught)
-        own = {n: replace(a, by=SCOUT) for n, a in result.answers.items() if not a.doubt}
-        rest = replace(camera.only(camera.checks.keys() - own.keys()), prompt=camera.prompt)
-        if rest.prompt or rest.checks:
-            job = replace(self.job, camera=rest, crops=result.crops)
-            outcome = self.answerer.answer(job).with_boxes_of(result.answers)
-        else:
-            outcome = Outcome(
-                error=result.error, presented_as='images', backend=LOCAL, model=self.scout.model
-            )
-        answers = {**outcome.answers, **own}
-        return replace(outcome, checks={name: answers[name] for name in camera.checks})
 
 
 @dataclass(frozen=True, eq=False)

@@ -31,7 +31,7 @@ class Sighting:
 class PointHead:
     """A kernel machine on single patches: near 1 on the thing, and near -1 elsewhere.
 
-    `mean` and `projection` whiten a patch, so that what is common in the footage counts for little.
+    `mean` and `projection` whiten a patch, so that what is common in the footage counts little.
     `calibration` has the slope and the cut that turn a picture's best score into a logit.
     """
 

@@ -119,7 +119,7 @@ class Taught:
         doubt = doubt or (UNSURE if lead < self.sure_from else None)
         if doubt and check.second_opinion:
             entry = replace(entry, answer=UNKNOWN, doubt=doubt)
-        return replace(entry, taught=self.id or None)
+        return replace(entry, taught=self.id or None, lead=float(lead))
 
 
 def answers_of(check: Check) -> tuple[str, ...]:

@@ -17,6 +17,8 @@ from vlm_genai_ros.settings.specs import (
 )
 from vlm_genai_ros.settings.values import Rule
 
+RELEASE = 2.0
+
 
 @dataclass(frozen=True)
 class CameraSettings:
@@ -45,7 +47,11 @@ class Check:
         "The model's probability that counts as yes. Empty means the one measured for the model.",
         Rule(float, low=0, high=1),
     )
-    confirm: int = setting(1, 'Answers in a row that change the state.', Rule(int, low=1))
+    confirm: int | None = setting(
+        None,
+        'Answers in a row that change the state. Empty means one that is clear, or a few weak ones.',
+        Rule(int, low=1),
+    )
     timeout: float | None = setting(
         None,
         'Seconds from the last frame that supports the state until it turns unknown. Empty means '
@@ -80,6 +86,18 @@ class Check:
     second_opinion: bool = setting(
         True, 'Lets the model decide where a taught check is in doubt, and audit it.'
     )
+    release: float = setting(
+        RELEASE, 'Seconds without the thing before its event ends.', Rule(float, low=0)
+    )
+    when_topic: str = setting(
+        '',
+        'A Detection2DArray topic. The check is asked only about the frames that it reports.',
+        cost=Cost.SUBSCRIBE,
+        check=check_topic,
+    )
+    when_classes: tuple[str, ...] = setting(
+        (), "The detector's classes that count. Empty means any.", list_of='texts'
+    )
 
     @property
     def max_age(self) -> float:
@@ -89,7 +107,7 @@ class Check:
     @property
     def scouted(self) -> bool:
         """Whether the scout answers it, or picks its frames."""
-        return bool(self.question and (self.catch or self.taught))
+        return bool(self.question and (self.taught or (self.catch and not self.when_topic)))
 
     @property
     def meaning(self) -> tuple[object, ...]:
@@ -117,12 +135,14 @@ class Camera:
     @property
     def is_scouted(self) -> bool:
         """Whether a check of it needs the scout."""
-        return any(check.scouted for check in self.checks.values())
+        return any(check.scouted and not check.when_topic for check in self.checks.values())
 
     @property
     def samples_chunks(self) -> bool:
-        """Whether it has a prompt, or a check that does without the scout."""
-        return bool(self.prompt) or not all(check.scouted for check in self.checks.values())
+        """Whether it has a prompt, or a check that needs neither the scout nor a detector."""
+        return bool(self.prompt) or not all(
+            c.scouted or c.when_topic for c in self.checks.values()
+        )
 
     @property
     def needs_model(self) -> bool:
@@ -139,9 +159,15 @@ class Camera:
         checks = {name: check for name, check in self.checks.items() if name in names}
         return replace(self, prompt='', checks=checks)
 
+    def without_gated(self) -> 'Camera':
+        """Return it without the checks that wait for a detector."""
+        return replace(self, checks={n: c for n, c in self.checks.items() if not c.when_topic})
+
     def without_scouted(self) -> 'Camera':
         """Return it with what is asked about its sampled chunks."""
-        return replace(self, checks={n: c for n, c in self.checks.items() if not c.scouted})
+        return replace(
+            self, checks={n: c for n, c in self.checks.items() if not c.scouted}
+        ).without_gated()
 
 
 def with_transport(topic: str, transport: str) -> str:

@@ -148,6 +148,9 @@ def _typed_list(name: str, spec: Spec, given: Any) -> tuple[Any, ...]:
     is_list = isinstance(items, (list, tuple, array))
     if is_list and spec.rule.kind is float:
         return tuple(spec.rule.read(name, item) for item in items if item != '')
+    if is_list and name.endswith('.when_classes'):
+        # Many detectors number their classes.
+        items = [str(item) for item in items]
     if not is_list or not all(isinstance(item, str) for item in items):
         if spec.list_of == 'names':
             raise InputError(f'{name} must be a list of names, such as [front, rear].')

@@ -170,6 +170,9 @@ class Settings:
         cost=Cost.SUBSCRIBE,
         check=check_topic,
     )
+    map_frame: str = setting(
+        '', "The TF frame for each event's position. Empty gives none.", cost=Cost.SUBSCRIBE
+    )
     autostart: bool = setting(
         True, 'Configures and activates without a lifecycle manager.', cost=Cost.START
     )

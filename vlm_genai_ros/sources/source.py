@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from natsort import natsorted
@@ -65,6 +65,9 @@ class Bag(Protocol):
 
     def poses(self, topic: str) -> Iterator[tuple[int, int, Pose]]:
         """Yield `(stamp, receive time, pose)` in recorded order, with times in nanoseconds."""
+
+    def messages(self, topic: str) -> Iterator[tuple[int, Any]]:
+        """Yield a topic's readable messages in recorded order, each after its receive time."""
 
 
 def in_natural_order(paths: Iterable[Path]) -> list[Path]:

@@ -1,7 +1,7 @@
 """Fits the head that tells a found thing's states apart, from close looks at it.
 
-A thing stays in one state for a while, so labels alone mostly teach the light and the angle of that
-while. The choices' own words therefore lead, wherever they agree with the labels.
+A thing keeps its state for seconds, so labels alone mostly teach the light and the angle of those
+seconds. The choices' own words therefore lead, wherever they agree with the labels.
 """
 
 from collections.abc import Mapping, Sequence
@@ -45,7 +45,7 @@ def fit_close_look(
             return _SLOPE * taught
         return _SLOPE * (_scaled(texts, looks - centre) + _BESIDE_TEXT * taught)
 
-    held_out = {}
+    held_out: dict[IndexedFrame, str] = {}
     for stretch, rest in folds(frames, STRETCHES):
         best = ((looks[stretch] - centre) @ fit(rest).T).argmax(1)
         held_out |= {frames[row]: answers[index] for row, index in zip(stretch, best, strict=True)}

@@ -137,7 +137,7 @@ class PointTrainer:
         return Trained(name, taught, labels, notes, crops=crops)
 
     def _hardest(self, logits: np.ndarray) -> list[IndexedFrame]:
-        """Return the frames of each answer that were nearest to the cut when they were held out."""
+        """Return the frames of each answer that were nearest to the cut while held out."""
         frames, answers = list(self._labels), answers_of(self._check)
         ordered = [frames[index] for index in np.argsort(np.abs(logits)).tolist()]
         each = max(_HARDEST // len(answers), FEWEST_OF_EACH)

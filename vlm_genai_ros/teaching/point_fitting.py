@@ -30,7 +30,7 @@ class Example:
 
 
 class PointFitter:
-    """With `is_alone`, a picture has the thing at most once, so the rest of it is not the thing."""
+    """With `is_alone`, a picture has the thing at most once, so the rest of it is without."""
 
     def __init__(
         self, examples: Sequence[Example], region: Sequence[float], is_alone: bool
@@ -45,7 +45,7 @@ class PointFitter:
         )
         scaled = directions / np.sqrt(spreads + spreads.mean())
         self._projection = _as_stored(scaled[:, -_KEPT_DIRECTIONS:] * np.sqrt(spreads.mean()))
-        # Each frame's patches in the region, those around its point, and those that lack the thing.
+        # Each frame's patches in the region, those around its point, and those without the thing.
         self._patches, self._near, self._without = [], [], []
         for each in examples:
             inside = in_region(each.features.shape, region)

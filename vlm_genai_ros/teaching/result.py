@@ -38,8 +38,8 @@ def need_every_answer(
     counts = Counter(found)
     if lacking := [answer for answer in answers_of(check) if counts[answer] < fewest]:
         raise InputError(
-            f'For the check {name}, {whose} have {counted(counts.elements(), check)}, and it needs '
-            f'{FEWEST_OF_EACH} of each. Add frames where the answer is '
+            f'For the check {name}, {whose} have {counted(counts.elements(), check)}, and it '
+            f'needs {FEWEST_OF_EACH} of each. Add frames where the answer is '
             f'{" and where it is ".join(lacking)}: {fix}.'
         )
 

@@ -69,8 +69,8 @@ class Training:
                     result = learn_from_labels(trainer, split, self._most, among, self._seed)
                     if any(row.point for row in rows[trainer.name]):
                         result.notes.append(
-                            f'Its points were not used. That takes {FEWEST_OF_EACH}, and some for '
-                            'each answer but one.'
+                            f'Its points were not used. That takes {FEWEST_OF_EACH}, and some '
+                            'for each answer but one.'
                         )
                     results[trainer.name] = result
                     on_check()

@@ -2,18 +2,23 @@
 
 import statistics
 from bisect import bisect_left, bisect_right
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from vlm_genai_ros.core.record import NO, YES
+from vlm_genai_ros.core.record import NO, UNKNOWN, YES
 from vlm_genai_ros.evaluation.metrics.intervals import Share, rate_interval
 from vlm_genai_ros.evaluation.metrics.sample import Sample
 from vlm_genai_ros.evaluation.metrics.stretches import Stretches
-from vlm_genai_ros.evaluation.metrics.tracks import Track
+from vlm_genai_ros.evaluation.metrics.tracks import Observation, Track
 from vlm_genai_ros.evaluation.scores import EventScores, Interval, MissedEvent
 from vlm_genai_ros.labels.ranges import SLACK, Ranges
+from vlm_genai_ros.labels.split import widened
+
+# A true alert is not false as well for starting or ending within so many seconds of its label.
+_OVERHANG = 1.0
 
 
 @dataclass(frozen=True)
@@ -69,12 +74,40 @@ def false_alarms(tracks: Sequence[Track], sample: Sample) -> FalseAlarms:
     return FalseAlarms(count, seconds, 3600 * count / seconds, rate_interval(counts, hours))
 
 
+def repeated_alerts(track: Track) -> int:
+    """Count the alerts that are only about labelled events which had had an alert already."""
+    labelled, supporting = track.labels.events(), _supporting(track)
+    times, about = [o.time for o in supporting], defaultdict(set)
+    for number, (start, end, answer) in enumerate(labelled):
+        for o in supporting[bisect_left(times, start - SLACK) : bisect_right(times, end + SLACK)]:
+            if o.state == answer:
+                about[o.event].add(number)
+    repeats, told = 0, set[int]()
+    for event in dict.fromkeys(o.event for o in supporting if o.event in about):
+        repeats += about[event] <= told
+        told |= about[event]
+    return repeats
+
+
+def _supporting(track: Track) -> list[Observation]:
+    found = (o for o in track.replayed if o.event and o.state == o.answer != UNKNOWN)
+    return sorted(found, key=lambda observation: observation.time)
+
+
 def _quiet_chunks(track: Track) -> Iterator[tuple[float, bool]]:
-    """Yield the chunks in ranges labelled no. One alarm is an unbroken row of the state yes."""
-    quiet, counted = Ranges(track.labels.ranges(NO)), False
+    """Yield the chunks in ranges labelled no, and whether each is a false alarm's first.
+
+    An event that goes on for long, through several such ranges, is an alarm in each.
+    """
+    quiet, counted = Ranges(track.labels.ranges(NO)), set[str | None]()
+    right: dict[str | None, list[tuple[float, float]]] = defaultdict(list)
+    for o in _supporting(track):
+        right[o.event] += [(o.time, o.time)] * (o.truth == YES)
+    excused = {event: widened(times, _OVERHANG) for event, times in right.items()}
     for o in track.replayed:
-        counted = counted and o.state == YES and o.truth != YES
-        if o.truth == NO and o.time in quiet:
-            is_alarm = o.state == o.answer == YES and not counted
-            counted = counted or is_alarm
-            yield o.time, is_alarm
+        if o.truth == YES:
+            counted.clear()
+        elif o.truth == NO and o.time in quiet:
+            is_wrong = o.state == o.answer == YES and o.time not in excused.get(o.event, ())
+            yield o.time, is_wrong and o.event not in counted
+            counted.update([o.event] * is_wrong)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from vlm_genai_ros.answering.scout import SCOUT
 from vlm_genai_ros.answering.states import MODEL
 from vlm_genai_ros.core.record import NO, UNKNOWN, YES
-from vlm_genai_ros.evaluation.metrics.events import false_alarms, found_events
+from vlm_genai_ros.evaluation.metrics.events import false_alarms, found_events, repeated_alerts
 from vlm_genai_ros.evaluation.metrics.sample import Sample
 from vlm_genai_ros.evaluation.metrics.tracks import Track
 from vlm_genai_ros.evaluation.metrics.tuning import Tuning, tune
@@ -61,6 +61,8 @@ class Scored:
             confusion=sample.confusion(),
             best_threshold=self.tuning.threshold if self.tuning else None,
             held_out=sample.scores(self.tuning.held_out) if self.tuning else None,
+            alerts=len({o.event for _, o in replayed if o.event}),
+            repeated_alerts=sum(map(repeated_alerts, tracks)),
             false_alarms=alarms.count,
             seconds_labelled_no=alarms.seconds,
             false_alarms_per_hour=alarms.per_hour,

@@ -23,6 +23,9 @@ class Observation:
     probabilities: Mapping[str, float] | None = None
     by: str = MODEL
     frames: Sequence[IndexedFrame] = ()
+    # The id of the open event, and where the scout found the thing.
+    event: str | None = None
+    box: Sequence[float] | None = None
 
     @property
     def time(self) -> float:

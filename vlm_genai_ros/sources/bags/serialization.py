@@ -7,25 +7,36 @@ from typing import Any
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from vlm_genai_ros.sources.bags.storage import Message, decompress_message
-from vlm_genai_ros.sources.messages import TRANSPORT_TYPES
+from vlm_genai_ros.sources.messages import DETECTIONS, TF_TYPES, TRANSPORT_TYPES
 
 ENCODINGS = ('cdr', 'ros1')
 # Bags before Iron hold no definitions, and rosbags knows only the standard ones.
-_VIDEO_TYPES = {
+_OTHER_TYPES = {
     TRANSPORT_TYPES['ffmpeg']: 'std_msgs/Header header\nint32 width\nint32 height\n'
     'string encoding\nuint64 pts\nuint8 flags\nbool is_bigendian\nuint8[] data',
     TRANSPORT_TYPES['foxglove']: 'builtin_interfaces/Time timestamp\nstring frame_id\n'
     'uint8[] data\nstring format',
+    **dict.fromkeys(TF_TYPES, 'geometry_msgs/TransformStamped[] transforms'),
+    'vision_msgs/msg/Point2D': 'float64 x\nfloat64 y',
+    'vision_msgs/msg/Pose2D': 'Point2D position\nfloat64 theta',
+    'vision_msgs/msg/BoundingBox2D': 'Pose2D center\nfloat64 size_x\nfloat64 size_y',
+    'vision_msgs/msg/ObjectHypothesis': 'string class_id\nfloat64 score',
+    'vision_msgs/msg/ObjectHypothesisWithPose': 'ObjectHypothesis hypothesis\n'
+    'geometry_msgs/PoseWithCovariance pose',
+    'vision_msgs/msg/Detection2D': 'std_msgs/Header header\nObjectHypothesisWithPose[] results\n'
+    'BoundingBox2D bbox\nstring id',
+    DETECTIONS: 'std_msgs/Header header\nDetection2D[] detections',
 }
 _MOST_PADDING = 32
 
 
 @cache
 def typestore(encoding: str) -> Any:
-    """Return rosbags' types for an encoding, with the video packets added."""
+    """Return rosbags' types for an encoding, with those of other packages added."""
     store = get_typestore(Stores.ROS1_NOETIC if encoding == 'ros1' else Stores.LATEST)
-    for name, definition in _VIDEO_TYPES.items():
-        store.register(get_types_from_msg(definition, name))
+    for name, definition in _OTHER_TYPES.items():
+        if name not in store.types:
+            store.register(get_types_from_msg(definition, name))
     return store
 
 

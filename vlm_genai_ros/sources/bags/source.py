@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -78,6 +79,14 @@ class BagSource:
                 damaged += 1
         if damaged:
             warn(Loss(f'{topic} in {self.path} has {damaged} poses that cannot be used.', 0))
+
+    def messages(self, topic: str) -> Iterator[tuple[int, Any]]:
+        """See `Bag`."""
+        for message in self._messages(
+            self._readable([topic], [self.types[topic]]), lambda loss: None
+        ):
+            if (read := deserialized(message)) is not None:
+                yield message.received, read
 
     def _readable(self, names: Collection[str], types: Collection[str]) -> set[Topic]:
         return {

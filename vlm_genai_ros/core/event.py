@@ -1,0 +1,48 @@
+"""An event: one spell in which a check says yes, or one of its choices."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from vlm_genai_ros.core.record import Pose, internal, known_fields
+
+SCHEMA = 1
+START, END = 'start', 'end'
+
+
+@dataclass(frozen=True)
+class Position:
+    """Where the thing itself is. Nine times in ten, it is within `error_m` of `xyz`."""
+
+    frame_id: str
+    xyz: tuple[float, ...]
+    error_m: float
+
+
+@dataclass(frozen=True)
+class Event:
+    """Stamps are nanoseconds. From `timestamp` to `evidence`, the fields are its best frame's."""
+
+    id: str
+    phase: str
+    camera: str
+    check: str
+    state: str
+    start: int
+    end: int | None
+    timestamp: int
+    probability: float | None = None
+    box: tuple[float, ...] | None = None
+    bearing: float | None = None
+    pose: Pose | None = None
+    evidence: str | None = None
+    position: Position | None = None
+    # From a recording: as it was given, and the start and the end in seconds, as in labels.
+    source: str | None = None
+    time: float | None = None
+    end_time: float | None = None
+    # The numbers in their recording of its first, its best and its last frame.
+    frames: tuple[int, int, int] = internal((0, 0, 0))
+
+    def as_dict(self) -> dict[str, Any]:
+        """Return the JSON's content."""
+        return {'schema': SCHEMA, **known_fields(self)}

@@ -1,0 +1,35 @@
+"""What other nodes tell about a frame: the camera's lens, its place, and what a detector saw."""
+
+from dataclasses import dataclass
+
+from vlm_genai_ros.core.record import Pose
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """From a `CameraInfo`, for the pictures of one topic. The matrix is 3 x 3, row by row."""
+
+    frame_id: str
+    # The part of the sensor that a picture shows: left, top, width and height, in pixels.
+    view: tuple[int, int, int, int]
+    matrix: tuple[float, ...]
+    distortion: tuple[float, ...] = ()
+    is_fisheye: bool = False
+
+
+@dataclass(frozen=True)
+class Transform:
+    """Where the frame `child` is, in its parent `pose.frame_id`. A static one has no stamp."""
+
+    child: str
+    stamp: int | None
+    pose: Pose
+
+
+@dataclass(frozen=True)
+class Detections:
+    """The classes that a detector saw in the frame with this header."""
+
+    stamp: int
+    frame_id: str
+    classes: frozenset[str]

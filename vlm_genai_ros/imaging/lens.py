@@ -1,0 +1,31 @@
+"""From a place in the turned picture to a direction in the camera's optical frame."""
+
+import math
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from vlm_genai_ros.core.geometry import Calibration
+
+
+def unturned(box: Sequence[float], rotation: int) -> tuple[float, ...]:
+    """Return a box of the picture that was turned clockwise, in the picture as it was sent."""
+    left, top, right, bottom = box
+    for _ in range(rotation // 90):
+        left, top, right, bottom = top, 1 - right, bottom, 1 - left
+    return left, top, right, bottom
+
+
+def ray(calibration: Calibration, box: Sequence[float], rotation: int) -> tuple[np.ndarray, float]:
+    """Return the unit direction to the box's centre, and its radians to the picture's left."""
+    left, top, right, bottom = unturned(box, rotation)
+    x, y, width, height = calibration.view
+    # Shares hold at any size of the picture. A pixel's centre has a whole coordinate.
+    pixel = [x + width * (left + right) / 2 - 0.5, y + height * (top + bottom) / 2 - 0.5]
+    undistort = cv2.fisheye.undistortPoints if calibration.is_fisheye else cv2.undistortPoints
+    distortion = np.array(calibration.distortion or (0.0,) * 4)
+    points = undistort(np.array([[pixel]]), np.reshape(calibration.matrix, (3, 3)), distortion)
+    across, down = points.ravel().tolist()
+    to_the_right = {0: across, 90: -down, 180: -across, 270: down}[rotation]
+    return np.array([across, down, 1]) / math.hypot(across, down, 1), math.atan(-to_the_right)

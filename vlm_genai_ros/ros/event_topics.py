@@ -1,0 +1,108 @@
+"""Publishes events as JSON and as markers, and the scout's boxes as detections."""
+
+from collections import OrderedDict
+from typing import Any
+
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from std_msgs.msg import ColorRGBA, String
+
+from vlm_genai_ros.core.event import Event
+from vlm_genai_ros.core.record import YES, Record, json_line
+from vlm_genai_ros.imaging.lens import unturned
+from vlm_genai_ros.ros.messages import sendable, to_header
+
+try:
+    from vision_msgs import msg as vision
+except ImportError:
+    vision = None
+try:
+    from visualization_msgs import msg as visualization
+except ImportError:
+    visualization = None
+
+_KEPT = 100
+_LATCHED = DurabilityPolicy.TRANSIENT_LOCAL
+_GREEN, _WHITE = ColorRGBA(r=0.1, g=0.8, b=0.3, a=0.6), ColorRGBA(r=1.0, g=1.0, b=1.0, a=1.0)
+
+
+class EventTopics:
+    """`~/events` and `~/markers`. The schedule's lock guards it."""
+
+    def __init__(self, node: Node) -> None:
+        self._events = node.create_publisher(
+            String, '~/events', QoSProfile(depth=_KEPT, durability=_LATCHED)
+        )
+        self.publishers = [self._events]
+        if visualization:
+            qos = QoSProfile(depth=1, durability=_LATCHED)
+            self.publishers.append(
+                node.create_publisher(visualization.MarkerArray, '~/markers', qos)
+            )
+        self._marked: OrderedDict[str, list[Any]] = OrderedDict()
+
+    def publish(self, event: Event) -> None:
+        """Publish an event's start or its end."""
+        self._events.publish(String(data=json_line(event.as_dict())))
+        self.mark(event)
+
+    def mark(self, event: Event) -> None:
+        """Show where the event is, among the latest that have a position."""
+        if not visualization or not (event.position or event.id in self._marked):
+            return
+        gone = self._marked.pop(event.id, []) if not event.position else []
+        if event.position:
+            self._marked[event.id] = _markers(event)
+        if len(self._marked) > _KEPT:
+            gone += self._marked.popitem(last=False)[1]
+        for marker in gone:
+            marker.action = marker.DELETE
+        markers = [*gone, *(marker for own in self._marked.values() for marker in own)]
+        self.publishers[1].publish(visualization.MarkerArray(markers=markers))
+
+
+def detections(record: Record, size: tuple[int, int], rotation: int) -> Any:
+    """Return a `Detection2DArray` of a record's boxes, in pixels of the frame as it was sent."""
+    header = to_header(record.timestamp or 0, record.frame_id or '')
+    message = vision.Detection2DArray(header=header)
+    for name, entry in record.answers.items():
+        if entry.box:
+            left, top, right, bottom = unturned(entry.box, rotation)
+            found, result = (
+                vision.Detection2D(header=header, id=entry.event or ''),
+                vision.ObjectHypothesisWithPose(),
+            )
+            box, centre = found.bbox, found.bbox.center.position
+            centre.x, centre.y = size[0] * (left + right) / 2, size[1] * (top + bottom) / 2
+            box.size_x, box.size_y = (
+                float(size[0] * (right - left)),
+                float(size[1] * (bottom - top)),
+            )
+            result.hypothesis.class_id = _title(name, entry.answer)
+            result.hypothesis.score = float(
+                (entry.probabilities or {}).get(entry.answer, entry.probability or 0)
+            )
+            found.results.append(result)
+            message.detections.append(found)
+    return message
+
+
+def _markers(event: Event) -> list[Any]:
+    """Return a ball as large as the error, and the check's name above it."""
+    assert event.position
+    radius, made = max(event.position.error_m, 0.1), []
+    for is_text in (False, True):
+        # A stamp of zero has RViz use the latest transform, so an old marker stays in view.
+        marker = visualization.Marker(header=to_header(0, event.position.frame_id))
+        marker.ns, marker.id = event.check + '/name' * is_text, int(event.id[:7], 16)
+        marker.type = marker.TEXT_VIEW_FACING if is_text else marker.SPHERE
+        place, (x, y, z) = marker.pose.position, event.position.xyz
+        place.x, place.y, place.z = x, y, z + (radius + 0.2) * is_text
+        marker.scale.x = marker.scale.y = marker.scale.z = 0.25 if is_text else 2 * radius
+        marker.color, marker.text = _WHITE if is_text else _GREEN, _title(event.check, event.state)
+        made.append(marker)
+    return made
+
+
+def _title(check: str, answer: str) -> str:
+    return sendable(check if answer == YES else f'{check}: {answer}')
