@@ -46,7 +46,7 @@ lint: venv
 test: setup scout chromium messages lint
 	$(BIN)/python -m pytest $(PARALLEL) $(ARGS)
 
-test-server: setup torch
+test-server: setup scout messages torch
 	$(BIN)/python -m pytest -m server $(ARGS)
 
 test-distros:

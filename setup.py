@@ -1,10 +1,18 @@
 """Package metadata. It is here and not in pyproject.toml, where it would break colcon."""
 
+import sys
 from glob import glob
+from pathlib import Path
 
 from setuptools import find_packages, setup
 
 NAME = 'vlm_genai_ros'
+
+# A node's first line names the Python that ran colcon, and the system's lacks our packages. So a
+# build with that one names the Python of `make setup` instead.
+VENV = Path(__file__).resolve().parent / '.venv'
+if sys.prefix == sys.base_prefix and (VENV / 'installed.txt').exists():
+    sys.executable = str(VENV / 'bin' / 'python')
 
 setup(
     name=NAME,
@@ -12,7 +20,7 @@ setup(
     description='Asks a vision-language model about camera frames, locally or on a server.',
     license='Apache-2.0',
     packages=find_packages(include=[NAME, f'{NAME}.*']),
-    package_data={NAME: ['py.typed', '*/*/*.jinja', 'labelling/static/*']},
+    package_data={NAME: ['py.typed', '*/templates/*', '*/*/templates/*', 'labelling/static/*']},
     data_files=[
         ('share/ament_index/resource_index/packages', [f'resource/{NAME}']),
         (f'share/{NAME}', ['package.xml']),

@@ -37,23 +37,31 @@ def main(folder: str, flavour: str) -> None:
     """Set up `folder` as `auto`, `kilted`, `jazzy`, `jammy` or `torch`, unless it is current."""
     if sys.version_info < (3, 10):  # noqa: UP036
         sys.exit('Python 3.10 or later is needed. Run, for example: make PYTHON=python3.12')
+    venv, distro = Path(folder).resolve(), os.environ.get('ROS_DISTRO', '')
+    stamp = venv / 'installed.txt'
+    found = stamp.read_text() if stamp.exists() else ''
     if flavour == 'auto':
-        flavour = 'sourced' if os.environ.get('ROS_DISTRO') else 'kilted'
-    venv = Path(folder).resolve()
+        flavour = 'sourced' if distro else 'kilted'
+    needed = flavour, distro * (flavour == 'sourced')
+    # A venv stays what it was made as, whatever this shell has sourced.
+    flavour, distro, place = found.partition('\n')[0].split(' ', 2) if found else (*needed, '')
     own = (
         ['torch.txt']
         if flavour == 'torch'
         else ['../setup.py', 'dev.txt', 'lock.txt', 'jazzy.txt', 'jammy.txt']
     )
     contents = b''.join((REQUIREMENTS / name).read_bytes() for name in own)
-    kind = f'{flavour} {os.environ.get("ROS_DISTRO", "") * (flavour == "sourced")} {venv}'
-    wanted, stamp = f'{kind}\n{hashlib.sha256(contents).hexdigest()}', venv / 'installed.txt'
-    found = stamp.read_text() if stamp.exists() else ''
-    if found == wanted:
+    wanted = f'{flavour} {distro} {venv}\n{hashlib.sha256(contents).hexdigest()}'
+    if found == wanted and needed in ((flavour, distro), ('kilted', '')):
         return
+    if needed != (flavour, distro):
+        made = (
+            f'ROS {distro}. Source that' if distro else 'ROS from wheels. Use a shell without ROS'
+        )
+        sys.exit(f'{folder} was made for {made}, or delete {folder} to make it anew.')
     _check_machine(flavour)
-    if found and found.partition('\n')[0] != kind:
-        print(f'{folder} was made for another ROS or folder, so it is made anew.', flush=True)
+    if found and place != str(venv):
+        print(f'{folder} has been moved, so it is made anew.', flush=True)
         shutil.rmtree(venv)
     print(f'Setting up {folder}. The first time takes a few minutes.', flush=True)
     if not (venv / 'bin' / 'pip').exists():

@@ -1,6 +1,7 @@
 """The package as colcon builds it, and its launch files."""
 
 import os
+import shutil
 import subprocess
 import sys
 
@@ -23,6 +24,19 @@ source = PythonLaunchDescriptionSource(sys.argv[1])
 included = IncludeLaunchDescription(source, launch_arguments=arguments)
 service.include_launch_description(LaunchDescription([included]))
 sys.exit(service.run())
+"""
+BRINGUP = """
+from launch import LaunchDescription
+from launch.actions import DeclareLaunchArgument, IncludeLaunchDescription, LogInfo
+from launch.launch_description_sources import PythonLaunchDescriptionSource
+from launch.substitutions import LaunchConfiguration as Value
+def generate_launch_description():
+    return LaunchDescription([
+        IncludeLaunchDescription(PythonLaunchDescriptionSource('{ours}')),
+        DeclareLaunchArgument('params_file', default_value='nav2.yaml'),
+        DeclareLaunchArgument('autostart', default_value='true'),
+        LogInfo(msg=['theirs: ', Value('params_file'), ' ', Value('autostart')]),
+    ])
 """
 
 
@@ -106,3 +120,36 @@ def test_launch_arguments_override_a_parameter_file(robot, server, launch, tmp_p
     record = robot.next(records)
     assert (record['prompt'], record['checks']['c']['answer']) == ('From a file', 'yes')
     assert (robot.get('system_prompt'), robot.get('use_sim_time')) == ('yes', True)
+
+
+def test_a_build_with_the_systems_python_names_the_venvs(tmp_path):
+    for name in ('setup.py', 'setup.cfg', 'package.xml', 'resource', 'vlm_genai_ros'):
+        (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, tmp_path / name)
+    (tmp_path / '.venv').mkdir()
+    (tmp_path / '.venv/installed.txt').touch()
+    # As under a Python that is no venv's.
+    build = 'import runpy, sys; sys.base_prefix = sys.prefix; runpy.run_path("setup.py")'
+    command = [sys.executable, '-c', build, 'install_scripts', '--install-dir', 'scripts']
+    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+    assert f'{tmp_path}/.venv/bin/python' in (tmp_path / 'scripts/vlm_node').read_text()[:300]
+
+
+@pytest.mark.parametrize(('made', 'distro'), [('sourced jazzy', ''), ('kilted ', 'jazzy')])
+def test_a_venv_stays_what_it_was_made_as(tmp_path, made, distro):
+    (tmp_path / 'installed.txt').write_text(stamp := f'{made} {tmp_path}\nolder')
+    command = [sys.executable, ROOT / 'tools/setup_env.py', tmp_path, 'auto']
+    env = os.environ | {'ROS_DISTRO': distro}
+    done = subprocess.run(command, env=env, capture_output=True, text=True, check=False)
+    assert (done.returncode, 'was made for ROS' in done.stderr) == (1, True)
+    assert [file.read_text() for file in tmp_path.iterdir()] == [stamp]
+
+
+def test_a_launch_file_that_is_included_after_ours_keeps_its_defaults(
+    robot, server, launch, prefix
+):
+    records, ours = robot.records(), prefix / 'share/vlm_genai_ros/launch/vlm.launch.py'
+    (bringup := robot.folder / 'bringup.launch.py').write_text(BRINGUP.format(ours=ours))
+    launch(bringup, **server.parameters, prompt='P')
+    robot.camera().stream()
+    assert robot.next(records)['prompt'] == 'P'
+    assert 'theirs: nav2.yaml true' in robot.vital[0].output

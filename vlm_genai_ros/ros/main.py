@@ -29,7 +29,8 @@ def _run(module: str, name: str) -> int:
 
         node_type = getattr(importlib.import_module(f'vlm_genai_ros.ros.{module}'), name)
     except ImportError as error:
-        print(f'{error}. Source your ROS 2 distribution, and run make setup.', file=sys.stderr)
+        fix = 'Source your ROS 2 distribution, run make setup, and build the package again.'
+        print(f'{error}, in {sys.executable}. {fix}', file=sys.stderr)
         return 2
     status = run_node(node_type, lambda: bool(signals))
     # A second Ctrl-C, as launch sends, must not kill a process that is on its way out.

@@ -27,6 +27,10 @@ def belongs_to_ros(name: str) -> bool:
     return name.partition('.')[0] in _OF_ROS
 
 
+class NoSectionError(InputError):
+    """A parameter file has nothing for this node."""
+
+
 def read_params(path: str | Path, node: str = '') -> dict[str, Any]:
     """Return the flat parameters that the file gives to the node, whose full name may be known.
 
@@ -110,7 +114,7 @@ def _sections_for(path: str | Path, node: str) -> list[tuple[dict[str, Any], boo
             name = re.sub(r'\*+', 'vlm', own[0])
             keys = [key for key in sections if matches(key, name)]
     if not keys:
-        raise InputError(f'{path} has no "ros__parameters:" under "/**:" or "vlm:".')
+        raise NoSectionError(f'{path} has no "ros__parameters:" under "/**:" or "vlm:".')
     return [(sections[key], not key.endswith('*')) for key in keys]
 
 
