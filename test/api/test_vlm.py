@@ -47,7 +47,7 @@ def test_importing_the_package_is_free_and_the_api_needs_no_ros():
 @pytest.mark.parametrize('name', ['Record', 'CheckAnswer', 'Pose'])
 def test_the_typed_dicts_have_the_records_fields(name):
     typed = typing.get_type_hints(getattr(records, name)).keys() - {'schema', 'status'}
-    assert typed == {field.name for field in fields(getattr(core, name))}
+    assert typed == {field.name for field in fields(getattr(core, name)) if not field.metadata}
 
 
 def test_ask_takes_an_array_a_path_or_a_clip(vlm, server, folder, valid):

@@ -29,7 +29,7 @@ DEADLINE = 30
 
 class Watched(Rig):
     def __init__(self, folder, **values):
-        super().__init__(**{**CHECK, 'prompt': '', **values})
+        super().__init__(**{**CHECK, 'prompt': '', 'checks__c__release': 0, **values})
         self.folder, self.shown, self.listening = folder, [], True
         self.has_shown = threading.Semaphore(0)
         self.evidence = self.schedule.context.evidence = Evidence(self)
@@ -49,7 +49,9 @@ class Watched(Rig):
     def picture(self, record):
         self.evidence.wait(DEADLINE)
         saved = self.folder / record['evidence']
-        assert json.loads(saved.with_suffix('.json').read_text()) == record
+        beside = json.loads(saved.with_suffix('.json').read_text())
+        assert beside.pop('event')['evidence'] == saved.name
+        assert beside['checks'] == record['checks']
         assert (record['frame_timestamps'][-1], saved.read_bytes()) in self.shown
         return cv2.imread(str(saved))[..., ::-1]
 

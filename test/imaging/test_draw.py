@@ -37,5 +37,7 @@ def test_a_tiny_frame_grows_to_be_readable():
 def test_a_region_is_outlined_in_the_colour_of_its_state():
     picture = drawn('', checks={'bay': {'state': 'yes', 'region': [0.5, 0.1, 1.0, 0.5]}})
     green = np.all(picture[:300] == (130, 235, 140), axis=2)
-    rows, columns = np.nonzero(green)
+    # The name stands above the box.
+    assert green[:45].any()
+    rows, columns = np.nonzero(green * (np.arange(300) > 46)[:, None])
     assert (columns.min(), rows.min(), columns.max(), rows.max()) == (319, 47, 639, 239)

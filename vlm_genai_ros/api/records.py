@@ -72,6 +72,7 @@ class Record(_Envelope, total=False):
     latency_ms: int
     pose: Pose
     evidence: str
+    event: dict[str, Any]
     flagged: bool
     cancelled: bool
     id: Any

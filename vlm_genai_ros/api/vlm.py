@@ -37,6 +37,7 @@ from vlm_genai_ros.sources.source import OnLoss, warn
 if TYPE_CHECKING:
     from vlm_genai_ros.evaluation.evaluate import Evaluation
     from vlm_genai_ros.labelling.opening import Page
+    from vlm_genai_ros.patrol.listing import EventList
     from vlm_genai_ros.search.search import Search
     from vlm_genai_ros.teaching.teach import Teaching
 
@@ -134,6 +135,31 @@ class Vlm:
         self._replays.add(made)
         return made
 
+    def events(
+        self,
+        sources: Paths,
+        *,
+        check: str | None = None,
+        last: bool = False,
+        output: StrPath | None = None,
+        topic: str | None = None,
+        progress: Progress = silently,
+    ) -> 'EventList':
+        """Return the ended events of recordings or evidence folders, in order of their starts."""
+        from vlm_genai_ros.patrol.listing import list_events
+
+        return list_events(
+            names_of(sources),
+            self.settings,
+            self._model,
+            check=check,
+            last=last,
+            output=os.fspath(output) if output else None,
+            topic=topic,
+            inputs=self._files,
+            progress=progress,
+        )
+
     def evaluate(
         self,
         sources: Paths,
@@ -150,9 +176,11 @@ class Vlm:
         """Score the checks against labels, and compare with the runs `against`."""
         # SciPy takes a second to import, which the other methods should not pay.
         from vlm_genai_ros.evaluation.evaluate import evaluate
+        from vlm_genai_ros.evaluation.files import run_names
 
         runs = (self, *against)
-        candidates = [(run.name, run._to_run(run._values)) for run in runs]
+        names = run_names([(run.name, run._files[-1] if run._files else None) for run in runs])
+        candidates = [(n, run._to_run(run._values)) for n, run in zip(names, runs, strict=True)]
         for _, settings in candidates:
             make_scout(settings)
         return evaluate(

@@ -45,7 +45,9 @@ class Evidence:
         self._lock = threading.RLock()
         self._warnings = ThrottledLog(logging.getLogger(__name__))
         # When each picture that is not yet written was queued, oldest first.
-        self._unsaved: dict[object, float] = {}
+        self._unsaved: dict[str, float] = {}
+        # What waits for the disk under each name. A better frame replaces the one before.
+        self._encoded: dict[str, tuple[EvidenceFolder, Record, bytes]] = {}
         self._saved = self._lost = 0
         self._problem, self._lost_at, self._failing = '', 0.0, False
 
@@ -68,9 +70,9 @@ class Evidence:
         sink = self._sink if shown and self._sink and self._sink.is_listening() else None
         with self._lock:
             save = None
-            if self.folder and record.evidence and self._has_room():
-                self._unsaved[key := object()] = time.monotonic()
-                save = partial(self._save, key, self.folder, record)
+            if self.folder and record.evidence and self._has_room(record.evidence):
+                self._unsaved.setdefault(record.evidence, time.monotonic())
+                save = partial(self._queue, record.evidence, self.folder, record)
             show = partial(sink.show, shown) if sink and shown else None
             if save or (show and self._encoder.backlog < _MOST_UNENCODED):
                 self._encoder.submit(partial(self._encode, picture, show, save))
@@ -106,10 +108,10 @@ class Evidence:
                 return (Level.WARN, self._problem), figures
             return (Level.OK, 'Saving.' if self._saved else 'Waiting for an alert.'), figures
 
-    def _has_room(self) -> bool:
+    def _has_room(self, name: str = '') -> bool:
         if self._encoder.backlog >= _MOST_UNENCODED:
             self._lose('Alerts come faster than their pictures can be encoded.')
-        elif self.folder and len(self._unsaved) >= _MOST_UNSAVED:
+        elif self.folder and name not in self._unsaved and len(self._unsaved) >= _MOST_UNSAVED:
             self._lose(f'The disk of {self.folder.path} is too slow.')
         else:
             return True
@@ -121,22 +123,31 @@ class Evidence:
             jpeg = picture.jpeg
         finally:
             if save:
-                self._writer.submit(partial(save, jpeg))
+                save(jpeg)
         if show:
             show(jpeg)
 
-    def _save(self, key: object, folder: EvidenceFolder, record: Record, jpeg: bytes) -> None:
+    def _queue(self, name: str, folder: EvidenceFolder, record: Record, jpeg: bytes) -> None:
+        with self._lock:
+            if name not in self._encoded:
+                self._writer.submit(partial(self._save, name))
+            self._encoded[name] = folder, record, jpeg
+
+    def _save(self, name: str) -> None:
+        with self._lock:
+            folder, record, jpeg = self._encoded.pop(name)
         problem, is_new = '' if jpeg else 'Its frame could not be encoded.', False
         try:
             if jpeg:
-                stem, text = (record.evidence or '').removesuffix('.jpg'), self.to_json(record)
+                stem, text = name.removesuffix('.jpg'), self.to_json(record)
                 is_new = folder.save(stem, jpeg, f'{text}\n'.encode(), self._most)
         except OSError as error:
             problem = f'Cannot write to evidence_path {folder.path}: {error.strerror}.'
         except Exception as error:
             problem = describe(error)
         with self._lock:
-            del self._unsaved[key]
+            if name not in self._encoded:
+                self._unsaved.pop(name, None)
             self._failing = bool(problem) and folder is self.folder
             self._saved += is_new
             if problem:

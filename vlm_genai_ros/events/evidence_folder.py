@@ -44,6 +44,11 @@ def read_evidence(pictures: Iterable[Path]) -> dict[str, dict[str, Any]]:
     return records
 
 
+def safe_words(words: Sequence[str]) -> str:
+    """Return the words as they stand in a file's name."""
+    return '_'.join(re.sub(r'\W+', '-', word, flags=re.ASCII)[:40] for word in words if word)
+
+
 def writer_id(name: str) -> str:
     """Return an id for a node, which lasts over restarts, and differs between robots."""
     machine = Path('/etc/machine-id')
@@ -74,11 +79,10 @@ class EvidenceFolder:
 
     def new_stem(self, words: Sequence[str], stamp: int | None = None) -> str:
         """Return a file stem of the stamp's time, or the present, and the words made safe."""
-        text = '_'.join(re.sub(r'\W+', '-', w, flags=re.ASCII)[:40] for w in words if w)
         when = datetime.now(timezone.utc)
         if stamp is not None:
             when = datetime.fromtimestamp(0, timezone.utc) + timedelta(microseconds=stamp // 1000)
-        start = f'{when:%Y%m%dT%H%M%S.%f}Z_{text}_{self._writer}'
+        start = f'{when:%Y%m%dT%H%M%S.%f}Z_{safe_words(words)}_{self._writer}'
         return f'{start}_v2{_checksum(start)}'
 
     def save(self, stem: str, jpeg: bytes, record: bytes, most: int) -> bool:

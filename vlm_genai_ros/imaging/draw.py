@@ -48,6 +48,20 @@ def draw_record(
     return np.vstack([rgb[:top], np.asarray(band)])
 
 
+def draw_text(lines: Sequence[_Line], width: int, size: int) -> np.ndarray:
+    """Return a black band with these texts, each in its colour, wrapped to the width."""
+    pitch, margin = round(size * 1.3), size // 3
+    parts = [
+        (part, colour)
+        for text, colour in lines
+        for part in _wrap(text[:_MAX_CHARACTERS], size, width - 2 * margin)
+    ]
+    band = Image.new('RGB', (width, len(parts) * pitch + 2 * margin))
+    for index, (text, colour) in enumerate(parts):
+        ImageDraw.Draw(band).text((margin, margin + index * pitch), text, colour, _font(size))
+    return np.asarray(band)
+
+
 def _lines(record: Mapping[str, Any] | None, age: float | None) -> tuple[_Line, list[_Line]]:
     if record is None:
         return ('No answer yet', _GREY), []

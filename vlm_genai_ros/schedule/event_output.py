@@ -33,10 +33,8 @@ class EventOutput:
 
     def configure(self, camera: Camera, settings: Settings) -> None:
         """Take new settings."""
-        if (camera.rotation, settings.map_frame) != (
-            self._camera.rotation,
-            self._settings.map_frame,
-        ):
+        before = self._camera.rotation, self._settings.map_frame
+        if (camera.rotation, settings.map_frame) != before:
             self.tracker.end_all()
         self.tracker.configure(camera)
         self._camera, self._settings = camera, settings
@@ -60,7 +58,7 @@ class EventOutput:
         record, started = self.tracker.observe(self._context.with_pose(record), frame, asked, seen)
         self._listener.on_record(record)
         for spell in started:
-            self._save(spell, START, is_alert=True)
+            self._save(spell, START, alert=frame)
             self._listener.on_event(spell.event(START))
         return record
 
@@ -97,15 +95,18 @@ class EventOutput:
         self._save(spell, END)
         self._listener.on_event(spell.event(END))
 
-    def _save(self, spell: Spell, phase: str, is_alert: bool = False) -> None:
-        if not ((evidence := self._context.evidence) and (spell.evidence or is_alert)):
+    def _save(self, spell: Spell, phase: str, alert: Frame | None = None) -> None:
+        if not (evidence := self._context.evidence):
             return
         # An open event is saved with its end so far, which is all that a kill would leave.
         event = replace(spell.event(END), phase=phase).as_dict()
-        entry = replace(spell.record.answers[spell.check], event=spell.id)
+        entry = replace(spell.record.answers[spell.check], event=spell.id, state=spell.state)
         checks = {**spell.record.answers, spell.check: entry}
         record = replace(spell.record, checks=checks, evidence=spell.evidence, event=event)
-        evidence.keep(self._picture(spell.frame), record, spell.frame if is_alert else None)
+        if alert and alert is not spell.frame:
+            # The topic carries the frame of the record that raised the alert.
+            evidence.keep(self._picture(alert), Record(), alert)
+        evidence.keep(self._picture(spell.frame), record, alert if alert is spell.frame else None)
 
     def _picture(self, frame: Frame) -> Picture:
         longest = self._settings.max_image_size
