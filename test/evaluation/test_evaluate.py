@@ -2,15 +2,21 @@
 
 import json
 import re
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 from PIL import Image
 
 from support.recordings import START, coloured, write_bag
 from support.server import by_colour, completion, text_of
+from vlm_genai_ros import Vlm
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.frames import SECOND
+from vlm_genai_ros.evaluation.files import run_names
 from vlm_genai_ros.settings.params_file import read_params
 
 HEADER = 'start,end,check,answer,use\n'
@@ -62,8 +68,9 @@ def test_a_threshold_flips_the_winner(evaluated, tmp_path):
     assert read_params(tmp_path / 'out/red.tuned.yaml')['checks.c.threshold'] == '0.8'
     page = done.report.read_text()
     assert page.index(verdict['text']) < page.index('<table')
-    assert f'disagree: {compared["disagreements"]} ' in page
-    assert page.count('class="sides"') == 12
+    # Those of the files to ship, and all of them can be reached.
+    assert 'disagree: 45<' in page and page.count('class="disagreement"') == 45
+    assert page.count('class="sides"') == 24
 
 
 def test_a_lead_of_one_long_event_is_no_win(evaluated, tmp_path):
@@ -72,7 +79,9 @@ def test_a_lead_of_one_long_event_is_no_win(evaluated, tmp_path):
     (compared,) = done.scores['comparisons']
     assert compared['interval'][0] < 0 < compared['difference']
     assert (compared['winner'], done.scores['verdict']['ship']) == (None, None)
-    assert done.scores['verdict']['text'] == 'The data cannot tell red and green apart.'
+    verdict = done.scores['verdict']
+    assert (verdict['likeliest'], 'too thin' in verdict['text']) == ('red', True)
+    assert re.search(r'It leads green on c by 0.09 .* Label about \d+ more', verdict['details'][0])
 
 
 def test_a_difference_of_zero_has_no_sign(evaluated, tmp_path):
@@ -86,7 +95,7 @@ def test_a_difference_of_zero_has_no_sign(evaluated, tmp_path):
     ('parts', 'words'),
     [
         ([(0.1,), (0.9,)] * 8, 'Ship a (a.params.yaml)'),
-        ([(0.1,), (0.9,)], 'cannot tell whether a is better than always answering no on c'),
+        ([(0.1,), (0.9,)], 'looks right, but the data is too thin'),
         ([(0.9,), (0.1,)] * 8, 'Do not ship a yet'),
     ],
 )
@@ -265,3 +274,66 @@ def test_a_strangers_report_is_never_replaced(evaluated, server, tmp_path):
     with pytest.raises(InputError, match='did not write'):
         evaluated(*events(tmp_path, [(0.1,), (0.9,)]))
     assert ((tmp_path / 'out/report.html').read_text(), server.count) == ('mine', 0)
+
+
+# One yes in four is as faint as most of the noes, so the best F1 gives up some recall.
+EAGER = [(0.6,), (0.9,), (0.6,), (0.9,), (0.1,), (0.9,), (0.6,), (0.6,)] * 4
+
+
+@pytest.mark.parametrize(
+    ('limits', 'file', 'failed'),
+    [
+        ([], 'a.tuned.yaml', False),
+        (['recall=0.95'], 'a.params.yaml', False),
+        (['precision=0.95'], 'a.tuned.yaml', False),
+        (['recall=0.95', 'precision=0.95'], 'a.tuned.yaml', True),
+    ],
+)
+def test_limits_are_about_the_file_to_ship(evaluated, tmp_path, limits, file, failed):
+    done = evaluated(*events(tmp_path, EAGER), {'minimums': limits})
+    assert (done.scores['runs'][0]['params_file'], bool(done.problems)) == (file, failed)
+    assert (done.scores['verdict']['likeliest'] is None) == failed
+
+
+def test_a_loser_that_misses_a_limit_fails_nothing(evaluated, tmp_path):
+    parts = [(0.1, 0.1), (0.9, 0.9), (0.1, 0.1), (0.9, 0.1)] * 5
+    done = evaluated(*events(tmp_path, parts), {'minimums': ['recall=0.9']}, **BOTH)
+    assert (done.scores['verdict']['ship'], done.problems) == ('red', [])
+    assert 'evaluation failed' not in done.report.read_text()
+
+
+def test_two_runs_that_lose_to_a_constant_answer_are_both_out(evaluated, tmp_path):
+    done = evaluated(*events(tmp_path, [(0.9, 0.8), (0.1, 0.2)] * 8), **BOTH)
+    assert done.scores['verdict']['text'] == 'Ship neither.'
+
+
+def test_a_run_that_lacks_a_labelled_check_cannot_win(evaluated, tmp_path):
+    bag, labels = events(tmp_path, [(0.1, 0.1), (0.9, 0.9), (0.1, 0.1), (0.9, 0.1)] * 8)
+    both = {'model_path': 'green', 'check_names': ['c', 'd'], 'checks__d__question': 'Blue?'}
+    labels += labels.removeprefix(HEADER).replace(',c,', ',d,')
+    verdict = evaluated(bag, labels, lacking={'model_path': 'red'}, whole=both).scores['verdict']
+    assert verdict['ship'] == 'whole' and 'no answers to score for d' in verdict['details'][-1]
+
+
+def test_runs_of_one_name_are_told_apart_by_their_folders():
+    runs = [('params', Path(f'/x/{name}/out/params.yaml')) for name in ('v1', 'v2', 'v2')]
+    assert run_names([*runs, ('default', None)]) == [
+        *('v1-out-params', 'v2-out-params', 'v2-out-params-3', 'default')
+    ]
+
+
+@settings(max_examples=12, deadline=None, suppress_health_check=list(HealthCheck))
+@given(st.lists(st.sampled_from([0.1, 0.4, 0.6, 0.7, 0.9]), min_size=8, max_size=14))
+def test_the_file_that_is_shipped_has_the_figures_that_were_shown(evaluated, tmp_path, reds):
+    shutil.rmtree(tmp_path / 'bag', ignore_errors=True)
+    parts = [(red - 0.05 + 0.1 * (index % 2),) for index, red in enumerate(reds)]
+    bag, labels = events(tmp_path, parts)
+    first = evaluated(bag, labels)
+    (run,), page = first.scores['runs'], first.report.read_text()
+    shipped = Vlm(params_file=tmp_path / 'out' / run['params_file'])
+    again = shipped.evaluate(bag, labels=tmp_path / 'labels.csv', output=tmp_path / 'again')
+    shown, real = run['shipped']['c'], figures(again)
+    # This depends on the machine's speed.
+    del shown['live'], real['live']
+    assert shown == real
+    assert f'F1 {real["f1"]:.2f}' in page and f'<b>{run["params_file"]}</b>' in page

@@ -15,6 +15,7 @@ from vlm_genai_ros.evaluation import runs
 from vlm_genai_ros.evaluation.comparing import compare
 from vlm_genai_ros.evaluation.report.render import render_report
 from vlm_genai_ros.evaluation.scores import Scores, Verdict
+from vlm_genai_ros.evaluation.verdict import Offer
 from vlm_genai_ros.labels.label_set import LabelSet
 from vlm_genai_ros.labels.reading import Label, parse_labels
 from vlm_genai_ros.recordings.recording import Recording
@@ -51,7 +52,9 @@ def run_of(monkeypatch, tmp_path):
 
 
 def page_of(run):
-    return render_report([run], Scores(1, Verdict(''), [run.scores], []), [], [])
+    return render_report(
+        [Offer(run, 'a.yaml', [])], Scores(1, Verdict(''), [run.scores], []), [], []
+    )
 
 
 def test_the_scout_decides_unless_it_doubts_and_the_model_answers(run_of):
@@ -64,7 +67,7 @@ def test_the_scout_decides_unless_it_doubts_and_the_model_answers(run_of):
     assert figures['decided_by'] == {'scout': 5, 'model': 2, 'nobody': 2}
     assert (figures['audits'], figures['audit_agreement']) == (3, 2 / 3)
     assert (figures['best_threshold'], run.tuned_settings(), run.faults()) == (None, None, [])
-    assert 'Who answered' in page_of(run)
+    assert 'the scout decided' in page_of(run)
 
 
 def test_a_failing_scout_fails_the_run(run_of):

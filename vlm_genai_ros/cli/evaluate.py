@@ -52,14 +52,16 @@ def run(options: argparse.Namespace) -> int:
     )
     for scores in done.scores['runs']:
         _print_scores(scores, done.new_inferences[scores['name']])
-    print(done.scores['verdict']['text'], done.report, sep='\n')
+    verdict = done.scores['verdict']
+    print(verdict['text'], *(f'  {text}' for text in verdict['details']), done.report, sep='\n')
     for text in (*done.warnings, *done.problems):
         print(text, file=sys.stderr)
     return 1 if done.problems else 0
 
 
 def _print_scores(scores: dict[str, Any], inferences: int) -> None:
-    print(f'{scores["name"]}: {scores["chunks"]} chunks, {inferences} new inferences')
-    for check, figures in scores['checks'].items():
+    counts = f'{scores["chunks"]} chunks, {inferences} new inferences'
+    print(f'{scores["name"]}: {counts}. With {scores["params_file"]}:')
+    for check, figures in scores['shipped'].items():
         shown = (f'{k} {"null" if figures[k] is None else round(figures[k], 3)}' for k in _SHOWN)
         print(f'  {check}: {", ".join(shown)}')

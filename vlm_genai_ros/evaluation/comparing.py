@@ -17,26 +17,22 @@ from vlm_genai_ros.evaluation.scores import Comparison, Lead
 Results = Mapping[str, Mapping[str, Scored]]
 
 
-def compare(results: Results) -> list[Comparison]:
+def compare(as_run: Results, shipped: Results | None = None) -> list[Comparison]:
     """Return a comparison for each pair of runs, and each check that both have."""
-    pairs = [
-        _Pair(check, [first, second], results[first][check], results[second][check])
-        for first, second in itertools.combinations(results, 2)
-        for check in results[first]
-        if check in results[second]
-    ]
-    signs = (_signs([pair.as_run for pair in pairs]), _signs([pair.tuned for pair in pairs]))
+    given = _pairs(as_run)
+    tuned = _pairs(shipped) if shipped and shipped != as_run else given
+    signs = (_signs([pair.found for pair in pairs]) for pairs in (given, tuned))
     return [
         Comparison(
-            **vars(_lead(pair.runs, pair.as_run, as_run)),
+            **vars(_lead(pair.runs, pair.found, sign)),
             check=pair.check,
             runs=pair.runs,
             figure=pair.figure,
             stretches=pair.stretches,
             disagreements=pair.disagreements,
-            at_best_thresholds=_lead(pair.runs, pair.tuned, tuned),
+            at_best_thresholds=_lead(pair.runs, other.found, other_sign),
         )
-        for pair, as_run, tuned in zip(pairs, *signs, strict=True)
+        for pair, other, sign, other_sign in zip(given, tuned, *signs, strict=True)
     ]
 
 
@@ -53,26 +49,32 @@ def disagreements(
 
 
 class _Pair:
-    """Two runs on the stretches that they share, as they were run and at their best thresholds."""
+    """Two runs on the stretches that they share."""
 
     def __init__(self, check: str, runs: list[str], first: Scored, second: Scored) -> None:
         self.check, self.runs = check, runs
         stretches = Stretches(first.tracks, second.tracks)
         one, other = _common(first, second, stretches), _common(second, first, stretches)
         # F1 says nothing where no label is a yes.
-        self.figure = 'f1' if one[0].shares()['recall'].whole.any() else 'accuracy'
-        self.stretches = len(np.intersect1d(one[0].stretch, other[0].stretch))
+        self.figure = 'f1' if one.shares()['recall'].whole.any() else 'accuracy'
+        self.stretches = len(np.intersect1d(one.stretch, other.stretch))
         self.disagreements = len(disagreements({'first': first.tracks, 'second': second.tracks}))
-        self.as_run = self.tuned = None
-        if set(one[0].words) == set(other[0].words):
-            shares = (_share(sample, None, self.figure) for sample, _ in (one, other))
-            self.as_run = self.tuned = difference(*shares)
-            if first.is_retuned or second.is_retuned:
-                self.tuned = difference(*(_share(*each, self.figure) for each in (one, other)))
+        self.found = None
+        if set(one.words) == set(other.words):
+            self.found = difference(_share(one, self.figure), _share(other, self.figure))
 
 
-def _common(own: Scored, other: Scored, stretches: Stretches) -> tuple[Sample, np.ndarray]:
-    """Return a run's chunks, less those that the other may not score, and their best answers."""
+def _pairs(results: Results) -> list[_Pair]:
+    return [
+        _Pair(check, [first, second], results[first][check], results[second][check])
+        for first, second in itertools.combinations(results, 2)
+        for check in results[first]
+        if check in results[second]
+    ]
+
+
+def _common(own: Scored, other: Scored, stretches: Stretches) -> Sample:
+    """Return a run's chunks, less those that the other may not score."""
     others = {track.key: track for track in other.tracks}
     tracks = [
         replace(
@@ -83,13 +85,11 @@ def _common(own: Scored, other: Scored, stretches: Stretches) -> tuple[Sample, n
         for track in own.tracks
         if track.key in others
     ]
-    sample = Sample(tracks, stretches)
-    best = dict(zip(own.sample.observations, own.best, strict=True))
-    return sample, np.array([best[o] for o in sample.observations], int)
+    return Sample(tracks, stretches)
 
 
-def _share(sample: Sample, answer: np.ndarray | None, figure: str) -> Share:
-    share = sample.shares(answer)[figure]
+def _share(sample: Sample, figure: str) -> Share:
+    share = sample.shares()[figure]
     # Runs may list their choices in any order, and sample at different rates.
     order = np.argsort(sample.choices) if figure == 'f1' and sample.choices else [0]
     return Share(*(each[:, order] / max(len(sample), 1) for each in (share.part, share.whole)))
@@ -109,4 +109,8 @@ def _signs(differences: Sequence[Difference | None]) -> list[int]:
 def _lead(runs: Sequence[str], found: Difference | None, sign: int) -> Lead:
     if not found:
         return Lead(None, None, None, None)
-    return Lead(found.value, found.interval, found.p_value, runs[sign < 0] if sign else None)
+    interval = found.interval
+    if interval and not sign:
+        # The test has not ruled out a tie, so the interval must not either.
+        interval = [min(interval[0], 0.0), max(interval[1], 0.0)]
+    return Lead(found.value, interval, found.p_value, runs[sign < 0] if sign else None)

@@ -1,7 +1,8 @@
 """Scores sets of settings against labels, and writes the results into a folder."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -11,11 +12,11 @@ from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.progress import Progress, silently
 from vlm_genai_ros.evaluation import files
 from vlm_genai_ros.evaluation.comparing import compare
-from vlm_genai_ros.evaluation.limits import read_limit
+from vlm_genai_ros.evaluation.limits import Limit, read_limit
 from vlm_genai_ros.evaluation.report.render import render_report
 from vlm_genai_ros.evaluation.runs import Run
 from vlm_genai_ros.evaluation.scores import SCHEMA, Scores
-from vlm_genai_ros.evaluation.verdict import decide
+from vlm_genai_ros.evaluation.verdict import Offer, decide
 from vlm_genai_ros.labels.label_set import LabelSet
 from vlm_genai_ros.recordings.recording import inputs_of
 from vlm_genai_ros.replay.answer_cache import Cached
@@ -57,12 +58,11 @@ def evaluate(
 
     A limit is `[CHECK:]FIGURE=VALUE`. `inputs` are further files that must not be replaced.
     """
-    runs: list[Run] = []
-    for stem, settings in candidates:
-        name = stem
-        while name in (run.name for run in runs):
-            name = f'{stem}-{len(runs) + 1}' if name == stem else f'{name}b'
-        runs.append(Run(name, LabelSet.open(labels, sources, settings, topic), settings))
+
+    def new_run(name: str, settings: Settings) -> Run:
+        return Run(name, LabelSet.open(labels, sources, settings, topic), settings)
+
+    runs = [new_run(name, settings) for name, settings in candidates]
     models = [OfflineBackend(run.settings) for run in runs]
     checks = [check for run in runs for check in run.settings.check_names]
     limits = [read_limit(text, True, checks) for text in minimums]
@@ -72,21 +72,28 @@ def evaluate(
     cache = typed_path(cache) if cache else folder.path / files.CACHE
     if is_input(cache):
         raise InputError(f'The cache would overwrite the input {cache}. Give another --cache.')
-    inferences, notices = {}, []
+    inferences, notices, offers = {}, [], []
     with folder.replacing(last=(files.REPORT, files.SCORES)) as draft:
         for run, model in zip(runs, models, strict=True):
             with closing(Cached(model, cache, run.settings)) as backend:
                 _carry_out(run, model, backend, draft, progress)
+                offers.append(_offer(run, new_run, backend, limits, progress))
             inferences[run.name] = backend.misses
             notices += backend.warnings
-        comparisons = compare({run.name: run.checks for run in runs})
-        misses = {r.name: [t for limit in limits for t in limit.misses(r.scores)] for r in runs}
-        verdict = decide(runs, comparisons, [name for name in misses if misses[name]])
+        as_run, offered = (
+            {r.name: r.checks for r in each} for each in (runs, [o.run for o in offers])
+        )
+        comparisons = compare(as_run, offered)
+        verdict = decide(offers, comparisons)
         scores = Scores(SCHEMA, verdict, [run.scores for run in runs], comparisons)
-        problems = _once(*(run.faults() for run in runs), *misses.values())
+        # Only the file that the verdict names has to meet the limits.
+        misses = [offer.misses for offer in offers if not verdict.likeliest]
+        problems = _once(
+            *(run.faults() for run in runs), *(o.run.faults() for o in offers), *misses
+        )
         warnings = _once(*(run.scores.warnings for run in runs), notices)
         (draft / files.SCORES).write_text(json.dumps(asdict(scores), indent=2) + '\n')
-        page = render_report(runs, scores, problems, warnings)
+        page = render_report(offers, scores, problems, warnings)
         (draft / files.REPORT).write_text(page, encoding='utf-8', errors='replace')
     unsaid = [text for text in warnings if not any(text in run.logged for run in runs)]
     return Evaluation(asdict(scores), folder.path / files.REPORT, inferences, unsaid, problems)
@@ -114,6 +121,34 @@ def _carry_out(
         raise InputError(model.load_error)
     if tuned := run.tuned_settings():
         write_params(draft / f'{run.name}{files.TUNED}', tuned, prefix=f'{run.name}.')
+
+
+def _offer(
+    run: Run,
+    new_run: Callable[[str, Settings], Run],
+    backend: Cached,
+    limits: Sequence[Limit],
+    progress: Progress,
+) -> Offer:
+    """Choose a run's file: the tuned one, unless only the one as given meets the limits.
+
+    The tuned file is replayed too, from the caches, since a threshold changes states and events.
+    """
+
+    def offer_of(own: Run, ending: str) -> Offer:
+        misses = [text for limit in limits for text in limit.misses(own.scores)]
+        return Offer(own, run.name + ending, misses)
+
+    offer, settings = offer_of(run, files.PARAMS), run.tuned_settings()
+    if settings and not run.faults() and any(each.is_retuned for each in run.checks.values()):
+        again = new_run(run.name, settings)
+        frames = sum(recording.expected_frames or 0 for recording in again.recordings)
+        with progress(f'{run.name}, tuned', frames) as on_frame, open_scout(settings) as scout:
+            deque(again.play(backend, scout, on_frame), maxlen=0)
+        if not (tuned := offer_of(again, files.TUNED)).misses or offer.misses:
+            offer = tuned
+    run.scores.params_file, run.scores.shipped = offer.file, offer.run.scores.checks
+    return offer
 
 
 def _once(*groups: Iterable[str]) -> list[str]:

@@ -103,6 +103,9 @@ class RunScores:
     live_dropped_chunks: int = 0
     checks: dict[str, CheckScores] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    # The file that it would ship, and that file's figures. `checks` are of the file as given.
+    params_file: str = ''
+    shipped: dict[str, CheckScores] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -117,7 +120,7 @@ class Lead:
 
 @dataclass(frozen=True)
 class Comparison(Lead):
-    """Two runs on one check, as they were run and at their best thresholds."""
+    """Two runs on one check, as they were run and as they would be shipped."""
 
     check: str
     runs: list[str]
@@ -135,6 +138,8 @@ class Verdict:
     details: list[str] = field(default_factory=list)
     ship: str | None = None
     params_file: str | None = None
+    # The run that leads, whether or not the data shows that.
+    likeliest: str | None = None
 
 
 @dataclass(frozen=True)

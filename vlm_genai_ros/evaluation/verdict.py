@@ -1,163 +1,163 @@
-"""Answers "which one do I ship?" in a sentence, or says that the data cannot tell."""
+"""Answers "what do I ship?" by three rules.
 
+1. A run is out if it lacks a labelled check, misses a limit, or loses to a constant answer.
+2. Of the others, the one with the highest mean F1 is the likeliest.
+3. That one is shipped once the data shows that it beats a constant answer, and that it beats each
+   of the others on some check and loses on none.
+"""
+
+import math
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from statistics import fmean
 
-from vlm_genai_ros.evaluation.files import PARAMS, TUNED
-from vlm_genai_ros.evaluation.metrics.scoring import Scored
 from vlm_genai_ros.evaluation.runs import Run
-from vlm_genai_ros.evaluation.scores import Comparison, Verdict
+from vlm_genai_ros.evaluation.scores import CheckScores, Comparison, Verdict
 
+# With fewer stretches on which two runs differ, no test can show a lead.
+_FEWEST_STRETCHES = 6
 _MANY_UNKNOWN = 0.1
-_Comparisons = Sequence[Comparison]
 
 
-def decide(runs: Sequence[Run], comparisons: _Comparisons, missing: Collection[str]) -> Verdict:
-    """Judge each run at its best thresholds, since a threshold alone can flip the winner.
+@dataclass(frozen=True)
+class Offer:
+    """The file that a run would ship, as that file ran, and the limits that it misses."""
 
-    `missing` names the runs that miss a limit.
-    """
-    if any(run.scores.losses or run.scores.refused_frames for run in runs):
+    run: Run
+    file: str
+    misses: Sequence[str]
+
+    @property
+    def name(self) -> str:
+        """The run's name."""
+        return self.run.name
+
+    @property
+    def scored(self) -> dict[str, CheckScores]:
+        """The figures of each check that has labelled frames."""
+        return {name: each for name, each in self.run.scores.checks.items() if each.chunks}
+
+    @property
+    def merit(self) -> float:
+        """The mean F1. Where no label is a yes, accuracy stands for it."""
+        return fmean((f.accuracy if f.recall is None else f.f1) or 0 for f in self.scored.values())
+
+
+def decide(offers: Sequence[Offer], comparisons: Sequence[Comparison]) -> Verdict:
+    """Apply the three rules."""
+    if any(o.run.scores.losses or o.run.scores.refused_frames for o in offers):
         return Verdict('Do not choose on these figures: a part of the recordings was not read.')
-    if failing := [run.name for run in runs if run.faults()]:
-        return Verdict(
-            f'Do not choose on these figures: answers failed in {_listed(failing)}.',
-            ['A rerun asks only for what is missing.'],
-        )
-    if not any(len(scored.sample) for run in runs for scored in run.checks.values()):
+    if failing := [offer.name for offer in offers if offer.run.faults()]:
+        text = f'Do not choose on these figures: answers failed in {_listed(failing)}.'
+        return Verdict(text, ['A rerun asks only for what is missing.'])
+    if not (checks := dict.fromkeys(check for offer in offers for check in offer.scored)):
         return Verdict('The data cannot tell what to ship: no labelled frame was scored.')
-    # The checks on which one run is shown to be better than another.
-    wins: dict[tuple[str, str], list[str]] = {(a.name, b.name): [] for a in runs for b in runs}
-    for each in comparisons:
-        if winner := each.at_best_thresholds.winner:
-            wins[winner, next(n for n in each.runs if n != winner)].append(each.check)
-    left = [
-        run
-        for run in runs
-        if not any(wins[o.name, run.name] and not wins[run.name, o.name] for o in runs)
-    ] or list(runs)
-    details = [_flip(each) for each in comparisons if _is_flipped(each)]
-    if len(left) == 1:
-        leads = [
-            f'{other.name} on {_listed(wins[left[0].name, other.name])}'
-            for other in runs
-            if wins[left[0].name, other.name]
-        ]
-        return _for_one(left[0], leads, details, left[0].name in missing)
-    names = [run.name for run in left]
-    if beaten := [run.name for run in runs if run not in left]:
-        details.insert(0, f'Shown to be worse, and so out: {_listed(beaten)}.')
-    splits = [
-        f'{a} beats {b} on {_listed(wins[a, b])}' for a in names for b in names if wins[a, b]
+    flaws = {offer.name: _flaw(offer, checks) for offer in offers}
+    out = [f'{name} is out: it {flaw}.' for name, flaw in flaws.items() if flaw]
+    if not (left := [offer for offer in offers if not flaws[offer.name]]):
+        if len(offers) == 1:
+            return Verdict(f'Do not ship {offers[0].name} yet: it {flaws[offers[0].name]}.')
+        return Verdict('Ship neither.' if len(offers) == 2 else 'Ship none of them.', out)
+    best = max(left, key=lambda offer: round(offer.merit, 6))
+    others = [offer for offer in left if offer is not best]
+    doubts = [*filter(None, (_doubt(best, other, comparisons) for other in others))]
+    doubts += _unproven(best)
+    details = [*(_standing(name, each) for name, each in best.run.scores.checks.items()), *out]
+    if not doubts:
+        beaten = _listed(o.name for o in others) if others else 'any constant answer'
+        text = f'Ship {best.name} ({best.file}): it is better than {beaten}.'
+        return Verdict(text, details, best.name, best.file, best.name)
+    ties = [offer.name for offer in others if math.isclose(offer.merit, best.merit, abs_tol=1e-6)]
+    text = (
+        f'{best.name} ({best.file}) is the likelier choice, but the data is too thin to be sure.'
+    )
+    if ties:
+        text = f'The data cannot tell {_listed([best.name, *ties])} apart.'
+    elif not others:
+        text = f'{best.name} ({best.file}) looks right, but the data is too thin to be sure.'
+    return Verdict(text, [*doubts, *details], likeliest=best.name)
+
+
+def _flaw(offer: Offer, checks: Collection[str]) -> str:
+    if lacking := [check for check in checks if check not in offer.scored]:
+        return f'has no answers to score for {_listed(lacking)}'
+    for name, figures in offer.scored.items():
+        if figures.baseline and figures.baseline.beaten is False:
+            return f'is no better than always answering {figures.baseline.answer} on {name}'
+    return f'misses a limit, as {offer.misses[0].partition(": ")[2][:-1]}' if offer.misses else ''
+
+
+def _doubt(best: Offer, other: Offer, comparisons: Sequence[Comparison]) -> str:
+    """Say why it is not shown to beat the other run, and what to do about that."""
+    own = [each for each in comparisons if set(each.runs) == {best.name, other.name}]
+    winners = {each.check: each.at_best_thresholds.winner for each in own}
+    if lost := [check for check, winner in winners.items() if winner == other.name]:
+        return f'{other.name} is better on {_listed(lost)}. Take its settings for that, and rerun.'
+    if best.name in winners.values():
+        return ''
+    leads = [
+        ((each.at_best_thresholds.difference or 0) * (1 if each.runs[0] == best.name else -1), n)
+        for n, each in enumerate(own)
     ]
-    if splits:
-        return Verdict(f'No run is best on every check: {"; ".join(splits)}.', details)
-    among = [each for each in comparisons if set(each.runs) <= set(names)]
-    return Verdict(
-        f'The data cannot tell {_listed(names)} apart.',
-        [*_closest(among), *details, *_speed(left), *_tuning(left)],
+    lead, number = max(leads, default=(0, 0))
+    if lead < 0.005:
+        return f'It scores the same as {other.name}. Label harder frames, or choose by cost.'
+    each = own[number]
+    low, high = each.at_best_thresholds.interval or (-1, 1)
+    return (
+        f'It leads {other.name} on {each.check} by {lead:.2f} in '
+        f'{"F1" if each.figure == "f1" else "accuracy"}, which may be chance. '
+        + _more(each.stretches, lead, (high - low) / 2, 'where the two disagree')
     )
 
 
-def signed(difference: float) -> str:
-    """Write a difference with its sign. Zero has none."""
-    return f'{difference:+.2f}' if round(difference, 2) else '0.00'
+def _unproven(best: Offer) -> list[str]:
+    texts = []
+    for name, figures in best.scored.items():
+        labelled = [word for word, said in figures.confusion.items() if any(said.values())]
+        if len(labelled) == 1:
+            texts.append(f'Every label of {name} is {labelled[0]}. Label the other answer too.')
+        elif figures.baseline and not figures.baseline.beaten:
+            value, (low, _) = (
+                figures.balanced_accuracy or 0,
+                figures.intervals['balanced_accuracy'] or (0, 1),
+            )
+            more = _more(
+                figures.stretches, value - 1 / len(labelled), value - low, 'of each answer'
+            )
+            answer = figures.baseline.answer
+            texts.append(
+                f'On {name}, its lead over always answering {answer} may be chance. {more}'
+            )
+    return texts
 
 
-def _for_one(run: Run, leads: Sequence[str], details: Sequence[str], misses: bool) -> Verdict:
-    checks = {name: scored for name, scored in run.checks.items() if len(scored.sample)}
-    baselines = {name: scored.figures.baseline for name, scored in checks.items()}
-    lead = f'beats {"; and ".join(leads)}' if leads else ''
-    details = [*(_standing(name, scored) for name, scored in run.checks.items()), *details]
-
-    def constant(beaten: bool | None) -> str:
-        """Name the constant answers that were beaten, or won, or neither, with their checks."""
-        found: dict[str, list[str]] = {}
-        for name, baseline in baselines.items():
-            if baseline and baseline.beaten is beaten:
-                found.setdefault(baseline.answer, []).append(name)
-        return ', or '.join(f'always answering {a} on {_listed(c)}' for a, c in found.items())
-
-    if (worse := constant(False)) or misses:
-        flaw = f'is no better than {worse}' if worse else 'misses a limit as it was run'
-        text = f'Do not ship {run.name} yet: it {f"{lead}, but " * bool(lead)}{flaw}.'
-        return Verdict(text, details)
-    if unproven := constant(None):
-        if not lead:
-            text = f'The data cannot tell whether {run.name} is better than {unproven}.'
-            return Verdict(text, [*details, 'Label more events, on more recordings.'])
-        details.append(f'The data does not show that it is better than {unproven}.')
-    is_tuned = any(scored.is_retuned for scored in checks.values())
-    file = run.name + (TUNED if is_tuned else PARAMS)
-    reason = lead or 'is better than any constant answer'
-    text = f'Ship {run.name}{", with its best thresholds" * is_tuned} ({file}): it {reason}.'
-    return Verdict(text, details, run.name, file)
+def _more(stretches: int, lead: float, margin: float, which: str) -> str:
+    """An interval shrinks with the root of the number of stretches."""
+    needed = max(stretches * max((margin / lead) ** 2, 1.5), _FEWEST_STRETCHES + 2)
+    more = f'about {math.ceil(needed - stretches)}' if needed < 1000 else 'over a thousand'
+    return (
+        f'The labels hold {stretches} separate stretch{"es" * (stretches != 1)} of footage. '
+        f'Label {more} more, at least 5 s apart and with some {which}.'
+    )
 
 
-def _standing(name: str, scored: Scored) -> str:
-    figures = scored.figures
+def _standing(name: str, figures: CheckScores) -> str:
     if not figures.chunks:
         return f'{name}: no labelled frame was scored, so nothing is known about it.'
-    own = (scored.is_retuned and figures.held_out) or figures
-    key, title = ('f1', 'F1') if own.recall is not None else ('accuracy', 'accuracy')
-    low, high = own.intervals[key] or (0, 1)
-    text = f'{name}: {title} {getattr(own, key):.2f} ({low:.2f} to {high:.2f})'
-    if scored.is_retuned:
-        text += f' at threshold {figures.best_threshold:g}, up from {figures.f1:.2f}'
+    text = f'{name}: {figures.accuracy:.0%} of the labelled frames are right'
+    if figures.events:
+        found = figures.events - len(figures.missed_events)
+        false = '' if figures.false_alarms is None else f'{figures.false_alarms} false and '
+        text = (
+            f'{name}: it finds {found} of {figures.events} labelled events, with '
+            f'{false}{figures.repeated_alerts} repeated alerts'
+        )
     if (figures.unknown_rate or 0) > _MANY_UNKNOWN:
         text += f', and {figures.unknown_rate:.0%} of its answers are unknown'
-    if figures.live.missed_events:
-        missed = len(figures.live.missed_events)
-        text += f'. Live and as run, it would miss {missed} of {figures.events} events'
+    if len(figures.live.missed_events) > len(figures.missed_events):
+        text += f'. At the speed of this machine, it would miss {len(figures.live.missed_events)}'
     return f'{text}.'
-
-
-def _closest(comparisons: _Comparisons) -> list[str]:
-    """Describe the lead that comes nearest to counting."""
-    known = [each for each in comparisons if each.at_best_thresholds.p_value is not None]
-    if not known:
-        return ['They have no scored check in common.']
-    each = min(known, key=lambda each: each.at_best_thresholds.p_value or 0)
-    found = each.at_best_thresholds
-    if not found.difference or not found.interval:
-        return ['They score the same. Label frames that are harder, or choose by cost.']
-    sign = 1 if found.difference > 0 else -1
-    low, high = sorted(sign * end for end in found.interval)
-    among = f', the smallest of {len(comparisons)}' * (len(comparisons) > 1)
-    return [
-        f'{each.runs[sign < 0]} leads on {each.check} by {abs(found.difference):.2f} in '
-        f'{"F1" if each.figure == "f1" else "accuracy"} ({signed(low)} to {signed(high)}), '
-        f'which on {each.stretches} stretches may be chance '
-        f'(p = {found.p_value:.2g}{among}). Label more events, on more recordings.'
-    ]
-
-
-def _is_flipped(each: Comparison) -> bool:
-    return each.winner not in (None, each.at_best_thresholds.winner)
-
-
-def _flip(each: Comparison) -> str:
-    return (
-        f'As they were run, {each.winner} wins on {each.check}, but not once '
-        f'{_listed(each.runs)} each have their best threshold.'
-    )
-
-
-def _tuning(runs: Sequence[Run]) -> list[str]:
-    helped = {run.name: [n for n, s in run.checks.items() if s.is_retuned] for run in runs}
-    return [
-        f'If you take {name}, take {name}{TUNED}: another threshold helps on {_listed(checks)}.'
-        for name, checks in helped.items()
-        if checks
-    ]
-
-
-def _speed(runs: Sequence[Run]) -> list[str]:
-    if not all(run.scores.chunks and not run.scores.scout_frames for run in runs):
-        return []
-    first, second = sorted(runs, key=lambda run: run.scores.seconds_per_chunk or 0)[:2]
-    quick, slow = (run.scores.seconds_per_chunk or 0 for run in (first, second))
-    text = f'{first.name} is quicker: {quick:.2f} s a chunk, against {slow:.2f} s.'
-    return [text] if slow > max(1.5 * quick, quick + 0.05) else []
 
 
 def _listed(names: Iterable[str]) -> str:

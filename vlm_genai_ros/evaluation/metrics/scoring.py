@@ -25,8 +25,6 @@ class Scored:
         if threshold is not None and not self.sample.choices:
             self.tuning = tune(self.sample, threshold)
         self.is_retuned = bool(self.tuning and self.tuning.helps)
-        # The answers that stand for the run at its best threshold.
-        self.best = self.tuning.held_out if self.tuning and self.is_retuned else self.sample.answer
         self.figures = self._figures()
 
     def _figures(self) -> CheckScores:
@@ -77,19 +75,22 @@ class Scored:
         )
 
     def _baseline(self) -> Baseline | None:
-        """Compare the run, at its best threshold, with a constant answer.
+        """Compare the run with a constant answer.
 
         Where events are rare, always saying no is very accurate and of no use. So this goes by
         balanced accuracy, in which each answer counts alike, and any constant one scores chance.
         """
         sample, commonest = self.sample, self.sample.commonest()
-        share = sample.shares(self.best)['balanced_accuracy']
+        shares = sample.shares()
+        share = shares['balanced_accuracy']
         if share.value is None or (interval := share.interval()) is None:
             return None
         chance, beaten = 1 / len(set(sample.truth)), None
-        if chance < 1 and (interval[0] > chance or share.value <= chance):
+        constant = float((sample.truth == commonest).mean())
+        is_clear = interval[0] > chance or (shares['accuracy'].interval() or [0])[0] > constant
+        if chance < 1 and (is_clear or share.value <= chance):
             beaten = share.value > chance
-        return Baseline(sample.words[commonest], float((sample.truth == commonest).mean()), beaten)
+        return Baseline(sample.words[commonest], constant, beaten)
 
 
 def _share(part: float, whole: float) -> float | None:

@@ -37,10 +37,10 @@ def calibration(sample: Sample) -> list[tuple[float, float, int]]:
     ]
 
 
-def bars(observations: Sequence[Observation], kind: str, duration: float) -> list[Bar]:
-    """Return each row of equal values, from when it was known until the next one was."""
+def bars(observations: Sequence[Observation], duration: float) -> list[Bar]:
+    """Return each row of equal states, from when it was known until the next one was."""
     ordered = sorted(observations, key=lambda o: o.known_at)
-    rows = groupby(ordered, lambda observation: getattr(observation, kind))
+    rows = groupby(ordered, lambda observation: observation.state)
     starts = [(next(group).known_at, word) for word, group in rows]
     ends = [*(start for start, _ in starts[1:]), duration]
     return [(a, max(a, b), word) for (a, word), b in zip(starts, ends, strict=False)]

@@ -1,108 +1,94 @@
 """Renders `report.html`: one file, with no script and nothing to fetch."""
 
-import base64
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-import jinja2
-
 from vlm_genai_ros.core.errors import FrameError
-from vlm_genai_ros.core.record import UNKNOWN
+from vlm_genai_ros.core.record import NO, UNKNOWN, YES
 from vlm_genai_ros.evaluation.comparing import disagreements
-from vlm_genai_ros.evaluation.files import TUNED
 from vlm_genai_ros.evaluation.metrics.tracks import Observation
 from vlm_genai_ros.evaluation.report import charts
-from vlm_genai_ros.evaluation.runs import Run
-from vlm_genai_ros.evaluation.scores import Comparison, Scores
-from vlm_genai_ros.evaluation.verdict import signed
+from vlm_genai_ros.evaluation.runs import Run, threshold_name
+from vlm_genai_ros.evaluation.scores import Scores
+from vlm_genai_ros.evaluation.verdict import Offer
+from vlm_genai_ros.imaging.draw import draw_box
 from vlm_genai_ros.imaging.pictures import LazyPicture, to_jpeg
 from vlm_genai_ros.labels.split import SCORING_MARGIN
+from vlm_genai_ros.outputs.pages import colours_of, render_page
 from vlm_genai_ros.recordings.index import spread
 from vlm_genai_ros.recordings.recording import read_frames
 
 # Pictures of mistakes for each run; of disagreements, and timelines, for each check.
-_MOST_MISTAKES, _MOST_DISAGREEMENTS, _MOST_TIMELINES = 100, 12, 30
+_MOST_MISTAKES, _MOST_DISAGREEMENTS, _MOST_TIMELINES = 100, 24, 30
 _THUMBNAILS_EACH, _THUMBNAIL_SIDE, _THUMBNAIL_QUALITY = 8, 320, 75
 
 
 def render_report(
-    runs: Sequence[Run], scores: Scores, problems: Sequence[str], warnings: Sequence[str]
+    offers: Sequence[Offer], scores: Scores, problems: Sequence[str], warnings: Sequence[str]
 ) -> str:
-    """Return the page. Every value is escaped, so model text and file names stay text."""
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, '.'),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters['base64'] = lambda data: base64.b64encode(data).decode()
-    environment.filters['percent'] = lambda x: 'n/a' if x is None else f'{100 * x:.1f}%'
-    environment.filters['figure'] = lambda x, unit='': 'n/a' if x is None else f'{x:.2f}{unit}'
-    environment.filters['signed'] = signed
-    environment.filters['duration'] = _duration
+    """Return the page. All of it is about the files that the runs would ship, the best first."""
+    offers = sorted(offers, key=lambda offer: offer.name != scores.verdict.likeliest)
     shown: list[Observation] = []
-    checks = dict.fromkeys(check for run in runs for check in run.checks)
-    sections = [_section(check, runs, scores.comparisons, shown) for check in checks]
-    return environment.get_template('report.html.jinja').render(
+    checks = dict.fromkeys(check for offer in offers for check in offer.run.checks)
+    sections = [_section(check, offers, scores, shown) for check in checks]
+    return render_page(
+        __package__,
+        'report.html.jinja',
         verdict=scores.verdict,
-        runs=scores.runs,
+        runs=[offer.run.scores for offer in offers],
         sections=sections,
         problems=problems,
         warnings=warnings,
         thumbnails=_thumbnails(shown),
-        tuned=TUNED,
         neighbour_seconds=SCORING_MARGIN,
     )
 
 
 def _section(
-    check: str, runs: Sequence[Run], comparisons: Sequence[Comparison], shown: list[Observation]
+    check: str, offers: Sequence[Offer], scores: Scores, shown: list[Observation]
 ) -> dict[str, Any]:
-    having = [run for run in runs if check in run.checks]
-    differing = disagreements({run.name: run.checks[check].tracks for run in having})
+    having = [offer for offer in offers if check in offer.run.checks]
+    runs = [offer.run for offer in having]
+    differing = disagreements({run.name: run.checks[check].tracks for run in runs})
     labelled = [row for row in differing if any(o.truth for _, o in row.values())]
-    rows = spread(labelled or differing, _MOST_DISAGREEMENTS)
-    shown += [next(iter(row.values()))[1] for row in rows]
-    words = [word for run in having for word in run.settings.checks[check].choices]
-    # The style of each answer.
-    styles = {word: f'c{index % 8}' for index, word in enumerate(dict.fromkeys(words))}
-    timelines = _timelines(check, having)
+    pictured = spread(labelled or differing, _MOST_DISAGREEMENTS)
+    shown += [next(iter(row.values()))[1] for row in pictured]
+    words = [word for run in runs for word in run.settings.checks[check].choices or (YES, NO)]
+    timelines = _timelines(check, runs)
     return {
         'check': check,
-        'entries': [_entry(check, run, runs.index(run), shown) for run in having],
-        'comparisons': [each for each in comparisons if each.check == check],
-        'disagreements': rows,
-        'disagreement_count': len(differing),
+        'entries': [_entry(check, offer, offers.index(offer), shown) for offer in having],
+        'comparisons': [each for each in scores.comparisons if each.check == check],
+        'disagreements': differing,
+        'pictured': pictured,
         'timelines': timelines[:_MOST_TIMELINES],
         'more_timelines': len(timelines[_MOST_TIMELINES:]),
-        'styles': (styles or {'yes': 'yes', 'no': 'no'}) | {UNKNOWN: UNKNOWN},
+        'colours': colours_of(words) | {UNKNOWN: 'var(--line)'},
     }
 
 
-def _entry(check: str, run: Run, number: int, shown: list[Observation]) -> dict[str, Any]:
-    scored = run.checks[check]
+def _entry(check: str, offer: Offer, number: int, shown: list[Observation]) -> dict[str, Any]:
+    run = offer.run
+    scored, own = run.checks[check], run.settings.checks[check]
     mistakes = [(track, o) for track in scored.tracks for o in track.scored if o.is_mistake]
     pictured = spread(mistakes, max(_MOST_MISTAKES // len(run.checks), 1))
     shown += [observation for _, observation in pictured]
     streams = {track.stream: track for track in scored.tracks}
     return {
         'name': run.name,
-        'style': f'c{number % 8}',
-        'check': run.settings.checks[check],
+        'file': offer.file,
+        'style': f'run{number % 4}',
+        'check': own,
+        'threshold': getattr(own, threshold_name(own)),
         'figures': scored.figures,
-        'is_retuned': scored.is_retuned,
-        'has_single_frames': any(
-            x.start == x.end for track in scored.tracks for x in track.labels.rows
-        ),
         'curve': charts.precision_recall(scored.sample),
         'calibration': charts.calibration(scored.sample),
-        'mistakes': pictured,
-        'mistake_count': len(mistakes),
+        'mistakes': mistakes,
+        'pictured': pictured,
         'missed': [
             (streams[event.source].place(event.start), event.end - event.start)
-            for event in scored.figures.live.missed_events
+            for event in scored.figures.missed_events
         ],
     }
 
@@ -121,25 +107,23 @@ def _timelines(check: str, runs: Sequence[Run]) -> list[dict[str, Any]]:
                 first_row = ('Labels', charts.thinned(labels, end), ())
                 timelines[track.key] = {'track': track, 'rows': [first_row]}
             mistakes = [(o.time, o.time, '') for o in track.scored if o.is_mistake]
-            answers = charts.thinned(charts.bars(track.replayed, 'answer', end), end)
-            states = charts.thinned(charts.bars(track.live, 'state', end), end)
+            states = charts.thinned(charts.bars(track.replayed, end), end)
             rows = timelines[track.key]['rows']
-            rows.append((run.name, answers, charts.thinned(mistakes, end)))
-            rows.append((f'{run.name}, live', states, ()))
+            rows.append((run.name, states, charts.thinned(mistakes, end)))
     return list(timelines.values())
 
 
 def _thumbnails(shown: Sequence[Observation]) -> dict[Observation, list[bytes]]:
-    chosen, jpegs = {o: spread(o.frames, _THUMBNAILS_EACH) for o in shown}, {}
-    for entry, frame in read_frames({entry for own in chosen.values() for entry in own}):
-        rotation = entry.rotation
+    wanted: dict[Any, list[Observation]] = {}
+    jpegs: dict[Observation, list[bytes]] = {observation: [] for observation in shown}
+    for observation in jpegs:
+        for entry in spread(observation.frames, _THUMBNAILS_EACH):
+            wanted.setdefault(entry, []).append(observation)
+    for entry, frame in read_frames(wanted):
         with suppress(FrameError):
-            rgb = LazyPicture(frame.image, rotation, _THUMBNAIL_SIDE).rgb
-            jpegs[entry] = to_jpeg(rgb, _THUMBNAIL_QUALITY)
-    return {o: [jpegs[entry] for entry in own if entry in jpegs] for o, own in chosen.items()}
-
-
-def _duration(seconds: float) -> str:
-    if seconds < 120:
-        return f'{seconds:.3g} s'
-    return f'{seconds / 60:.3g} min' if seconds < 7200 else f'{seconds / 3600:.1f} h'
+            rgb = LazyPicture(frame.image, entry.rotation, _THUMBNAIL_SIDE).rgb
+            for o in wanted[entry]:
+                jpegs[o].append(
+                    to_jpeg(draw_box(rgb, o.box) if o.box else rgb, _THUMBNAIL_QUALITY)
+                )
+    return jpegs
