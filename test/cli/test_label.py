@@ -23,10 +23,11 @@ def test_its_labels_are_scored_by_evaluate_and_it_ends_with_the_next_step(cli, s
             while not (state := client.post('state', json=asking).json())['checks'][0]['filled']:
                 for stream, index, use in state['offers']:
                     spot = {'stream': stream, 'first': index, 'last': index, 'use': use}
-                    client.post('answer', json=spot | {'check': 'red', 'answer': 'yes'})
+                    answer = 'no' if index % 2 else 'yes'
+                    client.post('answer', json=spot | {'check': 'red', 'answer': answer})
         process.send_signal(signal.SIGTERM)
         _, said = process.communicate(timeout=60)
-    assert process.returncode == 0 and 'Too few say no' in said
+    assert process.returncode == 0 and 'That is enough' in said
     assert f"Next: vlm-genai teach '{bag}' --labels {labels}" in said and 'secret' not in said
     cli('evaluate', bag, '--labels', labels, '--output', tmp_path, **values, **server.parameters)
     scores = json.loads((tmp_path / 'scores.json').read_text())['runs'][0]['checks']['red']

@@ -57,7 +57,7 @@ def test_the_rare_frame_comes_first_and_teach_embeds_nothing_again(
         assert len({CAT_AT, *asked}) == 27
         assert 'picks the frames' in session.state('cat', [], [])['choosing']
     encoder = CachedEncoder(recording.settings)
-    assert len(Embeddings(encoder).scan(recording)) == 60 and not encoder.loaded
+    assert len(Embeddings(encoder).embed(recording.sample())) == 60 and not encoder.loaded
 
 
 def test_a_scout_that_fails_leaves_even_spacing_and_says_why(recording, tmp_path, monkeypatch):

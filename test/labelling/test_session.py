@@ -1,14 +1,21 @@
+import json
+
 import cv2
 import numpy as np
 import pytest
 
-from support.pictures import solid
+from support.labelling import RED
+from support.pictures import settings_of, solid
 from support.recordings import START, coloured, write_bag, write_video
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.frames import SECOND
+from vlm_genai_ros.events.evidence_folder import EvidenceFolder
+from vlm_genai_ros.imaging.pictures import to_jpeg
 from vlm_genai_ros.labelling import previews, progress
 from vlm_genai_ros.labelling import session as sessions
+from vlm_genai_ros.labelling.opening import open_session
 from vlm_genai_ros.labelling.progress import GOAL
+from vlm_genai_ros.labels.label_set import LabelSet
 from vlm_genai_ros.labels.reading import read_labels
 
 
@@ -88,12 +95,58 @@ def test_a_second_answer_replaces_the_first_until_it_is_undone(start, bag, tmp_p
     assert [x.answer for x in read_labels(tmp_path / 'labels.csv')] == ['yes']
 
 
-def test_rows_that_were_there_are_neither_asked_again_nor_contradicted(start, bag, tmp_path):
+def test_rows_that_were_there_are_not_asked_again(start, bag, tmp_path):
     (tmp_path / 'labels.csv').write_text('start,end,check,answer\n0,200,red,no\n')
-    follow(session := start(bag), 10)
+    follow(start(bag), 10)
     assert times(tmp_path, 'teach').min() > 200 and times(tmp_path, 'score').min() >= 202
-    with pytest.raises(InputError, match=r'Line 2 .* "no" at 0 to 200 s'):
-        session.answer('red', 0, range(5, 6), 'yes')
+
+
+def test_an_answer_inside_a_stretch_splits_it_until_it_is_undone(start, bag, tmp_path):
+    def rows():
+        return sorted((x.start, x.end, x.answer, x.use) for x in read_labels(file))
+
+    (file := tmp_path / 'labels.csv').write_text('start,end,check,answer\n0,200,red,no\n')
+    change = (session := start(bag)).answer('red', 0, range(5, 6), 'yes', point=(0.25, 0.5))
+    assert rows() == [(0, 0.8, 'no', ''), (1, 1, 'yes', ''), (1.2, 200, 'no', '')]
+    assert [x.point for x in read_labels(file) if x.point] == [(0.25, 0.5)]
+    session.undo(change)
+    assert rows() == [(0, 200, 'no', '')]
+
+
+def test_stretches_count_as_the_frames_that_teach_finds_in_them(start, bag, tmp_path):
+    session = start(bag)
+    session.answer('red', 0, range(300), 'no')
+    session.answer('red', 0, range(300, 400), 'yes')
+    settings = settings_of(**RED)
+    labels = LabelSet.open([tmp_path / 'labels.csv'], [str(bag)], settings)
+    split = labels.split('red', labels.recordings[0].sample())
+    (standing,) = session.standings()
+    assert (standing['teach'], standing['rare']) == (len(split.teaching), [])
+
+
+def test_the_part_that_is_still_unread_keeps_its_share(start, bag, monkeypatch):
+    session = start(bag)
+    monkeypatch.setattr(previews.Previews, 'progress', 0.25)
+    follow(session, 99)
+    assert [session.standings()[0][use] for use in ('teach', 'score')] == [GOAL / 4] * 2
+
+
+def test_the_command_comes_with_the_first_check_that_can_be_taught(bag, tmp_path):
+    settings = settings_of(**RED | {'check_names': '[red,b]', 'checks.b.question': 'B?'})
+    with open_session([str(bag)], settings, tmp_path / 'l.csv', command='teach') as session:
+        while (state := session.state('', [], []))['read'] < 1:
+            assert not state['command']
+        session.answer('red', 0, range(300), 'no')
+        session.answer('red', 0, range(300, 400), 'yes')
+        assert session.state('', [], [])['command'] == "teach -p 'check_names:=[red]'"
+
+
+def test_a_flagged_picture_is_asked_about_first(start, tmp_path):
+    folder, jpeg = EvidenceFolder(str(tmp_path / 'evidence'), 'vlm'), to_jpeg(solid('red'))
+    for number in range(30):
+        record = json.dumps({'flagged': number == 17}).encode()
+        folder.save(folder.new_stem(['c'], number * SECOND), jpeg, record, 1 << 20)
+    assert offer(start(folder.path)) == (0, 17, 'teach')
 
 
 def test_sources_of_one_name_and_of_any_length(start, tmp_path):
@@ -119,7 +172,7 @@ def test_labels_of_a_folder_name_its_pictures(start, tmp_path, column):
     name = read_labels(tmp_path / 'labels.csv')[1].file
     cv2.imwrite(str(folder / 'a.png'), solid('red'))
     marks = start(folder).state('red', [], [])['marks']
-    assert [mark[1::2] for mark in marks] == [(7, 'no'), ('abcdefg'.index(name[0]), 'yes')]
+    assert [mark[1:4:2] for mark in marks] == [(7, 'no'), ('abcdefg'.index(name[0]), 'yes')]
 
 
 def test_a_check_is_asked_only_on_its_cameras(start, tmp_path):
@@ -150,5 +203,5 @@ def test_a_stretch_of_a_folder_stays_on_its_pictures(start, tmp_path):
     start(folder).answer('red', 0, range(2), 'yes')
     cv2.imwrite(str(folder / 'a.png'), solid('red'))
     state = start(folder).state('red', [], [])
-    name_at = dict(zip(state['streams'][0]['times'], state['streams'][0]['files'], strict=True))
+    name_at = state['streams'][0]['files']
     assert [name_at[mark[1]] for mark in state['marks']] == ['c.png', 'd.png']

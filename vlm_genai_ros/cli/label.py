@@ -45,9 +45,9 @@ def run(options: argparse.Namespace) -> int:
             if not options.no_browser and (display or os.environ.get('BROWSER')):
                 threading.Thread(target=webbrowser.open, args=[page.url], daemon=True).start()
             page.wait()
-        standings = page.standings()
+        standings, command = page.standings(), page.next_command()
     print(*map(_summary, standings), sep='\n', file=sys.stderr)
-    if any(standing['count'] for standing in standings):
+    if command:
         print(f'Next: {command}', file=sys.stderr)
     return 0
 
@@ -66,7 +66,7 @@ def _summary(standing: dict[str, Any]) -> str:
     verdict = 'That is enough.' if standing['filled'] else 'More are needed.'
     if standing['filled'] and standing['rare']:
         verdict = f'Too few say {" or ".join(standing["rare"])}.'
-    return '{name}: {teach} labels to teach and {score} to score. '.format(**standing) + verdict
+    return '{name}: {teach} frames to teach and {score} to score. '.format(**standing) + verdict
 
 
 def _next_command(options: argparse.Namespace, settings: Settings) -> str:

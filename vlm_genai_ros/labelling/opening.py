@@ -2,12 +2,14 @@
 
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.labelling.choosers import Chooser, EvenChooser
+from vlm_genai_ros.labelling.doubt_chooser import DoubtChooser
+from vlm_genai_ros.labelling.guesses import Guesses
 from vlm_genai_ros.labelling.previews import Previews
 from vlm_genai_ros.labelling.scout_chooser import ScoutChooser
 from vlm_genai_ros.labelling.server import LabelServer
@@ -32,6 +34,10 @@ class Page:
     def standings(self) -> list[dict[str, Any]]:
         """Return each check's `name`, with how many labels it has to `teach` and to `score`."""
         return self._session.standings()
+
+    def next_command(self) -> str:
+        """Return the command that teaches the checks which have enough labels, or nothing."""
+        return self._session.next_command(self.standings())
 
 
 @contextmanager
@@ -64,15 +70,16 @@ def open_session(
     recordings = open_recordings(sources, settings, topic)
     if inputs_of(recordings)(file.path):
         raise InputError(f'The labels would overwrite the input {file.path}. Give other --labels.')
-    chooser: Chooser
-    try:
-        encoder = CachedEncoder(settings)
-    except InputError as error:
-        if settings.scout_model:
-            raise
-        encoder, chooser = None, EvenChooser(f'The scout can choose better ones. {error}')
-    with closing(Previews(recordings, encoder.size if encoder else None)) as previews:
+    with ExitStack() as stack:
+        chooser: Chooser
+        try:
+            encoder = stack.enter_context(closing(CachedEncoder(settings)))
+        except InputError as error:
+            if settings.scout_model:
+                raise
+            encoder, chooser = None, EvenChooser(f'The scout can choose better ones. {error}')
+        previews = stack.enter_context(closing(Previews(recordings, encoder and encoder.size)))
         if encoder:
-            chooser = ScoutChooser(previews, settings, encoder)
-        with closing(chooser):
-            yield Session(previews, file, chooser, command)
+            guesses = Guesses(previews, settings, encoder)
+            chooser = DoubtChooser(previews, guesses, ScoutChooser(previews, settings, encoder))
+        yield Session(previews, file, stack.enter_context(closing(chooser)), command)

@@ -10,17 +10,17 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from vlm_genai_ros.core.errors import FrameError, describe
-from vlm_genai_ros.core.frames import Frame
+from vlm_genai_ros.core.frames import CompressedImage, Frame
 from vlm_genai_ros.imaging.pictures import LazyPicture, from_rgb
 from vlm_genai_ros.models.store import cache_root
 from vlm_genai_ros.recordings.index import IndexedFrame, RateFilter
 from vlm_genai_ros.recordings.recording import Recording
 
-# Longer recordings are thinned to about this many pictures, which bounds the disk that they take.
-MOST_PICTURES = 4000
+# Longer recordings are thinned to about so many pictures, or to about so many bytes on the disk.
+MOST_PICTURES, _MOST_BYTES = 4000, 3 << 30
 # The scout chooses among about so many of them.
 MOST_STUDIED = 1500
-_LONGEST_SIDE = 1024
+_THUMBNAIL_SIDE = 240
 _log = logging.getLogger(__name__)
 # A frame, as the number of its stream and its index among that stream's previews.
 FrameKey = tuple[int, int]
@@ -65,7 +65,7 @@ class Previews:
         self._scout_size = scout_size
         self._recordings = list(dict.fromkeys(stream.recording for stream in self.all))
         self._expected = sum(each.expected_frames or 0 for each in self._recordings)
-        self._read = 0
+        self._read, self._most = 0, float(MOST_PICTURES)
         # The usual temporary folder may be in memory.
         cache_root().mkdir(parents=True, exist_ok=True)
         self._spool = tempfile.TemporaryFile(dir=cache_root())  # noqa: SIM115
@@ -90,8 +90,16 @@ class Previews:
         return self.all[key[0]].previews[key[1]]
 
     def jpeg(self, key: FrameKey) -> bytes:
-        """Return a frame's picture."""
+        """Return a frame's picture, turned, and at its full size."""
         return os.pread(self._spool.fileno(), self.at(key).size, self.at(key).offset)
+
+    def image(self, key: FrameKey) -> CompressedImage:
+        """Return that picture as an image."""
+        return CompressedImage('jpeg', self.jpeg(key))
+
+    def thumbnail(self, key: FrameKey) -> bytes:
+        """Return that picture, small."""
+        return LazyPicture(self.image(key), 0, _THUMBNAIL_SIDE).jpeg
 
     def scout_picture(self, key: FrameKey) -> LazyPicture:
         """Return one of the frames `for_scout` as the scout sees it."""
@@ -122,7 +130,7 @@ class Previews:
             if self._closing.is_set():
                 return
             thinner = filters.get(entry.camera)
-            if thinner and thinner.keeps(entry, self._stride(MOST_PICTURES)):
+            if thinner and thinner.keeps(entry, self._stride(self._most)):
                 try:
                     self._store(thinner, entry, frame)
                 except FrameError as error:
@@ -132,19 +140,19 @@ class Previews:
 
     def _store(self, thinner: '_Thinner', entry: IndexedFrame, frame: Frame) -> None:
         stream, rotation = thinner.stream, entry.rotation
-        jpeg, pixels = LazyPicture(frame.image, rotation, _LONGEST_SIDE).jpeg, b''
+        jpeg, pixels = LazyPicture(frame.image, rotation, 0).jpeg, b''
         if self._scout_size and entry.number >= thinner.scout_due:
             thinner.scout_due = entry.number + self._stride(MOST_STUDIED)
             # The very pixels that `teach` and `find` embed, so that the cache serves all three.
             pixels = LazyPicture(frame.image, rotation, 0, self._scout_size).rgb.tobytes()
-        offset = self._spool.tell()
+        offset, self._most = self._spool.tell(), min(self._most, _MOST_BYTES / len(jpeg))
         self._spool.write(jpeg + pixels)
         self._spool.flush()
         stream.previews.append(Preview(entry, thinner.is_scorable, offset, len(jpeg)))
         if pixels:
             self.for_scout.append((self.all.index(stream), len(stream.previews) - 1))
 
-    def _stride(self, most: int) -> float:
+    def _stride(self, most: float) -> float:
         """Return the frames between two of `most`. It grows where a source has no known length."""
         return max(self._expected, self._read) / most
 

@@ -8,7 +8,8 @@ import numpy as np
 from vlm_genai_ros.labelling.previews import FrameKey, Stream
 from vlm_genai_ros.labels.ranges import SLACK
 from vlm_genai_ros.labels.reading import SCORE, TEACH, Label
-from vlm_genai_ros.labels.split import Reserve
+from vlm_genai_ros.labels.split import TEACHING_MARGIN, Reserve
+from vlm_genai_ros.labels.truth import ROUNDING_SECONDS, covered
 from vlm_genai_ros.teaching.result import FEWEST_OF_EACH
 
 # The labels of each use that a check needs.
@@ -27,11 +28,22 @@ class StreamProgress:
         self.times = np.array([preview.frame.time for preview in previews], float)
         reserve = Reserve(self.times)
         self.margin = reserve.margin
-        free = ~self.near(labels, 0) & (self.complete or reserve.is_settled)
+        # Each label's frames. One between two of the frames that are kept goes to the nearer.
+        step, times = (
+            float(np.median(np.diff(self.times))) if len(previews) > 1 else 0,
+            self.times.tolist(),
+        )
+        reach = max(0.51 * step, ROUNDING_SECONDS)
+        self.frames_of = {label: covered(label, times, reach) for label in labels}
+        self.answers = self._answers(labels)
+        free = (self.answers == '') & (self.complete or reserve.is_settled)
         scoring = [label for label in labels if label.use == SCORE]
         self.for_teaching = free & reserve.clear & ~self.near(scoring, self.margin)
         drawable = reserve.inside & np.array([preview.scorable for preview in previews], bool)
         teaching = [label for label in labels if label.use != SCORE]
+        # As `teach` counts them.
+        self.teaching = self._answers(teaching)[~self.near(scoring, TEACHING_MARGIN)]
+        self.scoring = self._answers([label for label in labels if label.use != TEACH])
         self.for_scoring = free & drawable & ~self.near(teaching, self.margin)
         # From a random start, each frame is as likely as any other to be drawn early, and the
         # golden ratio spreads the early ones out.
@@ -44,6 +56,12 @@ class StreamProgress:
         starts = np.sort([label.start - reach for label in labels])
         ends = np.sort([label.end + reach for label in labels])
         return np.searchsorted(starts, self.times, 'right') > np.searchsorted(ends, self.times)
+
+    def _answers(self, labels: Sequence[Label]) -> np.ndarray:
+        answers = np.full(len(self.times), '', object)
+        for label in labels:
+            answers[self.frames_of[label].start : self.frames_of[label].stop] = label.answer
+        return answers
 
 
 class CheckProgress:
@@ -58,8 +76,8 @@ class CheckProgress:
         self.streams, self.answers, self.skipped = streams, answers, set(skipped)
         labels = {label for own in streams.values() for label in own.labels}
         self.count = len(labels)
-        self.teaching = Counter(label.answer for label in labels if label.use != SCORE)
-        self.scoring = Counter(label.answer for label in labels if label.use != TEACH)
+        self.teaching = Counter(a for own in streams.values() for a in own.teaching if a)
+        self.scoring = Counter(a for own in streams.values() for a in own.scoring if a)
 
     def sample(self, size: int) -> list[FrameKey]:
         """Return the next frames of the random sample."""
@@ -79,6 +97,16 @@ class CheckProgress:
         masks = {number: own.for_teaching.copy() for number, own in self.streams.items()}
         for number, index in (*self.skipped, *held):
             masks[number][index] = False
+        return masks
+
+    def well_apart(self, held: Collection[FrameKey]) -> dict[int, np.ndarray]:
+        """Say which of those are no near copy of a frame that was labelled, skipped or is held."""
+        masks = self.open_to_teach(held)
+        for number, own in self.streams.items():
+            masks[number] &= ~own.near(own.labels, TEACHING_MARGIN)
+        for number, index in (*held, *self.skipped):
+            times = self.streams[number].times
+            masks[number] &= np.abs(times - times[index]) >= TEACHING_MARGIN
         return masks
 
     @property

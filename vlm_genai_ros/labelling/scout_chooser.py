@@ -12,7 +12,6 @@ from vlm_genai_ros.labelling.choosers import EvenChooser
 from vlm_genai_ros.labelling.previews import FrameKey, Previews
 from vlm_genai_ros.labelling.progress import GOLDEN, CheckProgress
 from vlm_genai_ros.labels.reading import SCORE
-from vlm_genai_ros.labels.split import TEACHING_MARGIN
 from vlm_genai_ros.recordings.index import spread
 from vlm_genai_ros.scout.cache import CachedEncoder
 from vlm_genai_ros.settings.fields import Settings
@@ -71,12 +70,7 @@ class ScoutChooser:
         self, check: str, progress: CheckProgress, held: Collection[FrameKey]
     ) -> FrameKey | None:
         """Return the best frame on the shortlist, or else an evenly spaced one."""
-        is_open = progress.open_to_teach(held)
-        for number, own in progress.streams.items():
-            is_open[number] &= ~own.near(own.labels, TEACHING_MARGIN)
-        for number, index in (*held, *progress.skipped):
-            times = progress.streams[number].times
-            is_open[number] &= np.abs(times - times[index]) >= TEACHING_MARGIN
+        is_open = progress.well_apart(held)
 
         def best() -> FrameKey | None:
             listed = self._shortlists.get(check, ())
@@ -90,12 +84,11 @@ class ScoutChooser:
             return best() or self._even.choose(check, progress, held)
 
     def close(self) -> None:
-        """Stop the thread, and free the scout."""
+        """Stop the thread."""
         with self._changed:
             self._closing = True
             self._changed.notify_all()
         self._thread.join()
-        self._encoder.close()
 
     def _work(self) -> None:
         try:

@@ -16,6 +16,7 @@ _STATIC = {
     '': ('index.html', 'text/html'),
     'page.css': ('page.css', 'text/css'),
     'page.js': ('page.js', 'text/javascript'),
+    'stage.js': ('stage.js', 'text/javascript'),
     'view.js': ('view.js', 'text/javascript'),
     'icon.svg': ('icon.svg', 'image/svg+xml'),
 }
@@ -61,9 +62,11 @@ class _Handler(BaseHTTPRequestHandler):
             name, kind = _STATIC[path]
             content = (files(__package__) / 'static' / name).read_bytes()
             return self._send(HTTPStatus.OK, f'{kind}; charset=utf-8', content)
-        if frame := re.fullmatch(r'frames/(\d{1,9})/(\d{1,9})\.jpg', path):
+        if frame := re.fullmatch(r'(frames|small)/(\d{1,9})/(\d{1,9})\.jpg', path):
             with suppress(IndexError):
-                picture = self.server.session.picture(int(frame[1]), int(frame[2]))
+                picture = self.server.session.picture(
+                    int(frame[2]), int(frame[3]), frame[1] == 'small'
+                )
                 return self._send(HTTPStatus.OK, 'image/jpeg', picture)
         self._refuse(HTTPStatus.NOT_FOUND, 'There is no such page.')
 
@@ -91,9 +94,11 @@ class _Handler(BaseHTTPRequestHandler):
             return session.state(given['check'], held, given['known'])
         if action == 'answer':
             frames = range(given['first'], given['last'] + 1)
-            return session.answer(
-                given['check'], given['stream'], frames, given['answer'], given['use']
-            )
+            point = given.get('point') and (float(given['point'][0]), float(given['point'][1]))
+            said = (given['answer'], given['use'], point, given.get('shown'))
+            return session.answer(given['check'], given['stream'], frames, *said)
+        if action == 'guess':
+            return session.guess(given['check'], (int(given['stream']), int(given['index'])))
         if action == 'skip':
             frame = (int(given['stream']), int(given['index']))
             return session.skip(given['check'], frame, given['skipped'])

@@ -22,6 +22,7 @@ from vlm_genai_ros.labels.reading import (
     parse_labels,
 )
 from vlm_genai_ros.outputs.files import write_atomically
+from vlm_genai_ros.outputs.spreadsheets import as_text
 from vlm_genai_ros.settings.paths import typed_path
 from vlm_genai_ros.settings.text_files import read_text
 
@@ -130,12 +131,7 @@ def _cells(label: Label) -> dict[str, str]:
     names = ('check', 'answer', 'use', 'source', 'topic', 'file')
     return (
         times
-        | {name: _as_text(getattr(label, name)) for name in names}
+        | {name: as_text(getattr(label, name)) for name in names}
         | {'x': '', 'y': ''}
         | point
     )
-
-
-def _as_text(cell: str) -> str:
-    """Keep a spreadsheet from running the cell, and the reader from taking it for a comment."""
-    return f"'{cell}" if cell.lstrip().startswith(tuple("=+-@#'")) else cell

@@ -1,6 +1,7 @@
 // Turns keys into requests. The next frame shows at once, while the answer is saved behind it.
 
-import { $, answerKeys, draw, flash, pictureUrl } from './view.js';
+import { pan, showWhole, watchStage, zoom } from './stage.js';
+import { $, answerKeys, currentCheck, draw, flash, isYesOrNo, marksOn, pictureUrl } from './view.js';
 
 const page = {
   state: null, // The server's latest word.
@@ -9,15 +10,50 @@ const page = {
   queue: [], // The frame that is asked about, then the next.
   cursor: null, // Another frame that the person went to look at.
   anchor: null, // Where a stretch starts, on the cursor's stream.
+  point: null, // Where the person has clicked in the frame, while a choice is still to come.
+  guesses: new Map(), // What the scout makes of the frames that were asked about lately.
+  guess: null,
   history: [],
   pending: 0,
 };
 const GONE = 'vlm-genai label does not answer. Start it again, and open its new URL.';
 const shown = () => page.cursor ?? page.queue[0];
-const redraw = () => page.state && draw(page, shown());
 const same = (a, b) => a?.stream === b?.stream && a?.index === b?.index;
 const upcoming = new Image();
 let requests = Promise.resolve();
+let drawn = null;
+
+function redraw() {
+  if (!page.state) return;
+  if (!same(drawn, shown())) {
+    page.point = null;
+    // Nobody should answer about a new frame after seeing only a part of it.
+    if (!page.cursor) showWhole();
+  }
+  drawn = shown();
+  page.guess = guessAbout(shown());
+  guessAbout(page.queue[1]);
+  draw(page, shown());
+}
+
+// A guess would sway the answers that score the check, so those frames get none.
+function guessAbout(frame) {
+  if (!frame || frame.use === 'score') return null;
+  const { check, guesses } = page;
+  const key = JSON.stringify([check, frame.stream, frame.index]);
+  const known = guesses.get(key) ?? { asked: -Infinity };
+  // A box that is on the page stays, so that the key takes the one that was seen.
+  const isDue = !known.guess?.box && performance.now() - known.asked > 1500;
+  if (isDue && [...guesses.values()].filter((each) => each.asked === Infinity).length < 2) {
+    guesses.set(key, { ...known, asked: Infinity });
+    post('guess', { check, stream: frame.stream, index: frame.index }).catch(() => null).then((guess) => {
+      guesses.set(key, { guess, asked: performance.now() });
+      if (guesses.size > 20) guesses.delete(guesses.keys().next().value);
+      redraw();
+    });
+  }
+  return known.guess ?? null;
+}
 
 function warn(text) {
   $('alert').textContent = text;
@@ -90,16 +126,40 @@ function take(save) {
   return step;
 }
 
-function answer(text, colour) {
+// Says why an answer cannot count now, and returns whether it can.
+function mayAnswer({ detail = 0 } = {}) {
+  const isLoaded = shown() && $('picture').complete && $('picture').naturalWidth;
+  if (detail > 1) flash('A double click counts once');
+  else if (!isLoaded) flash('Not counted: the picture is not there yet');
+  return isLoaded && detail <= 1;
+}
+
+function answer(number, point = page.point) {
   const { check } = page;
+  const text = currentCheck(page).answers[number];
   const { stream, index, use = '' } = shown();
   const [first, last] = [index, page.anchor ?? index].sort((a, b) => a - b);
+  const before = marksOn(page, stream, first, last).map((each) => each.answer);
+  const given = { check, stream, first, last, use, answer: text, point: first === last ? point : null };
   take(async () => {
-    const change = await post('answer', { check, stream, first, last, use, answer: text });
+    const change = await post('answer', { ...given, shown: before });
     return () => post('undo', { change });
   });
   page.queue = page.queue.filter((o) => o.stream !== stream || o.index < first || o.index > last);
-  flash(text, colour);
+  flash(text, currentCheck(page).colours[number]);
+}
+
+function pointAt(point, event) {
+  if (!point || !mayAnswer(event)) return;
+  warn('');
+  if (isYesOrNo(currentCheck(page))) answer(0, point);
+  else page.point = point;
+  redraw();
+}
+
+function guessedPoint() {
+  const box = page.guess?.box;
+  return box ? [0, 1].map((axis) => Number(((box[axis] + box[axis + 2]) / 2).toFixed(4))) : null;
 }
 
 function skip() {
@@ -110,14 +170,14 @@ function skip() {
     return () => post('skip', { check, stream, index, skipped: false });
   });
   page.queue.shift();
-  flash('skipped', 7);
+  flash('skipped');
 }
 
 function undo() {
   const step = page.history.pop();
   if (!step) return;
   returnTo(step);
-  flash('undone', 7);
+  flash('undone');
   send(async () => {
     try {
       await step.undo?.();
@@ -129,7 +189,8 @@ function undo() {
 }
 
 function back() {
-  Object.assign(page, { cursor: null, anchor: null });
+  Object.assign(page, { cursor: null, anchor: null, point: null });
+  showWhole();
 }
 
 function look(stream, wanted) {
@@ -143,9 +204,20 @@ function look(stream, wanted) {
 function move(steps) {
   $('context').hidden = false;
   if (shown()) look(shown().stream, shown().index + steps);
+  else look(currentCheck(page).streams[0], 0);
+}
+
+function goToAnswer(direction) {
+  const here = shown() ?? { stream: direction > 0 ? -1 : Infinity, index: 0 };
+  const after = (a, b) => direction * (a.stream - b.stream || a.index - b.index);
+  const [next] = marksOn(page).map(({ stream, first }) => ({ stream, index: first }))
+    .filter((each) => after(each, here) > 0).sort(after);
+  if (next) look(next.stream, next.index);
+  else flash(`No ${direction > 0 ? 'later' : 'earlier'} answer`);
 }
 
 function mark() {
+  if (!shown()) move(0);
   if (!shown()) return;
   page.anchor = page.anchor === null ? shown().index : null;
   move(0);
@@ -162,22 +234,26 @@ function nextCheck() {
 }
 
 // Returns whether the key means something. One that is held down only moves.
-function press(key, { shiftKey = false, repeat = false } = {}) {
+function press(key, event) {
   if (!page.state) return false;
-  const check = page.state.checks.find(({ name }) => name === page.check);
+  const { shiftKey, repeat } = event;
+  const step = $('stage').clientHeight / 4;
   const actions = new Map(Object.entries({
     s: skip, u: undo, backspace: undo, c: nextCheck, m: mark, escape: back,
     t: () => { $('context').hidden = !$('context').hidden; },
+    enter: () => pointAt(guessedPoint(), event),
     arrowleft: () => move(shiftKey ? -10 : -1),
     arrowright: () => move(shiftKey ? 10 : 1),
+    '[': () => goToAnswer(-1), ']': () => goToAnswer(1),
+    '+': () => zoom(1.6), '=': () => zoom(1.6), '-': () => zoom(1 / 1.6), 0: showWhole,
+    i: () => pan(0, step), j: () => pan(step, 0), k: () => pan(0, -step), l: () => pan(-step, 0),
   }));
-  // A picture that has not arrived cannot have been looked at.
-  const visible = shown() && $('picture').complete && $('picture').naturalWidth;
-  answerKeys(check).forEach((own, index) => {
-    actions.set(own, () => visible && answer(check.answers[index], index));
-  });
+  const check = currentCheck(page);
+  answerKeys(check).forEach((own, index) => actions.set(own, () => {
+    if (mayAnswer(event)) answer(index, shiftKey && !isYesOrNo(check) ? guessedPoint() : page.point);
+  }));
   if (!actions.has(key)) return false;
-  if (!repeat || key.startsWith('arrow')) {
+  if (!repeat || /^(arrow.*|[-+=ijkl[\]])$/.test(key)) {
     warn('');
     actions.get(key)();
     redraw();
@@ -190,19 +266,34 @@ function scrub(event) {
   if (!track || event.buttons !== 1) return;
   track.setPointerCapture(event.pointerId);
   const { left, width } = track.getBoundingClientRect();
-  const { times } = page.streams[track.dataset.stream];
-  const time = times.at(-1) * (event.clientX - left) / width;
-  const after = times.findIndex((other) => other >= time);
-  look(Number(track.dataset.stream), after < 0 ? times.length : after);
+  const stream = Number(track.dataset.stream);
+  const { times } = page.streams[stream];
+  const away = (index) => Math.abs(left + 1.5 + (width - 3) * times[index] / (times.at(-1) || 1) - event.clientX);
+  const nearest = (indices) => indices.reduce((a, b) => (away(b) < away(a) ? b : a), indices[0]);
+  // A press on an answer's mark, or just beside it, opens that answer.
+  const hit = event.target.dataset.index;
+  const marked = hit ?? nearest(marksOn(page, stream).flatMap(({ first, last }) => [first, last]));
+  const isOnMark = event.type === 'pointerdown' && away(marked) <= 4;
+  look(stream, isOnMark ? Number(marked) : nearest([...times.keys()]) ?? 0);
   redraw();
 }
 
+// On a layout without Latin letters, or for a digit, the key's place counts.
+function keyOf({ key, code }) {
+  const placed = { BracketLeft: '[', BracketRight: ']' }[code] ?? code.replace(/^(Key|Digit)/, '');
+  const byPlace = /^Digit/.test(code) && !'+-=[]'.includes(key) || /[^\x00-\x7f]/.test(key);
+  return (byPlace ? placed : key).toLowerCase();
+}
+
 addEventListener('keydown', (event) => {
-  if (event.ctrlKey || event.metaKey || event.altKey) return;
-  if (press(event.key.toLowerCase(), event)) event.preventDefault();
+  if ((event.ctrlKey || event.metaKey || event.altKey) && !'[]'.includes(event.key)) return;
+  // Enter still presses a button that was reached by the Tab key.
+  if (event.key === 'Enter' && document.activeElement.matches('button:focus-visible')) return;
+  if (press(keyOf(event), event)) event.preventDefault();
 });
 addEventListener('click', (event) => {
   const { key, check, step } = event.target.closest('button')?.dataset ?? {};
+  if (event.detail) document.activeElement.blur();
   if (key) press(key, event);
   if (check) turnTo(check);
   if (step) move(Number(step));
@@ -219,7 +310,7 @@ $('picture').addEventListener('load', ({ target }) => {
 $('picture').addEventListener('error', () => warn('This picture did not load. S skips it.'));
 $('copy').addEventListener('click', async () => {
   await navigator.clipboard.writeText(page.state.command);
-  flash('copied', 7);
+  flash('copied');
 });
 
 // The recordings fill in behind, and another tab may label too.
@@ -227,4 +318,5 @@ function poll() {
   if (!page.pending && !document.hidden) send();
   setTimeout(poll, shown() || page.state?.read === 1 ? 2000 : 250);
 }
+watchStage(pointAt);
 poll();

@@ -23,7 +23,7 @@ function fill(parent, content, make) {
 const say = (id, text) => fill($(id), text, () => (text ? [text] : []));
 const percent = (share) => `${Math.floor(100 * share)}%`;
 const quoted = (answers) => answers.map((answer) => `“${answer}”`).join(' or ');
-const isYesOrNo = (check) => check.answers.join() === 'yes,no';
+export const isYesOrNo = (check) => check.answers.join() === 'yes,no';
 
 function clock(seconds) {
   const tenths = Math.round(seconds * 10);
@@ -33,26 +33,44 @@ function clock(seconds) {
 export const answerKeys = (check) =>
   isYesOrNo(check) ? ['y', 'n'] : check.answers.map((_, index) => `${index + 1}`);
 
-export function flash(text, colour) {
+export const currentCheck = (page) => page.state.checks.find(({ name }) => name === page.check);
+
+// Returns the current check's answers: all, or those on a stream between two frames.
+export function marksOn(page, on = null, from = 0, to = Infinity) {
+  return (page.state.check === page.check ? page.state.marks : [])
+    .map(([stream, first, last, answer, use, point]) => ({ stream, first, last, answer, use, point }))
+    .filter(({ stream, first, last }) => (on ?? stream) === stream && first <= to && last >= from);
+}
+
+function paint(target, colour) {
+  const [red, green, blue] = [1, 3, 5].map((at) => parseInt(colour.slice(at, at + 2), 16));
+  target.style.setProperty('--answer', colour);
+  target.style.setProperty('--on-answer', 2 * red + 5 * green + blue > 1150 ? '#111' : '#fff');
+  return target;
+}
+
+function place(target, box) {
+  target.hidden = !box?.length;
+  const [left, top, right, bottom] = (box ?? []).map((share) => 100 * share);
+  target.style.inset = `${top}% ${100 - right}% ${100 - bottom}% ${left}%`;
+}
+
+export function flash(text, colour = '#5d6470') {
   $('flash').textContent = text;
-  $('flash').className = `a${colour}`;
-  $('flash').animate([{ opacity: 1 }, { opacity: 1 }, { opacity: 0 }], 700);
+  paint($('flash'), colour);
+  $('flash').animate([{ opacity: 1 }, { opacity: 1 }, { opacity: 0 }], 500 + 50 * text.length);
 }
 
 export function draw(page, shown) {
   const { state } = page;
-  const check = state.checks.find(({ name }) => name === page.check);
-  const marks = state.check === page.check ? state.marks : [];
-  const answerAt = (stream, index) => {
-    const time = page.streams[stream].times[index];
-    const covers = ([own, start, end]) => own === stream && start - 1e-6 <= time && time <= end + 1e-6;
-    return marks.find(covers)?.[3];
-  };
+  const check = currentCheck(page);
+  const answerAt = (stream, index) => marksOn(page, stream, index, index)[0]?.answer;
   say('question', check.question);
   drawStage(page, check, shown, answerAt);
+  drawHint(page, check, shown);
   drawAnswers(check, shown);
   drawStrip(page, check, shown, answerAt);
-  drawTimelines(page, check, shown, marks);
+  drawTimelines(page, check, shown);
   drawChecks(page);
   drawAdvice(state, check);
   $('undo').disabled = !page.history.length;
@@ -65,39 +83,51 @@ export function draw(page, shown) {
 
 function drawStage(page, check, shown, answerAt) {
   $('frame').hidden = !shown;
+  $('zoom').hidden = !shown;
   $('stage').classList.toggle('away', Boolean(page.cursor));
   $('caption').classList.toggle('away', Boolean(page.cursor));
   if (!shown) {
     const waiting = page.pending || page.state.read < 1;
     const ended = page.streams.some(({ times }) => times.length)
-      ? 'No frame is left to ask about.' : 'No frame could be read.';
+      ? 'No frame is left to ask about. The arrow keys and the timeline still show them all.' : 'No frame could be read.';
     say('empty', waiting ? 'Looking for the next frame…' : ended);
     say('caption', '');
     return;
   }
   const url = pictureUrl(shown.stream, shown.index);
   if ($('picture').getAttribute('src') !== url) $('picture').src = url;
-  const [left, top, right, bottom] = check.region.map((share) => 100 * share);
-  $('region').hidden = !check.region.length;
-  $('region').style.inset = `${top}% ${100 - right}% ${100 - bottom}% ${left}%`;
+  const point = page.point ?? marksOn(page, shown.stream, shown.index, shown.index).find((each) => each.point)?.point;
+  place($('region'), check.region);
+  place($('guess'), page.guess?.box);
+  place($('point'), point && [...point, ...point]);
 
   const { times, files } = page.streams[shown.stream];
   const answer = answerAt(shown.stream, shown.index);
-  let parts = [files[shown.index] || clock(times[shown.index]), USES[shown.use]];
-  if (page.cursor) parts.push(answer && `labelled “${answer}”`, 'Esc goes back');
+  const name = (index) => files[index] || clock(times[index]);
+  let parts = [name(shown.index), USES[shown.use], answer && `labelled “${answer}”`, page.cursor && 'Esc goes back'];
   if (page.anchor !== null) {
-    const [from, to] = [times[page.anchor], times[shown.index]].sort((a, b) => a - b);
-    parts = [`Stretch ${clock(from)} to ${clock(to)}`, 'move, then answer'];
+    const [from, to] = [page.anchor, shown.index].sort((a, b) => a - b);
+    parts = [`Stretch ${name(from)} to ${name(to)}`, 'move, then answer'];
   }
   say('empty', '');
   say('caption', parts.filter(Boolean).join(' · '));
+}
+
+function drawHint({ guess, point }, check, shown) {
+  const chance = guess?.probability == null ? '' : ` (${isYesOrNo(check) ? 'yes: ' : ''}${percent(guess.probability)})`;
+  const taught = guess?.answer ? `The taught check says “${guess.answer}”${chance}. ` : '';
+  let how = isYesOrNo(check) ? 'Click the thing to answer yes.' : 'Click the thing, then choose. If it is not there, only choose.';
+  if (guess?.box) how = `If the box is on the thing, ${isYesOrNo(check) ? 'press Enter' : 'hold Shift as you choose'}. If not, click the thing.`;
+  if (point) how = 'Now choose.';
+  say('hint', shown ? taught + how : ' ');
+  $('accept').disabled = !guess?.box;
 }
 
 function drawAnswers(check, shown) {
   $('answers').classList.toggle('many', check.answers.length > 3);
   fill($('answers'), [check.answers, !shown], () => answerKeys(check).map((key, index) => {
     const text = isYesOrNo(check) ? ['Yes', 'No'][index] : check.answers[index];
-    const button = element('button', `a${index}`, element('kbd', '', key.toUpperCase()), ' ', text);
+    const button = paint(element('button', '', element('kbd', '', key.toUpperCase()), ' ', text), check.colours[index]);
     button.dataset.key = key;
     button.disabled = !shown;
     return button;
@@ -120,23 +150,24 @@ function drawStrip(page, check, shown, answerAt) {
     button.disabled = !shown || !(index in page.streams[shown.stream].times);
     if (button.disabled || $('context').hidden) continue;
     const colour = check.answers.indexOf(answerAt(shown.stream, index));
-    button.className = `${step ? '' : 'here'} ${colour < 0 ? '' : `labelled a${colour}`}`;
-    const url = pictureUrl(shown.stream, index);
+    button.className = `${step ? '' : 'here'} ${colour < 0 ? '' : 'labelled'}`;
+    if (colour >= 0) paint(button, check.colours[colour]);
+    const url = `small/${shown.stream}/${index}.jpg`;
     if (button.firstChild.getAttribute('src') !== url) button.firstChild.src = url;
   }
 }
 
-function drawTimelines(page, check, shown, marks) {
+function drawTimelines(page, check, shown) {
   fill($('timelines'), check.streams, () => check.streams.map((stream) => {
     const title = element('p', '', element('span', '', page.streams[stream].name), element('span', ''));
     const track = element('div', 'track', element('div', ''), element('div', ''));
     track.dataset.stream = stream;
-    track.title = 'Upper marks teach, lower marks score. Click or drag to look around.';
+    track.title = 'Upper marks teach, lower marks score. Click one to correct it, or drag to look around.';
     return element('div', 'timeline', title, track);
   }));
   for (const track of $('timelines').querySelectorAll('.track')) {
     const stream = Number(track.dataset.stream);
-    const { times } = page.streams[stream];
+    const { times, files } = page.streams[stream];
     const length = times.at(-1) || 0;
     const bar = (className, start, end) => {
       const made = element('i', className);
@@ -144,10 +175,12 @@ function drawTimelines(page, check, shown, marks) {
       made.style.width = `${100 * (end - start) / (length || 1)}%`;
       return made;
     };
-    const own = marks.filter((mark) => mark[0] === stream);
-    track.previousSibling.lastChild.textContent = clock(length);
-    fill(track.firstChild, [own, length], () => [own.reduce((all, [, start, end, answer, use]) => {
-      all.append(bar(`a${check.answers.indexOf(answer)} ${use || 'both'}`, start, end));
+    const own = marksOn(page, stream);
+    track.previousSibling.lastChild.textContent = files.length ? `${files.length} pictures` : clock(length);
+    fill(track.firstChild, [own, length], () => [own.reduce((all, { first, last, answer, use }) => {
+      const made = bar(`mark ${use || 'both'}`, times[first], times[last]);
+      if (first === last) made.dataset.index = first;
+      all.append(paint(made, check.colours[check.answers.indexOf(answer)]));
       return all;
     }, new DocumentFragment())]);
     const now = shown?.stream === stream ? times[shown.index] : null;
@@ -166,7 +199,7 @@ const isDone = (check) => check.filled && !check.rare.length;
 function drawChecks({ state, check: current }) {
   fill($('checks'), [state.checks, current], () => state.checks.map((check) => {
     const meters = Object.entries(USES).map(([use, words]) => {
-      const meter = element('small', '', `${check[use]}/${state.goal} ${words}`);
+      const meter = element('small', '', `${check[use]}${check[use] > state.goal ? '' : `/${state.goal}`} ${words}`);
       meter.style.setProperty('--share', percent(check[use] / state.goal));
       return meter;
     });
@@ -178,7 +211,7 @@ function drawChecks({ state, check: current }) {
 }
 
 function drawAdvice(state, check) {
-  const all = state.checks.every((each) => each.filled && each.count);
+  const all = state.checks.every((each) => isDone(each));
   const missing = Math.max(state.goal - check.teach, 0) + Math.max(state.goal - check.score, 0);
   let text = `${missing} more for ${check.name}. Skip a frame if you cannot tell.`;
   if (isDone(check)) {
@@ -187,14 +220,15 @@ function drawAdvice(state, check) {
     if (check.unscored.length) {
       text += ` Few scoring frames say ${quoted(check.unscored)}, so more would firm up its score.`;
     }
-    text += all ? ' Next, run:' : ' Press C for the next check.';
+    text += all ? '' : ' Press C for the next check.';
   } else if (check.filled) {
     text = `Too few frames say ${quoted(check.rare)} to teach ${check.name}. `
       + 'Go on, find some on the timeline, or record more.';
   }
+  if (state.command) text += all ? ' Next, run:' : ' To teach with what you have, run:';
   say('verdict', text);
   say('enough', isDone(check) ? `Enough ✓ ${all ? 'Next: teach' : 'Next check: C'}` : '');
   fill($('command'), state.command, () => state.command.split(/(?<= )/).map((word) => element('span', '', word)));
   $('advice').className = isDone(check) ? 'done' : '';
-  $('next').hidden = !all;
+  $('next').hidden = !state.command;
 }
