@@ -30,11 +30,12 @@ class CachedEncoder(Encoder):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        self.path = cache_root() / f'embeddings-{VERSION}.sqlite'
         weights = (self.folder / SCOUT_MODEL).with_suffix('.bin').stat().st_size
         # Precisions share a fingerprint, and differ in size.
         self._identity = f'{self.fingerprint} {weights}'
-        self._database = Database(self.path, _prepare, self._warn)
+        self._database = Database(
+            cache_root() / f'embeddings-{VERSION}.sqlite', _prepare, self._warn
+        )
         self._warned = False
 
     def key_of(self, picture: LazyPicture) -> str:
@@ -107,7 +108,9 @@ class CachedEncoder(Encoder):
 
     def _warn(self, error: Exception, statement: str) -> None:
         if not self._warned:
-            _log.warning('%s fails (%s), so the scout works without it.', self.path, error)
+            _log.warning(
+                '%s fails (%s), so the scout works without it.', self._database.path, error
+            )
         self._warned = True
 
 

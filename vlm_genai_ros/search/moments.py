@@ -13,11 +13,12 @@ from numpy.lib.stride_tricks import sliding_window_view
 from vlm_genai_ros.core.progress import Progress
 from vlm_genai_ros.recordings.embeddings import Embeddings
 from vlm_genai_ros.recordings.index import IndexedFrame
+from vlm_genai_ros.settings.cameras_and_checks import RELEASE
 
 # Frames this close in time are always one moment.
 _NEAR_SECONDS = 3.0
-# A drop of the score that parts two moments lasts this long, and is at least this deep.
-_DIP_SECONDS, _DIP = 1.0, 0.01
+# A drop of the score parts two moments if it is this deep, and lasts as long as ends an event.
+_DIP = 0.01
 # A folder's pictures may be unrelated, so they are one moment only if they are this alike.
 _ALIKE = 0.9
 _BATCH = 100
@@ -112,7 +113,7 @@ def distinct_peaks(
     """
     step = float(np.median(np.abs(np.diff(times)))) if len(times) > 1 else 0.0
     # One blurred frame is no gap.
-    reach = min(int(_DIP_SECONDS / 2 / step), len(scores)) if step else 0
+    reach = min(int(RELEASE / 2 / step), len(scores)) if step else 0
     steady = sliding_window_view(np.pad(scores, reach, 'edge'), 2 * reach + 1).max(1)
     heights = scores - np.median(scores)
     parting = scores - np.maximum(heights / 2, _DIP)

@@ -11,6 +11,7 @@ from vlm_genai_ros.answering.backend import Backend
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.progress import Progress
 from vlm_genai_ros.core.record import NO, YES, Record, json_line
+from vlm_genai_ros.imaging.draw import draw_box
 from vlm_genai_ros.imaging.pictures import LazyPicture, to_jpeg
 from vlm_genai_ros.outputs.files import IsInput
 from vlm_genai_ros.outputs.folder import OutputFolder
@@ -84,7 +85,7 @@ def search(
                 on_moment()
     if folder:
         with folder.replacing(last=[SHEET]) as draft:
-            _save_pictures(findings, draft)
+            _save_pictures(text, findings, draft)
     problems = [finding['error'] for finding in findings.values() if 'error' in finding]
     problems += [problem for recording in recordings for problem in recording.problems()]
     return Search(
@@ -113,6 +114,7 @@ def _finding(moment: Moment) -> Finding:
         'time': round(frame.time, 6),
         'timestamp': frame.stamp,
         'score': round(moment.score, 4),
+        'box': [round(side, 4) for side in moment.box],
     }
     pose = frame.recording.pose_at(frame)
     extras = {'camera': frame.camera, 'file': frame.file, 'pose': asdict(pose) if pose else None}
@@ -130,12 +132,14 @@ def _confirmation(record: Record) -> Finding:
     return {'confirmed': entry.answer == YES, **sure}
 
 
-def _save_pictures(findings: Mapping[IndexedFrame, Finding], draft: Path) -> None:
+def _save_pictures(text: str, findings: Mapping[IndexedFrame, Finding], draft: Path) -> None:
     ranks, tiles = {entry: rank for rank, entry in enumerate(findings, 1)}, {}
     for entry, frame in read_frames(findings):
-        picture = LazyPicture(frame.image, entry.rotation, 0)
+        rgb = LazyPicture(frame.image, entry.rotation, 0).rgb
         finding, rank = findings[entry], ranks[entry]
         finding['picture'] = _picture_name(rank)
-        (draft / finding['picture']).write_bytes(picture.jpeg)
-        tiles[rank] = draw_tile(picture.rgb, rank, finding)
-    (draft / SHEET).write_bytes(to_jpeg(draw_sheet([tiles[rank] for rank in sorted(tiles)])))
+        (draft / finding['picture']).write_bytes(to_jpeg(draw_box(rgb, finding['box'])))
+        where = entry.file or f'{entry.recording.title(entry.camera)} at {entry.time:.1f} s'
+        tiles[rank] = draw_tile(rgb, f'{rank}. {where}', finding)
+    sheet = draw_sheet(text, [tiles[rank] for rank in sorted(tiles)])
+    (draft / SHEET).write_bytes(to_jpeg(sheet))

@@ -2,39 +2,49 @@
 
 import math
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from vlm_genai_ros.imaging.draw import draw_record
+from vlm_genai_ros.imaging.draw import draw_box, draw_text
 from vlm_genai_ros.imaging.pictures import resize
 
-_TILE_WIDTH, _CAPTION, _GAP = 480, 46, 6
+_TILE_WIDTH, _GAP = 480, 8
+_WHITE, _GREY = (255, 255, 255), (190, 190, 190)
+_VERDICTS = {
+    True: ('Confirmed by the model', (110, 235, 130)),
+    False: ('Rejected by the model', (255, 120, 110)),
+    None: ('The model gave no answer', (255, 205, 90)),
+}
+_KEY = (
+    'The best match comes first, and the box marks the part that fits best. A score only ranks '
+    'the moments, so the last ones may not show the thing at all.'
+)
 
 
-def draw_tile(rgb: np.ndarray, rank: int, finding: dict[str, Any]) -> np.ndarray:
-    """Return a finding's picture, with its caption."""
+def draw_tile(rgb: np.ndarray, title: str, finding: dict[str, Any]) -> np.ndarray:
+    """Return a finding's picture with its box and its caption. A rejected one is dimmed."""
     height, width = rgb.shape[:2]
     scale = _TILE_WIDTH / max(height, width)
     small = resize(rgb, (max(round(width * scale), 1), max(round(height * scale), 1)))
-    spare = _TILE_WIDTH - small.shape[1]
-    tile = np.pad(small, ((0, _CAPTION), (spare // 2, spare - spare // 2), (0, 0)))
-    where = finding.get('file') or f'{Path(finding["source"]).name} at {finding["time"]:.1f} s'
-    verdicts = {True: 'confirmed', False: 'the model says no', None: 'not checked'}
-    verdict = f', {verdicts[finding["confirmed"]]}' if 'confirmed' in finding else ''
-    caption = f'{rank}. {where}, score {finding["score"]:.3f}{verdict}'
-    return draw_record(tile, {'status': 'ok', 'result': caption}, None)
+    verdict, colour = _VERDICTS[finding['confirmed']] if 'confirmed' in finding else ('', _WHITE)
+    if finding.get('confirmed') is False:
+        small = (small.mean(2, keepdims=True) * (0.5, 0.5, 0.5)).astype(np.uint8)
+    small, spare = draw_box(small, finding['box'], colour=colour), _TILE_WIDTH - small.shape[1]
+    tile = np.pad(small, ((0, 0), (spare // 2, spare - spare // 2), (0, 0)))
+    score = ', '.join(filter(None, (verdict, f'score {finding["score"]:.3f}')))
+    return np.vstack([tile, draw_text([(title, _WHITE), (score, colour)], _TILE_WIDTH, 16)])
 
 
-def draw_sheet(tiles: Sequence[np.ndarray]) -> np.ndarray:
-    """Return the tiles in a grid."""
-    columns = math.ceil(math.sqrt(len(tiles)))
-    height, width = max(len(tile) for tile in tiles) + _GAP, _TILE_WIDTH + _GAP
+def draw_sheet(text: str, tiles: Sequence[np.ndarray]) -> np.ndarray:
+    """Return the tiles in a grid, under what was searched for."""
+    columns = max(math.ceil(math.sqrt(len(tiles))), 1)
+    height, width = max(map(len, tiles), default=0) + _GAP, _TILE_WIDTH + _GAP
     rows = math.ceil(len(tiles) / columns)
     sheet = np.zeros((rows * height + _GAP, columns * width + _GAP, 3), np.uint8)
     for index, tile in enumerate(tiles):
         row, column = divmod(index, columns)
         top, left = row * height + _GAP, column * width + _GAP
         sheet[top : top + len(tile), left : left + _TILE_WIDTH] = tile
-    return sheet
+    heading = draw_text([(f'Search for: {text}', _WHITE)], sheet.shape[1], 26)
+    return np.vstack([heading, draw_text([(_KEY, _GREY)], sheet.shape[1], 16), sheet])
