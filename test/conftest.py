@@ -138,3 +138,19 @@ def taught_cat(tmp_path_factory):
     walk, labels = write_walk(folder)
     teach([str(walk)], settings_of(**CAT, **NO_MODEL), folder / 'out', [labels])
     return folder / 'out'
+
+
+@pytest.fixture(scope='session')
+def pointed_cat(tmp_path_factory):
+    """The folder of a check that the real scout was taught with points, on a rendered drive."""
+    from support.drives import past_a_cat
+    from support.scenes import CAT, NO_MODEL
+    from vlm_genai_ros import Vlm
+
+    folder, drive = (
+        tmp_path_factory.mktemp('pointed'),
+        past_a_cat(place=(3.5, -0.8, 0.6), seconds=9),
+    )
+    labels = drive.write_labels(folder / 'labels.csv', 'cat')
+    Vlm(**CAT, **NO_MODEL).teach(drive.write(folder / 'bag'), labels=labels, output=folder / 'out')
+    return folder / 'out'

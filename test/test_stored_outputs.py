@@ -4,6 +4,8 @@
 |---|---|
 | `evaluate_v1` | `evaluate` on `colours`, with a yes-or-no check and one with three choices |
 | `evidence_v1` | `replay` on `colours` |
+| `evidence_v2` | The same, with its event |
+| `teach_v2` | `teach` with points, on a drive of `support.drives` |
 | `teach_v1` | `teach` on the walk of `support.scenes` |
 | `embeddings_v1` | `replay` on its `cat.png`, with `teach_v1` |
 """
@@ -16,7 +18,9 @@ import time
 from contextlib import closing
 
 import pytest
+from PIL import Image
 
+from support.drives import past_a_cat
 from support.pictures import ROOT
 from support.server import Server
 
@@ -125,6 +129,15 @@ def test_the_parameters_from_teach_run_their_check_with_no_model(cli, taught, va
     for photo, state in (('cat', 'yes'), ('rocket', 'no')):
         (record,) = lines(cli('replay', f'sample:{photo}', '--params-file', taught).stdout)
         assert (valid(record)['by'], record['checks']['cat']['state']) == ('scout', state)
+
+
+def test_a_check_that_was_taught_with_points_still_finds_its_thing(cli, tmp_path):
+    rgb, (x, y) = past_a_cat().view(3)
+    Image.fromarray(rgb).save(tmp_path / 'frame.png')
+    params = STORED / 'teach_v2/params.yaml'
+    (record,) = lines(cli('replay', tmp_path / 'frame.png', '--params-file', params).stdout)
+    left, top, right, bottom = record['checks']['cat']['box']
+    assert left < x < right and top < y < bottom and right - left < 0.3
 
 
 def test_an_answer_comes_from_the_stored_embedding(cli, taught, tmp_path, monkeypatch, own_cache):

@@ -12,7 +12,7 @@ JSON_TYPES = {str: 'string', int: 'integer', float: 'number', bool: 'boolean'}
 def test_the_schema_has_the_fields_of_the_type():
     assert set(SCHEMA) == {'schema', 'status', *(field.name for field in fields(Record))}
     of_a_check = SCHEMA['checks']['additionalProperties']['properties']
-    assert set(of_a_check) == {field.name for field in fields(CheckAnswer)}
+    assert set(of_a_check) == {field.name for field in fields(CheckAnswer) if not field.metadata}
 
 
 def test_the_schema_has_the_types_of_the_type():

@@ -1,5 +1,7 @@
+from fractions import Fraction
 from functools import cache
 
+import av
 import numpy as np
 import pytest
 
@@ -95,3 +97,37 @@ def test_bags_of_video_and_their_late_start(tmp_path, transport, codec, label, s
     frames, (loss,) = read_all(write_bag(tmp_path / 'late', messages[4:], storage))
     assert (frames[0].stamp, frames[0].frame_id, loss.frames) == (START + SECOND, 'camera', 6)
     assert 'keyframe' in loss.reason
+
+
+def encoded(encoder, frames, options):
+    context = av.CodecContext.create(encoder, 'w')
+    context.width, context.height, context.pix_fmt = frames[0].width, frames[0].height, 'yuv420p'
+    context.time_base, context.gop_size, context.options = Fraction(1, 10), 10, options
+    for index, frame in enumerate(frames):
+        frame.pts = index
+    return [(p.pts, bytes(p)) for frame in (*frames, None) for p in context.encode(frame)]
+
+
+@pytest.mark.parametrize(
+    ('encoder', 'options'),
+    [('libvpx-vp9', {'lag-in-frames': '0'}), ('libsvtav1', {'svtav1-params': 'pred-struct=1'})],
+)
+def test_av1_and_vp9_are_decoded_and_a_loss_lets_no_broken_picture_through(encoder, options):
+    large = [np.repeat(np.repeat(each, 2, 0), 2, 1) for each in IMAGES[:30]]
+    stream = encoded(encoder, [av.VideoFrame.from_ndarray(x, 'rgb24') for x in large], options)
+    whole, losses = pictures(f'{encoder};yuv420p;bgr8;rgb8', stream)
+    assert (list(whole), losses) == (list(range(30)), [])
+    assert all(np.abs(whole[i].astype(int) - large[i]).mean() < 12 for i in whole)
+    found, _ = pictures(encoder, stream[2:13] + stream[14:])
+    assert 29 in found and all(np.array_equal(found[i], whole[i]) for i in found)
+
+
+def test_a_bayer_mosaic_that_was_sent_as_brightness_gets_its_colours():
+    planes = np.full((96, 64), 128, np.uint8)
+    planes[:64] = np.tile([[250, 5], [5, 5]], (32, 32))
+    frames = [av.VideoFrame.from_ndarray(planes, 'yuv420p') for _ in range(3)]
+    stream = encoded('libx265', frames, {'x265-params': 'lossless=1:log-level=none'})
+    found, _ = pictures('hevc;nv12;bayer_rggb8;bayer_rggb8', stream)
+    assert found[0][32, 32].tolist() == [250, 5, 5]
+    # Here the sender has made colours itself.
+    assert np.ptp(pictures('hevc;nv12;bgr8;bayer_rggb8', stream)[0][0][32, 32]) == 0

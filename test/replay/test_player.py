@@ -38,5 +38,6 @@ def test_poses_and_evidence(connect, tmp_path, valid, with_evidence):
         False,
     ]
     saved = [json.loads(file.read_text()) for file in folder.glob('*.json')]
+    assert [each.pop('event')['phase'] for each in saved] == ['end'] * with_evidence
     assert saved == records[1:2] * with_evidence
     assert sum('evidence' in record for record in records) == with_evidence

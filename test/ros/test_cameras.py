@@ -143,7 +143,11 @@ def test_a_bag_played_slowly_gives_the_records_of_replay(robot, server, cli, tmp
     _, records = robot.vlm({**values, 'check_names': ['c'], 'use_sim_time': True})
     source = robot.start('source_node', {'source': str(bag), 'rate': 2.0, 'publish_clock': True})
     robot.wait(lambda: len(records) == len(replayed) == 4)
-    assert [r | {'latency_ms': 0} for r in records] == [r | {'latency_ms': 0} for r in replayed]
+    for record in (*records, *replayed):
+        # These differ between any two runs of the node.
+        record['latency_ms'] = 0
+        record['checks']['c']['event'] = 'event' in record['checks']['c']
+    assert records == replayed
     assert source.popen.wait(30) == 0
 
 

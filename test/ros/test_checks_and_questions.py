@@ -3,6 +3,7 @@ import signal
 
 import pytest
 from std_srvs.srv import Trigger
+from vision_msgs.msg import Classification
 
 from support.server import Server, completion
 
@@ -110,9 +111,8 @@ def test_on_demand_only(robot, server, valid):
 
 
 def test_classification(robot, server):
-    messages = pytest.importorskip('vision_msgs.msg', reason='vision_msgs has no wheel')
     robot.vlm({**server.parameters, 'prompt': 'P', 'frame_rate': 0.001})
-    heard = robot.listen('/vlm/classification', messages.Classification, lambda message: message)
+    heard = robot.listen('/vlm/classification', Classification, lambda message: message)
     camera = robot.camera().matched()
     camera.send('red', 5)
     (result,) = robot.wait(lambda: heard)[0].results

@@ -14,7 +14,13 @@ RED = {'check_names': ['red'], 'checks.red.question': 'Is it red?'}
 
 
 def test_an_alert_leaves_its_picture_with_the_pose_at_its_stamp(robot, server, tmp_path, valid):
-    values = {**server.parameters, **RED, 'evidence_path': str(tmp_path), 'pose_topic': 'p0'}
+    values = {
+        **server.parameters,
+        **RED,
+        'evidence_path': str(tmp_path),
+        'checks.red.release': 0.0,
+        'pose_topic': 'p0',
+    }
     _, records = robot.vlm(values)
     pictures = robot.listen('/vlm/evidence', CompressedImage, lambda message: message)
     camera = robot.camera().matched()
@@ -47,7 +53,8 @@ def test_an_alert_leaves_its_picture_with_the_pose_at_its_stamp(robot, server, t
         assert not {'pose', 'evidence'} & later.keys()
         saved = tmp_path / alert['evidence']
         robot.wait(lambda s=saved, i=index: s.with_suffix('.json').exists() and len(pictures) > i)
-        assert json.loads(saved.with_suffix('.json').read_text()) == alert
+        beside = json.loads(saved.with_suffix('.json').read_text())
+        assert beside.pop('event')['pose'] == alert['pose'] and beside == alert
         assert pictures[index].header == to_header(alert['timestamp'], 'optical')
         assert bytes(pictures[index].data) == saved.read_bytes()
     robot.diagnosis('Saving', 'vlm: evidence')

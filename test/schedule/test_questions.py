@@ -180,5 +180,5 @@ def test_without_periodic_work_only_a_trigger_runs_the_prompt_and_checks():
     assert (
         rig.look()['checks']
         == rig.answers[0]['checks']
-        == {'c': {'answer': 'yes', 'state': 'yes'}}
+        == {'c': {'answer': 'yes', 'state': 'yes', 'event': rig.events[0]['id']}}
     )

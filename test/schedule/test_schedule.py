@@ -77,7 +77,8 @@ def test_any_exception_is_an_error_record_and_never_a_no(valid):
     rig.model.meanwhile = [lambda: 1 / 0]
     record = valid(rig.look())
     assert 'ZeroDivisionError' in record['error']
-    assert record['checks'] == {'c': {'answer': 'unknown', 'state': 'unknown'}}
+    event = rig.events[0]['id']
+    assert record['checks'] == {'c': {'answer': 'unknown', 'state': 'unknown', 'event': event}}
     assert rig.look()['status'] == 'ok'
 
 

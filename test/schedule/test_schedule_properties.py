@@ -268,6 +268,16 @@ class Machine(RuleBasedStateMachine):
             assert not later or name == 'plain', 'An older frame has overridden a newer one.'
 
     @invariant()
+    def a_yes_has_one_open_event_and_no_event_starts_or_ends_twice(self):
+        phases = defaultdict(list)
+        for event in self.rig.events:
+            phases[event['camera'], event['check'], event['id']].append(event['phase'])
+        assert all(own in (['start'], ['start', 'end']) for own in phases.values())
+        still_open = Counter(key[:2] for key, own in phases.items() if own == ['start'])
+        assert set(still_open.values()) <= {1}
+        assert {key for key, state in self.rig.heard.items() if state == 'yes'} <= set(still_open)
+
+    @invariant()
     def nothing_is_counted_or_answered_twice(self):
         assert all([r.id for r in got] in ([], [n]) for n, got in self.replies.items())
         for camera, condition in self.schedule.conditions().items():
@@ -284,6 +294,8 @@ class Machine(RuleBasedStateMachine):
         while self.start() or self.start_scout() or self.tasks or self.scout_task:
             self.finish_scout('no') if self.scout_task else self.finish(0, 'No')
         self.rig.wait(31)
+        self.rig.wait(7)
+        assert set(Counter(event['id'] for event in self.rig.events).values()) <= {2}
         assert all(len(got) == 1 for got in self.replies.values())
         assert set(self.rig.heard.values()) <= {'unknown'}
         for counts in self.schedule.counts().values():

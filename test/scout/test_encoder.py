@@ -51,10 +51,13 @@ def test_a_damaged_scout_names_the_fix(encoder, tmp_path):
             use()
 
 
-def test_the_cache_spares_the_model_and_a_broken_one_costs_only_time(encoder, tmp_path, caplog):
+def test_the_cache_spares_the_model_and_a_broken_one_costs_only_time(
+    encoder, tmp_path, caplog, monkeypatch
+):
+    monkeypatch.setattr('vlm_genai_ros.scout.cache.cache_root', lambda: tmp_path)
+
     def cached():
         made = CachedEncoder(settings_of())
-        made.path = tmp_path / 'cache'
         return made, embed(made, scene('cat'))
 
     (first, computed), (second, stored) = cached(), cached()
@@ -62,6 +65,6 @@ def test_the_cache_spares_the_model_and_a_broken_one_costs_only_time(encoder, tm
     assert np.array_equal(computed, stored)
     first.close()
     second.close()
-    (tmp_path / 'cache').write_bytes(b'junk' * 9999)
+    (tmp_path / 'embeddings-1.sqlite').write_bytes(b'junk' * 9999)
     assert np.array_equal(cached()[1], computed)
     assert caplog.text.count('works without it') == 1

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from support.pictures import ROOT, frame, settings_of, solid
 from support.scenes import CAT, scene
 from vlm_genai_ros.core.errors import InputError
-from vlm_genai_ros.scout import taught as files
+from vlm_genai_ros.scout import taught_file as files
 from vlm_genai_ros.scout.scout import make_scout
 from vlm_genai_ros.scout.taught_file import read_taught, to_bytes
 
@@ -69,14 +69,14 @@ def test_what_is_no_taught_file_is_refused(tmp_path, monkeypatch):
     contents = [
         (b'', 'damaged'),
         (pickle.dumps(good), 'damaged'),
-        (bytes(2 << 20), 'over 1 MiB'),
+        (bytes(5 << 20), 'over 4 MiB'),
         (to_bytes(replace(good, sure_from=float('nan'))), 'no number'),
         (to_bytes(replace(good, landmarks=good.landmarks[:0])), 'do not fit'),
-        (to_bytes(replace(good, head=replace(good.head, answers=('a',)))), 'do not fit'),
+        (to_bytes(replace(good, answers=('a', 'b', 'c'))), 'do not fit'),
     ]
     with monkeypatch.context() as later:
-        later.setattr(files, 'VERSION', 2)
-        contents.append((to_bytes(good), 'version 2. Upgrade'))
+        later.setattr(files, 'VERSION', 3)
+        contents.append((to_bytes(good), 'version 3. Upgrade'))
     for content, words in contents:
         (tmp_path / 'x').write_bytes(content)
         with pytest.raises(InputError, match=words):

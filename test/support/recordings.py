@@ -39,8 +39,10 @@ def read_all(path):
 
 
 def serialized(stamp, content, encoding='cdr'):
-    """Return the type and bytes for pixels, (transport, label, data) or (type, fields)."""
+    """Return type and bytes for pixels, (transport, label, data), (type, fields) or a message."""
     store = typestore(encoding)
+    if kind := getattr(content, '__msgtype__', None):
+        return kind, store.serialize_cdr(content, kind)
     time = store.types['builtin_interfaces/msg/Time'](stamp // SECOND, stamp % SECOND)
     header = store.types['std_msgs/msg/Header'](*[0] * (encoding == 'ros1'), time, 'camera')
     if isinstance(content, np.ndarray):

@@ -15,6 +15,9 @@ from vlm_genai_ros.core.record import UNKNOWN, CheckAnswer, Outcome
 from vlm_genai_ros.settings.cameras_and_checks import Check
 from vlm_genai_ros.settings.option_keys import DEFAULT_MAX_NEW_TOKENS
 
+_NO_REASONING = (
+    " Or take a model that does not reason, such as Ollama's qwen3-vl:8b-instruct for qwen3-vl."
+)
 _MORE_TOKENS = ' It reached the token limit: raise max_new_tokens in generation_config.'
 _log = logging.getLogger(__name__)
 
@@ -112,7 +115,9 @@ def _text_of(reply: Reply) -> str:
 
 
 def _with_fix(error: BackendError, reply: Reply) -> str:
-    return f'{error}{_MORE_TOKENS * (reply.finish_reason == "length")}'
+    if reply.finish_reason != 'length':
+        return str(error)
+    return f'{error}{_MORE_TOKENS}{_NO_REASONING * shows_reasoning(reply)}'
 
 
 def _rounded(confidence: float) -> float:

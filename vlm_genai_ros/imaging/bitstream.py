@@ -1,4 +1,4 @@
-"""The little of H.264 and H.265 that FFmpeg does not tell: the codec, and lost H.264 packets."""
+"""The little about packets that FFmpeg does not tell: the codec, and lost H.264 packets."""
 
 import re
 from collections.abc import Iterator
@@ -12,13 +12,15 @@ _H264_HIGH_PROFILES = (44, 83, 86, 100, 110, 118, 122, 128, 134, 135, 138, 139, 
 _HEAD_BYTES = 1024
 
 
-def is_video(data: bytes) -> bool:
-    """Say whether the data is an H.264 or H.265 packet. No picture file starts like one."""
-    return data.startswith((b'\0\0\1', b'\0\0\0\1'))
+def is_video(label: str, data: bytes) -> bool:
+    """Say whether the data is a video packet. No picture file starts like H.264 or H.265."""
+    return data.startswith((b'\0\0\1', b'\0\0\0\1')) or bool(_only_labelled(label))
 
 
 def codec_of(label: str, data: bytes) -> str | None:
     """Return FFmpeg's name for the codec, by a keyframe's parameter set or else by the label."""
+    if (codec := _only_labelled(label)) and not is_video('', data):
+        return codec
     for head in _heads(data):
         if head[:2] == b'\x40\x01':
             return 'hevc'
@@ -31,7 +33,7 @@ def has_picture(codec: str, data: bytes) -> bool:
     """Say whether the packet holds more than parameter sets and notes."""
     if codec == 'h264':
         return any(1 <= head[0] & 0x1F <= _H264_KEY for head in _heads(data))
-    return any(head[0] >> 1 < 32 for head in _heads(data))
+    return codec != 'hevc' or any(head[0] >> 1 < 32 for head in _heads(data))
 
 
 class FrameNumbers:
@@ -89,6 +91,12 @@ class _Bits:
     def number(self) -> int:
         """Read an Exp-Golomb code."""
         return self.take(2 * self._rest.index('1') + 1) - 1
+
+
+def _only_labelled(label: str) -> str:
+    """Return the decoder for a codec whose packets have no mark. FFmpeg's `av1` needs a GPU."""
+    found = re.search('av1|vp[89]', label.lower().partition(';')[0])
+    return found[0].replace('av1', 'libdav1d') if found else ''
 
 
 def _heads(data: bytes) -> Iterator[bytes]:

@@ -1,5 +1,6 @@
-"""Turns a topic's H.264 and H.265 packets into frames, live or from a bag."""
+"""Turns a topic's video packets into frames, live or from a bag."""
 
+import re
 from collections import Counter, deque
 from dataclasses import replace
 from itertools import count, pairwise
@@ -42,13 +43,15 @@ class PacketStream:
     def take(self, frame: Frame) -> list[Frame]:
         """Return the whole pictures that this frame completes, each with its packet's header."""
         image = frame.image
-        if not isinstance(image, CompressedImage) or not is_video(image.data):
+        if not isinstance(image, CompressedImage) or not is_video(image.format, image.data):
             return [frame]
         self._arrival = frame.arrival
         codec = codec_of(image.format, image.data)
         frames = []
         # A label that is wrong must not undo what a keyframe has shown.
-        if codec and codec != self._codec and (not self._codec or codec_of('', image.data)):
+        is_marked = is_video('', image.data)
+        is_sure = not (self._codec and is_marked) or codec_of('', image.data)
+        if codec and codec != self._codec and is_sure:
             frames = self.finish()
             self._codec, self._decoder = codec, _video().Decoder.for_codec(codec)
         if not self._codec:
@@ -59,7 +62,8 @@ class PacketStream:
             self._preamble = data[-_MOST_PREAMBLE:]
             return frames
         follows = self._codec != 'h264' or self._numbers.follows(data)
-        cycle = 1 << (self._numbers.bits if self._codec == 'h264' else 8)
+        # AV1, VP8 and VP9 keep no count that shows a loss, so any gap in the stamps is one.
+        cycle = 1 << {'h264': self._numbers.bits, 'hevc': 8}.get(self._codec, 0)
         if self._pace.may_hide_a_loss(frame.stamp, cycle) or not follows:
             frames += self._frames(self._decoder.interrupt())
         self._held[key := next(self._keys)] = frame
@@ -81,7 +85,7 @@ class PacketStream:
         for picture in pictures:
             if packet := self._held.pop(picture.pts, None):
                 self._pace.note(picture.pts, picture.key_frame)
-                image = _video().deferred(picture)
+                image = _video().deferred(picture, _mosaic(packet))
                 frames.append(replace(packet, image=image, arrival=self._arrival))
         return frames
 
@@ -114,10 +118,20 @@ class _Pace:
             return False
         lost = round((stamp - stamps[-1]) / steps[len(steps) // 2]) - 1
         slack = 1 + lost // 32
-        return lost >= 4 and any(
+        return lost >= (1 if cycle == 1 else 4) and any(
             ((place + n) % self._period - place if self._period else n) % cycle == 0
             for n in range(lost - slack, min(lost + slack + 1, lost - slack + cycle))
         )
+
+
+def _mosaic(packet: Frame) -> str:
+    """Return the Bayer pattern that ffmpeg_image_transport has sent as a grey picture, if any.
+
+    Its label holds the codec, the pixel format, what was given to the encoder, and the original.
+    """
+    label = packet.image.format if isinstance(packet.image, CompressedImage) else ''
+    found = re.match(r'[^;]*;(?!bayer)[^;]*;\s*bayer_(rggb|bggr|gbrg|grbg)8', label)
+    return found[1] if found else ''
 
 
 def _video() -> Any:

@@ -10,18 +10,26 @@ from av.video.reformatter import VideoReformatter
 
 from vlm_genai_ros.core.errors import FrameError
 from vlm_genai_ros.core.frames import DeferredImage
-from vlm_genai_ros.imaging.raw import MAX_PIXELS
+from vlm_genai_ros.imaging.raw import BAYER, MAX_PIXELS, colour_to_rgb
 
 LATE_START = 'does not start with a whole keyframe'
 BROKEN = 'has lost or damaged video packets'
 
 
-def deferred(picture: av.VideoFrame) -> DeferredImage:
-    """Wrap a decoded picture. It is converted, and turned as its stream says, when looked at."""
+def deferred(picture: av.VideoFrame, mosaic: str = '') -> DeferredImage:
+    """Wrap a decoded picture. It is converted, and turned as its stream says, when looked at.
+
+    With a `mosaic`, such as rggb, its brightness holds that Bayer pattern.
+    """
     turns = round(picture.rotation / 90) % 4
     converting = threading.Lock()
 
     def to_rgb() -> np.ndarray:
+        if mosaic:
+            rows = np.frombuffer(picture.planes[0], np.uint8).reshape(picture.height, -1)
+            return np.rot90(
+                colour_to_rgb(BAYER[mosaic], rows[:, : picture.width, None]), turns
+            ).copy()
         try:
             with converting:
                 rgb = VideoReformatter().reformat(picture, format='rgb24').to_ndarray()
@@ -40,7 +48,7 @@ class Decoder:
         # Frame threads report an error only after later pictures have been built on it, and
         # with slice threads H.264 does not mark the pictures that it has patched up.
         context.thread_type = 'SLICE'
-        context.thread_count = 1 if context.name == 'h264' else 0
+        context.thread_count = 1 if context.name in ('h264', 'libdav1d') else 0
         context.options = {'err_detect': 'explode', 'max_pixels': str(MAX_PIXELS)}
         self._context = context
         # The frames that have given no picture so far, and whether any was lost after the start.

@@ -63,19 +63,17 @@ def replay(
     whole: bool = False,
     evidence: Evidence | None = None,
     on_event: Callable[[Event], object] = lambda event: None,
-    name: str = '',
 ) -> Generator[Answered, None, None]:
     """Yield each chunk's answer. Closing the iterator cancels what is unfinished.
 
     With `whole`, each camera gives one chunk, of `chunk_size` frames spread over the recording.
-    The events' ids differ by `name`.
     """
     settings = recording.settings
     # The change gate needs each answer before the next chunk, and so do the scout's states.
     workers = 1 if settings.change_threshold or scout else backend.concurrency(settings)
     with ThreadPoolExecutor(workers) as pool:
         # Reading ahead keeps a server busy behind one slow request.
-        context = Context(recording.poses, evidence, recording=name)
+        context = Context(recording.poses, evidence, recording=recording.name)
         run = _Player(recording, backend, scout, context, on_event, pool, ahead=4 * (workers - 1))
         try:
             yield from run.whole(on_frame) if whole else run.chunks(on_frame)

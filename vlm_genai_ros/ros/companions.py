@@ -45,7 +45,7 @@ class Companions:
                 self._new((_DETECTOR, check.when_topic, '')).offered()
 
     def follow(self, settings: Settings, locating: Mapping[str, str]) -> None:
-        """Subscribe to what is needed. `locating` has the image topic of each camera with boxes."""
+        """Subscribe to what is needed. `locating` has the topic of each camera with boxes."""
         checks = (check for c in settings.active_cameras().values() for check in c.checks.values())
         wanted = {(_DETECTOR, check.when_topic, '') for check in checks if check.when_topic}
         wanted |= {(_INFO, topic, camera) for camera, topic in locating.items()}

@@ -49,7 +49,7 @@ class Check:
     )
     confirm: int | None = setting(
         None,
-        'Answers in a row that change the state. Empty means one that is clear, or a few weak ones.',
+        'Answers in a row that change the state. Empty means a clear one, or a few weak ones.',
         Rule(int, low=1),
     )
     timeout: float | None = setting(

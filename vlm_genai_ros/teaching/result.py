@@ -47,7 +47,8 @@ def need_every_answer(
 def counted(found: Iterable[str], check: Check) -> str:
     """Say how many there are of each answer."""
     counts = Counter(found)
-    return ', '.join(f'{counts[answer]} {answer}' for answer in answers_of(check))
+    *others, last = (f'{counts[answer]} {answer}' for answer in answers_of(check))
+    return f'{", ".join(others)} and {last}'
 
 
 def thinned(labels: Mapping[IndexedFrame, str], most: int) -> dict[IndexedFrame, str]:

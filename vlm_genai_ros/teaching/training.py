@@ -89,7 +89,7 @@ class Training:
             need_every_answer(name, check, split.teaching.values(), whose, fix)
             if sum(frame in split.points for frame in split.teaching) < FEWEST_OF_EACH:
                 raise InputError(
-                    f'The check {name} has under {FEWEST_OF_EACH} points on frames that can teach. '
+                    f'The check {name} has under {FEWEST_OF_EACH} points that can teach. '
                     'See their times, or point at it in more frames.'
                 )
         if not splits:

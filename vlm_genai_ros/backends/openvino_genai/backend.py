@@ -73,7 +73,10 @@ class OpenVinoBackend:
             self._pipeline = genai.VLMPipeline(str(self._folder), device, **properties)
             self._template = examine(self._pipeline)
         except RuntimeError as error:
-            raise BackendError(f'{self._folder} on {device}: {plain_message(error)}') from None
+            text = f'{self._folder} on {device}: {plain_message(error)}'
+            if self._settings.scheduler_config:
+                text += ' Try an empty scheduler_config: an Arm CPU without SVE takes none.'
+            raise BackendError(text) from None
         grey = from_rgb(np.full((224, 224, 3), 128, np.uint8))
         picture = LazyPicture(grey, 0, 0, self.input_size(Settings()))
         generation = {'max_new_tokens': 2, 'min_new_tokens': 2}
