@@ -144,7 +144,6 @@ def taught_cat(tmp_path_factory):
 def pointed_cat(tmp_path_factory):
     """The folder of a check that the real scout was taught with points, on a rendered drive."""
     from support.drives import past_a_cat
-    from support.scenes import CAT, NO_MODEL
     from vlm_genai_ros import Vlm
 
     folder, drive = (
@@ -152,5 +151,8 @@ def pointed_cat(tmp_path_factory):
         past_a_cat(place=(3.5, -0.8, 0.6), seconds=9),
     )
     labels = drive.write_labels(folder / 'labels.csv', 'cat')
-    Vlm(**CAT, **NO_MODEL).teach(drive.write(folder / 'bag'), labels=labels, output=folder / 'out')
+    check = {'question': 'Is there a cat?', 'second_opinion': False}
+    Vlm(check_names=['cat'], checks={'cat': check}).teach(
+        drive.write(folder / 'bag'), labels=labels, output=folder / 'out'
+    )
     return folder / 'out'

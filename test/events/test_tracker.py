@@ -1,5 +1,6 @@
 """States and events, through the schedule."""
 
+import gc
 import tracemalloc
 
 import pytest
@@ -88,6 +89,7 @@ def test_memory_stays_flat_over_a_long_event():
             see(rig, 0.99)
             rig.records.clear()
             rig.scout.frames.clear()
+        gc.collect()
         return tracemalloc.get_traced_memory()[0]
 
     rig = Rig(**TAUGHT)

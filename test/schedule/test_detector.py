@@ -90,9 +90,10 @@ def test_from_a_bag(server, tmp_path):
     bag = write_bag(
         tmp_path / 'bag', [*frames[:2], late[0], frames[2], late[1], frames[3], *late[2:]]
     )
-    values = {**GATED, **server.parameters, 'checks__c__question': 'Is it red?'}
+    check = {'question': 'Is it red?', 'when_topic': '/people', 'when_classes': ['person']}
+    values = {'check_names': ['c'], 'checks': {'c': check}, **server.parameters}
     records = list(Vlm(**values).replay(bag))
     assert [r['checks']['c']['answer'] for r in records] == ['unknown', 'no', 'yes', 'unknown']
     assert server.count == 2
     with pytest.raises(InputError, match='is sensor_msgs/msg/Image'):
-        Vlm(**values | {'checks__c__when_topic': '/camera/image'}).replay(bag)
+        Vlm(values, checks={'c': {'when_topic': '/camera/image'}}).replay(bag)

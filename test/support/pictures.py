@@ -1,5 +1,6 @@
 """Pictures, frames and requests to test with."""
 
+import os
 import threading
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from vlm_genai_ros.sources import load_image
 from vlm_genai_ros.sources.samples import sample_path
 
 ROOT = Path(__file__).resolve().parents[2]
-DATA = ROOT.parent / 'shared' / 'data'
+DATA = Path(os.environ.get('VLM_DATA') or ROOT.parent / 'shared' / 'data')
 needs_data = pytest.mark.skipif(
     not DATA.is_dir(), reason='the recordings are not beside the clone'
 )

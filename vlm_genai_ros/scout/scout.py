@@ -12,6 +12,7 @@ from vlm_genai_ros.models.store import find_scout
 from vlm_genai_ros.scout.encoder import Encoder, text_score, view_of
 from vlm_genai_ros.scout.locator import fitted
 from vlm_genai_ros.scout.point_head import close_look
+from vlm_genai_ros.scout.stillness import Still
 from vlm_genai_ros.scout.taught import Taught
 from vlm_genai_ros.scout.taught_file import read_taught
 from vlm_genai_ros.settings.cameras_and_checks import Camera, Check
@@ -29,6 +30,8 @@ class LocalScout:
     def __init__(self, settings: Settings, encoder: Encoder, taught: Mapping[str, Taught]) -> None:
         self.model, self.encoder, self.taught = encoder.model, encoder, taught
         self._questions = [c.question for c in settings.scouted_checks().values() if not c.taught]
+        # For each camera, the last frame that was judged.
+        self._last: dict[str, tuple[Camera, Still, ScoutResult]] = {}
 
     def load(self) -> None:
         """Get ready to look at full speed."""
@@ -41,14 +44,21 @@ class LocalScout:
 
     def look(self, frame: Frame, camera: Camera) -> ScoutResult:
         """See `Scout`."""
-        encoder, checks = self.encoder, {n: c for n, c in camera.checks.items() if c.scouted}
-        encoder.seconds = 0.0
+        checks, self.encoder.seconds = {n: c for n, c in camera.checks.items() if c.scouted}, 0.0
         if cause := blindness_of(frame):
             return ScoutResult(dict.fromkeys(checks, CheckAnswer.unseen(cause)))
+        rgb = LazyPicture(frame.image, camera.rotation, 0).rgb
+        still, last = Still.of(rgb, frame.time), self._last.get(camera.name)
+        if not (last and last[0] == camera and last[1].stands_for(still)):
+            self._last[camera.name] = last = camera, still, self._judge(rgb, checks)
+        return last[2]
+
+    def _judge(self, rgb: np.ndarray, checks: Mapping[str, Check]) -> ScoutResult:
+        encoder = self.encoder
         texts = dict(zip(self._questions, encoder.embed_texts(self._questions), strict=True))
-        (answers, crops), scores = self._located(frame, camera.rotation, checks), {}
+        (answers, crops), scores = self._located(rgb, checks), {}
         if rest := {name: check for name, check in checks.items() if name not in answers}:
-            embedding = encoder.embed(encoder.picture(frame, camera.rotation))
+            embedding = encoder.embed(encoder.picture(Frame(from_rgb(rgb), 0), 0))
         for name, check in rest.items():
             if check.taught:
                 answers[name] = self.taught[name].whole_view(embedding, encoder.windows, check)
@@ -59,7 +69,7 @@ class LocalScout:
         return ScoutResult(answers, scores, crops=crops)
 
     def _located(
-        self, frame: Frame, rotation: int, checks: Mapping[str, Check]
+        self, rgb: np.ndarray, checks: Mapping[str, Check]
     ) -> tuple[dict[str, CheckAnswer], dict[str, tuple[float, ...]]]:
         """Answer the checks that were taught with points, and give each one's crop."""
         heads = {
@@ -69,7 +79,7 @@ class LocalScout:
         }
         if not heads:
             return {}, {}
-        rgb, answers, crops = LazyPicture(frame.image, rotation, 0).rgb, {}, {}
+        answers, crops = {}, {}
         sightings = self.encoder.locate(fitted(rgb), list(heads.values()))
         for name, sighting in zip(heads, sightings, strict=True):
             taught, close = self.taught[name], None

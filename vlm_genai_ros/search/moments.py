@@ -23,7 +23,7 @@ _DIP = 0.01
 _ALIKE = 0.9
 _BATCH = 100
 # Of over so many frames, one is looked at every so many seconds, and then all around the best.
-_LONG, _COARSE_SECONDS = 1500, 1.2
+LONG, _COARSE_SECONDS = 1500, 1.2
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def find_moments(
     for (recording, camera), group in groupby(frames, lambda f: (f.recording, f.camera)):
         own = list(group)
         # A folder's pictures may be unrelated, so none of them stands for its neighbours.
-        is_long = len(own) > _LONG and not recording.pictures
+        is_long = len(own) > LONG and not recording.pictures
         stride = max(round(_COARSE_SECONDS * recording.settings.scout_rate), 1) if is_long else 1
         scan = _Scan(own, embeddings, text, partial(progress, recording.title(camera)))
         scan.look_at({*range(0, len(own), stride), len(own) - 1})

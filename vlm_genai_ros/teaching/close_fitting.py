@@ -20,6 +20,8 @@ from vlm_genai_ros.teaching.quality import STRETCHES
 _HELPFUL_TEXT, _BESIDE_TEXT = 0.75, 0.3
 # Logits for each standard deviation of a score.
 _SLOPE = 2.5
+# A way to differ that makes up this share of all the noise counts half.
+_DAMPED_FROM = 0.02
 
 
 def fit_close_look(
@@ -40,10 +42,12 @@ def fit_close_look(
     centre = _means(looks, truth, looks.mean(0)).mean(0)
 
     def fit(rows: np.ndarray) -> np.ndarray:
-        taught = _scaled(_means(looks[rows], truth[rows], centre) - centre, looks - centre)
-        if not text_helps:
-            return _SLOPE * taught
-        return _SLOPE * (_scaled(texts, looks - centre) + _BESIDE_TEXT * taught)
+        means = _means(looks[rows], truth[rows], centre)
+        noise = looks[rows] - truth[rows] @ means
+        taught, worded = (
+            _scaled(_damped(d, noise), looks - centre) for d in (means - centre, texts)
+        )
+        return _SLOPE * (worded + _BESIDE_TEXT * taught if text_helps else taught)
 
     held_out: dict[IndexedFrame, str] = {}
     for stretch, rest in folds(frames, STRETCHES):
@@ -55,6 +59,15 @@ def fit_close_look(
 
 def _means(looks: np.ndarray, truth: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
     return np.array([looks[is_so].mean(0) if is_so.any() else otherwise for is_so in truth.T])
+
+
+def _damped(directions: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """Take out the ways in which looks at one state differ, such as distance and glare."""
+    if not noise.any():
+        return directions
+    _, spreads, ways = np.linalg.svd(noise, full_matrices=False)
+    shares = spreads**2 / (spreads**2 + _DAMPED_FROM * (spreads**2).sum())
+    return directions - (directions @ ways.T * shares) @ ways
 
 
 def _scaled(directions: np.ndarray, looks: np.ndarray) -> np.ndarray:

@@ -17,7 +17,7 @@ _HARD_PATCHES = 160
 # A click may have missed by a patch, so the best of so many patches around it is taken.
 _AROUND, _MORE_PATCHES = 4, 5
 # Before the held-out frames are seen: the slope and the cut, and how far each may be from that.
-_SLOPE, _SLOPE_SPREAD, _CUT, _CUT_SPREAD = 8.0, 0.5, -0.3, 0.15
+_SLOPE, _SLOPE_SPREAD, _CUT, _CUT_SPREAD = 8.0, 0.5, -0.22, 0.15
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,26 @@
+import numpy as np
+import pytest
+
+from support.pictures import photo
+from vlm_genai_ros.core.frames import SECOND
+from vlm_genai_ros.imaging.pictures import resize
+from vlm_genai_ros.scout.stillness import Still
+
+
+def noisy(rgb, seed):
+    noise = np.random.default_rng(seed).normal(0, 4, rgb.shape)
+    return np.clip(rgb + noise, 0, 255).astype(np.uint8)
+
+
+@pytest.mark.parametrize(('seconds', 'holds'), [(0.2, True), (2, False), (-0.2, False)])
+def test_noise_is_no_change_for_a_while(seconds, holds):
+    rgb = resize(photo('coffee'), (1280, 720))
+    before = Still.of(noisy(rgb, 0), 5 * SECOND)
+    assert before.stands_for(Still.of(noisy(rgb, 1), round((5 + seconds) * SECOND))) == holds
+
+
+def test_a_light_of_four_pixels_that_changes_colour_is_one():
+    red = resize(photo('coffee'), (1280, 720))
+    green = red.copy()
+    red[302:306, 403:407], green[302:306, 403:407] = (230, 30, 30), (30, 230, 30)
+    assert not Still.of(red, 0).stands_for(Still.of(green, 1))
