@@ -1,28 +1,31 @@
 """`make demo`: the real node answers about a camera, and then the scout keeps up with it."""
 
+import json
 import os
 import sys
 import time
+from pathlib import Path
 from typing import Any
 
+from std_msgs.msg import String
+
 from tools.harness import Process, Session
+from vlm_genai_ros import Vlm
 from vlm_genai_ros.cli.shared import progress_bar
 from vlm_genai_ros.core.errors import BackendError, InputError
 from vlm_genai_ros.models.prepare import prepare
-from vlm_genai_ros.settings.configuration import at_startup
-from vlm_genai_ros.settings.params_file import read_params
 from vlm_genai_ros.sources.opening import choose_topic, open_source
-from vlm_genai_ros.teaching.teach import PARAMS, teach
 
 PROMPTS = ('Describe the scene in one sentence.', 'Is there a person? Answer yes or no.')
 ANSWERS_EACH = 3
 SECONDS_APART = 3
-QUESTION, LABELS, SECONDS_OF_SCOUT = 'Is there a person?', 16, 20
+SLIDESHOW, QUESTION, SECONDS_OF_SCOUT = 'sample:slideshow', 'Is there a person?', 30
+CLICKS = Path(__file__).with_name('slideshow.labels.csv')
 
 
 def main() -> int:
-    """Print a few answers to each prompt, and then a check's changes."""
-    source = os.environ.get('VLM_DEMO_SOURCE') or 'sample:slideshow'
+    """Print a few answers to each prompt, and then an event."""
+    source = os.environ.get('VLM_DEMO_SOURCE') or SLIDESHOW
     try:
         choose_topic(open_source(source), None)
         with Session() as session:
@@ -58,36 +61,29 @@ def _show_model(session: Session, source: str) -> bool:
 
 
 def _show_scout(session: Session, source: str) -> bool:
-    print('\nThat took seconds a frame. Now the scout. The first time, it downloads 1.5 GB.')
-    prepare('scout', report=lambda step: print(f'  {step}...', flush=True))
-    values = {'check_names': ['person'], 'checks.person.question': QUESTION}
-    print(
-        f'\nThe model labels {LABELS} frames for "{QUESTION}", and teaches the scout.', flush=True
-    )
-    try:
-        teach(
-            [source], at_startup(values), session.folder, max_labels=LABELS, progress=progress_bar
-        )
-        values = read_params(session.folder / PARAMS)
-    except InputError as error:
-        print(f'{error}\nSo the scout only picks the frames for the model, with catch.')
-        values |= {'checks.person.catch': True, 'frame_rate': 1 / SECONDS_APART}
-    records = session.records()
-    node = session.start('vlm_node', values)
+    print('\nThat took seconds a frame. Now the scout. The first time, it downloads 1.6 GB.')
+    prepare('scout', report=lambda step: print(f'  {step}...') if sys.stdout.isatty() else None)
+    print(f'\nTeaching "{QUESTION}" from three clicks on the face in the slideshow.', flush=True)
+    folder = session.folder / 'evidence'
+    vlm = Vlm(checks={'person': {'question': QUESTION, 'second_opinion': False}})
+    taught = vlm.teach(SLIDESHOW, labels=CLICKS, output=session.folder, progress=progress_bar)
+    events = session.listen('/vlm/events', String, lambda message: json.loads(message.data))
+    records, values = session.records(), {'evidence_path': str(folder)}
+    node = session.start('vlm_node', values, '--params-file', taught.params_file)
     camera = session.start('source_node', {'source': source, 'loop': True, 'restamp': True})
     session.wait(lambda: records)
-    print(f'\ncheck: {QUESTION}', flush=True)
-    shown, state, end = 0, None, time.monotonic() + SECONDS_OF_SCOUT
-    while time.monotonic() < end:
-        session.wait(lambda shown=shown: records[shown:])
-        record, shown = records[shown], shown + 1
-        if state != (state := record['checks']['person']['state']):
-            print(
-                _line({**record, 'result': f'{state}, by the {record.get("by", "model")}'}),
-                flush=True,
-            )
-    print(f'{shown} answers in {SECONDS_OF_SCOUT} s. docs/teaching.md does this for your own bag.')
-    return not _stop(camera, node) or any(record['status'] != 'ok' for record in records)
+    print(f'\nros2 topic echo /vlm/events    # on {source}', flush=True)
+    end = time.monotonic() + SECONDS_OF_SCOUT
+    session.wait(lambda: events[1:] or time.monotonic() > end)
+    is_clean, ended = _stop(camera, node), list(Vlm().events(folder))
+    print(f'  The scout answered {len(records)} frames. docs/tutorial.md teaches it on your bag.')
+    for event in ended:
+        box = ', '.join(f'{side:.2f}' for side in event['box'])
+        lasted = (event['end'] - event['start']) / 1e9
+        print(f'  event {event["id"]}: person for {lasted:.1f} s, best frame with box [{box}]')
+    if not ended:
+        print('  It saw nobody who looks like that face.')
+    return not is_clean or any(record['status'] != 'ok' for record in records)
 
 
 def _stop(*processes: Process) -> bool:

@@ -14,8 +14,9 @@ from vlm_genai_ros.core.frames import Frame
 from vlm_genai_ros.imaging.pictures import from_rgb, resize
 from vlm_genai_ros.models.prepare import download_checkpoint, prepare
 from vlm_genai_ros.models.runtime import import_quietly
-from vlm_genai_ros.models.store import DEFAULT_SCOUT
+from vlm_genai_ros.models.store import DEFAULT_SCOUT, LOCATOR, LOCATOR_LAYERS
 from vlm_genai_ros.scout.encoder import Encoder
+from vlm_genai_ros.scout.locator import fitted
 from vlm_genai_ros.settings.fields import DEFAULT_MODEL, Settings
 from vlm_genai_ros.sources import load_image
 from vlm_genai_ros.sources.samples import PHOTOS, sample_path
@@ -38,15 +39,11 @@ def scout() -> int:
     worse = 0
     with tempfile.TemporaryDirectory() as scratch:
         np.save(Path(scratch, 'photos.npy'), photos)
-        worker = Path(__file__).with_name('reference_scout.py')
-        command = [
-            TORCH_BIN / 'python',
-            worker,
-            download_checkpoint(DEFAULT_SCOUT),
-            scratch,
-            *TEXTS,
-        ]
-        subprocess.run(command, env=torch_environment(), check=True)
+        _reference('scout', DEFAULT_SCOUT, scratch, *TEXTS)
+        wide = np.array([fitted(resize(rgb, (640, 360))) for rgb in photos])
+        np.save(Path(scratch, 'fitted.npy'), wide)
+        _reference('locator', LOCATOR, scratch, *map(str, LOCATOR_LAYERS))
+        patches = np.load(Path(scratch, 'features.npy'))
         theirs = np.load(Path(scratch, 'embeddings.npy'))
         for weights, least in LEAST_COSINE.items():
             folder = prepare('scout', Path(scratch, weights), weights, (224, 224))
@@ -59,7 +56,18 @@ def scout() -> int:
                 f'scout, {weights}: least cosine {cosines[: len(photos)].min():.5f} for pictures, '
                 f'{cosines[len(photos) :].min():.5f} for texts; {least} passes'
             )
+            own = np.array([encoder.locator.features(rgb) for rgb in wide]).reshape(patches.shape)
+            # Each layer's part has unit length.
+            cosine = ((own * patches).sum(-1) / len(LOCATOR_LAYERS)).mean(-1).min()
+            worse += cosine < least
+            print(f"locator, {weights}: least mean cosine of a picture's patches {cosine:.5f}")
     return int(worse > 0)
+
+
+def _reference(name: str, model: str, *arguments: str) -> None:
+    worker = Path(__file__).with_name(f'reference_{name}.py')
+    command = [TORCH_BIN / 'python', worker, download_checkpoint(model), *arguments]
+    subprocess.run(command, env=torch_environment(), check=True)
 
 
 def language_model(model: str) -> int:

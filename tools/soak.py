@@ -18,6 +18,7 @@ from diagnostic_msgs.msg import DiagnosticArray
 from support.robot import Robot
 from support.server import Server, completion
 from tools.bench.latency import PEERS
+from tools.soak_world import start_world
 from vlm_genai_ros.core.frames import SECOND
 from vlm_genai_ros.settings.fields import HTTP, LOCAL
 
@@ -84,7 +85,7 @@ def main() -> int:
     if options.minutes:
         values = {'local_fallback': True, 'local_model_path': options.model, 'http_timeout': 5000}
         passed &= _soak(
-            'scout and fallback',
+            'scout, events, detector and fallback',
             values | {'checks.door.catch': True},
             lambda second, _: second > 60 * options.minutes,
             _Outages(flaky=True),
@@ -120,7 +121,9 @@ def _soak(
         if outages:
             values |= outages.server.parameters
             robot.callback(lambda: outages.server.close())
-        folder = robot.folder / 'evidence'
+        has_world = bool(own.get('local_fallback'))
+        values |= start_world(robot) if has_world else {}
+        folder, events = robot.folder / 'evidence', robot.records('/vlm/events')
         values |= {'evidence_path': str(folder), 'evidence_max_mb': EVIDENCE_MEGABYTES}
         node, records = robot.vlm(values)
         send, answers = robot.asker()
@@ -141,11 +144,12 @@ def _soak(
         robot.wait(lambda: not _sum(robot, 'camera')['chunks_pending'])
         count, scout = _sum(robot, 'camera'), _sum(robot, 'scout')
         evidence = robot.health['vlm: evidence']
+        started = [event for event in events if event['phase'] == 'start']
         kept = sum(file.stat().st_size for file in folder.iterdir()) / 1e6
         status = node.stop()
         clean = status == 0 and not any(w in node.output for w in ('Traceback', 'callback failed'))
     by = Counter(record.get('by') or record['backend'] for record in records)
-    alerts = sum('evidence' in record for record in records)
+    alerts, placed = sum('evidence' in x for x in started), sum('position' in x for x in events)
     quarter = len(memory) // 4
     levels = [statistics.median(memory[i * quarter : (i + 1) * quarter]) for i in range(4)]
     scouted = sum(scout[f'frames_{end}'] for end in ('seen', 'failed', 'dropped'))
@@ -155,16 +159,23 @@ def _soak(
         and by[HTTP] + by[LOCAL] == count['chunks_answered'] + count['chunks_failed']
         and scouted == scout['frames_sampled'],
         'states supported': any(states) and not _unsupported(states, records),
-        'evidence saved and bounded': int(evidence['saved']) == alerts
+        'evidence saved and bounded': int(evidence['saved']) >= alerts
+        and not int(evidence['lost'])
         and kept <= EVIDENCE_MEGABYTES,
+        'each event ended once': set(Counter(event['id'] for event in events).values()) == {2},
         'memory flat': levels[3] - levels[1] < FLAT_MEGABYTES,
     }
+    if has_world:
+        asked = (r['checks']['helmet'] for r in records if 'helmet' in r.get('checks', ()))
+        verdicts['positions'] = placed > 0
+        verdicts['detector'] = len({'undetected' in entry for entry in asked}) == 2
     if outages and outages.count:
         verdicts['both backends answered'] = bool(by[HTTP] and by[LOCAL])
     print(
         f'{title}, {len(memory)} s:\n  cameras: {dict(count)}\n  scout: {dict(scout)}\n'
         f'  records: {dict(by)}, with {_real_answers(records)} local answers\n'
-        f'  {len(answers)} answers to {abuse.asked} questions; {alerts} alerts in {kept:.1f} MB\n'
+        f'  {len(answers)} answers to {abuse.asked} questions; {alerts} events in {kept:.1f} MB, '
+        f'{placed} with a position\n'
         f'  {abuse.deaths} camera deaths, {outages.count if outages else 0} server outages, '
         f'{len(abuse.sets)} parameter sets, slowest {max(abuse.sets, default=0):.2f} s\n'
         f'  median memory in each quarter: {", ".join(f"{level:.0f}" for level in levels)} MB\n'

@@ -1,67 +1,61 @@
 """Runs the named benchmarks, or all of them."""
 
+import argparse
+import importlib
 import os
 import platform
 import re
-import sys
 from pathlib import Path
 
-from tools.bench import (
-    accuracy,
-    choices,
-    coverage,
-    finding,
-    intake,
-    latency,
-    model,
-    recordings,
-    regions,
-    scout,
-    teaching,
-    variants,
-)
-
-BENCHMARKS = {
-    'check': latency.check,
-    'check-variants': latency.check_variants,
-    'caption': latency.caption,
-    'overhead': latency.overhead,
-    'vision': model.vision,
-    'checks': model.checks,
-    'sliding': model.sliding,
-    'attention': model.attention,
-    'intake': intake.intake_cpu,
-    'executors': intake.executors,
-    'fleet': intake.fleet,
-    'replay': recordings.replay,
-    'choices': choices.choices,
-    'regions': regions.regions,
-    'gate': accuracy.gate,
-    'variants': variants.variants,
-    'scout-variant': variants.scout_variant,
-    'wording': variants.wording,
-    'bias': variants.bias,
-    'live': accuracy.live,
-    'coverage': coverage.coverage,
-    'taught': teaching.taught_alone,
-    'second-opinion': teaching.second_opinion,
-    'model-taught': teaching.model_taught,
-    'rides': teaching.rides,
-    'find': finding.finding,
-    'find-again': finding.refinding,
-    'scout-cost': scout.cost,
-    'scout-memory': scout.memory,
-    'reaction': scout.reaction,
-    'corridors': scout.corridors,
-    'catch': scout.catch,
-    'catch-replayed': scout.catch_replayed,
-    'cars': scout.cars,
+# Each benchmark's module and function. Those of the first kind read real recordings.
+ON_RECORDINGS = {
+    'default-model': 'default_model.default_model',
+    'pointing': 'pointing.pointing',
+    'events': 'events.events',
+    'positions': 'events.positions',
+    'scout-cost': 'scout.cost',
+    'scout-memory': 'scout.memory',
+    'fixed-camera': 'scout.fixed_camera',
+    'fitting': 'scout.fitting',
+    'find': 'finding.finding',
+    'first-find': 'finding.first_find',
+    'catch': 'events.catch',
+    'gate': 'accuracy.gate',
+    'live': 'accuracy.live',
+}
+BENCHMARKS = ON_RECORDINGS | {
+    'check': 'latency.check',
+    'caption': 'latency.caption',
+    'overhead': 'latency.overhead',
+    'vision': 'model.vision',
+    'checks': 'model.checks',
+    'sliding': 'model.sliding',
+    'attention': 'model.attention',
+    'intake': 'intake.intake_cpu',
+    'executors': 'intake.executors',
+    'fleet': 'intake.fleet',
+    'replay': 'recordings.replay',
+    'coverage': 'coverage.coverage',
 }
 
-if unknown := set(sys.argv[1:]) - set(BENCHMARKS):
-    sys.exit(f'There is no benchmark {unknown.pop()}. Choose from: {", ".join(BENCHMARKS)}.')
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument('names', nargs='*', metavar='NAME', help=', '.join(BENCHMARKS))
+parser.add_argument('--data', metavar='DIR', help='the folder with the recordings')
+options = parser.parse_args()
+if unknown := set(options.names) - set(BENCHMARKS):
+    parser.error(f'There is no benchmark {unknown.pop()}. Choose from: {", ".join(BENCHMARKS)}.')
+if options.data:
+    os.environ['VLM_DATA'] = str(Path(options.data).resolve())
+data = importlib.import_module('support.pictures').DATA
 cpu = re.search(r'model name\s*: (.*)', Path('/proc/cpuinfo').read_text())
 print(f'{cpu[1] if cpu else platform.machine()}, {os.cpu_count()} cores. Median (least to most).')
-for name in sys.argv[1:] or BENCHMARKS:
-    print(f'\n{name}: {BENCHMARKS[name].__doc__}', flush=True)
-    BENCHMARKS[name]()
+for name in options.names or BENCHMARKS:
+    module, _, function = BENCHMARKS[name].partition('.')
+    benchmark = getattr(importlib.import_module(f'tools.bench.{module}'), function)
+    print(f'\n{name}: {benchmark.__doc__}', flush=True)
+    if name in ON_RECORDINGS and not data.is_dir():
+        print(
+            '  It needs --data DIR. docs/performance.md says where the recordings are published.'
+        )
+    else:
+        benchmark()

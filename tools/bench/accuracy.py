@@ -35,9 +35,6 @@ _THRESHOLDS = (0, 0.001, 0.01, 0.05, 0.08)
 def _with_videos(benchmark: Callable[[Path], None]) -> Callable[[], None]:
     @wraps(benchmark)
     def run() -> None:
-        if not DATA.is_dir():
-            print(f'  skipped: the videos are not in {DATA}')
-            return
         with tempfile.TemporaryDirectory() as scratch:
             benchmark(Path(scratch))
 

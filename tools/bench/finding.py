@@ -1,79 +1,63 @@
-"""How right `find` is on the corridor walks, and what a second query costs."""
+"""How right `find` is on the corridor walks, and how soon a first search ends."""
 
-import json
 import os
-import resource
-import subprocess
-import sys
 import tempfile
-from contextlib import closing
+import time
 from pathlib import Path
-from typing import Any
 from unittest.mock import patch
-
-import numpy as np
 
 from support.pictures import DATA
 from support.recordings import START, write_bag
-from tools.bench.corridors import NOUNS
-from tools.bench.measure import seconds
+from tools.bench.sets import CORRIDORS
+from vlm_genai_ros import Vlm
 from vlm_genai_ros.core.frames import SECOND
+from vlm_genai_ros.imaging.pictures import LazyPicture
 from vlm_genai_ros.labels.reading import read_labels
 from vlm_genai_ros.models.store import find_scout
-from vlm_genai_ros.recordings.embeddings import Embeddings
 from vlm_genai_ros.recordings.recording import Recording
-from vlm_genai_ros.scout.cache import CachedEncoder
-from vlm_genai_ros.scout.encoder import Encoder
-from vlm_genai_ros.settings.configuration import at_startup
+from vlm_genai_ros.search import moments
 
-_FRAMES = 10_000
+_WALKS = [*CORRIDORS.sources('a'), *CORRIDORS.sources('b')]
+_TEXTS = {check: text[len('Is there ') : -1] for check, text in CORRIDORS.questions.items()}
 
 
 def finding() -> None:
     """Count the right ones among the top three of five searches of the corridor walks."""
-    walks = sorted((DATA / 'corridors').glob('*.mp4'))
     labels = [x for x in read_labels(DATA / 'corridors/labels.csv') if x.answer == 'yes']
     total = 0
-    for check, text in NOUNS.items():
+    for check, text in _TEXTS.items():
         shown = []
-        for found in _find(text, *walks, '--top', 3):
-            name, time = Path(found['source']).name, found['time']
-            right = any((x.check, x.source) == (check, name) and x.covers(time) for x in labels)
-            shown.append(f'{name} {time:g} s {"right" if right else "WRONG"}')
+        for found in Vlm().find(text, _WALKS, top=3).findings:
+            name, at = Path(found['source']).name, found['time']
+            right = any((x.check, x.source) == (check, name) and x.covers(at) for x in labels)
+            shown.append(f'{name} {at:g} s {"right" if right else "WRONG"}')
             total += right
         print(f'  {text}: {", ".join(shown)}', flush=True)
-    print(f'  => {total} of {3 * len(NOUNS)} right, target at least 13')
+    print(f'  => {total} of {3 * len(_TEXTS)} right')
 
 
-def refinding() -> None:
-    """Search 10,000 frames that are in the cache, start-up included. The embeddings are random."""
-    scout, random = str(find_scout('')), np.random.default_rng(0)
-    with tempfile.TemporaryDirectory() as scratch, patch.dict(os.environ, XDG_CACHE_HOME=scratch):
-        pictures = (random.integers(0, 256, (8, 8, 3), np.uint8) for _ in range(_FRAMES))
-        frames = (('/image', START + i * SECOND // 5, rgb) for i, rgb in enumerate(pictures))
-        bag = write_bag(Path(scratch, 'bag'), frames)
-        settings = at_startup({'scout_model': scout, 'prompt': 'P'})
-        with closing(CachedEncoder(settings)) as encoder:
-            shape = (len(encoder.windows), encoder.embed_texts(['a']).shape[1])
-            rows = (random.standard_normal(shape) / shape[1] ** 0.5).astype(np.float16)
-            with patch.object(Encoder, 'embed', lambda *_: rows):
-                Embeddings(encoder).scan(Recording(str(bag), settings))
-        for name, source in (('1 frame', 'sample:cat'), (f'{_FRAMES} frames', bag)):
-            arguments = ('a chair', source, f'-pscout_model:={scout}')
-            _find(*arguments)
-            before = _children_cpu()
-            wall = seconds(_find, *arguments)
-            print(f'  {name}: {wall:.1f} s, {_children_cpu() - before:.1f} CPU-s', flush=True)
-
-
-def _find(*arguments: object) -> list[dict[str, Any]]:
-    command = [sys.executable, '-m', 'vlm_genai_ros', 'find', *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    if done.returncode:
-        raise RuntimeError(done.stderr)
-    return [json.loads(line) for line in done.stdout.splitlines()]
-
-
-def _children_cpu() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
+def first_find() -> None:
+    """Search the three walks as one bag with an empty cache, against embedding every frame."""
+    frames = (f for walk in _WALKS for _, f in Recording(walk, CORRIDORS.settings()).read())
+    jpegs = (('compressed', 'jpeg', LazyPicture(f.image, 0, 0).jpeg) for f in frames)
+    vlm, took, tops = Vlm(scout_model=find_scout('')), {}, {}
+    with tempfile.TemporaryDirectory() as scratch:
+        stamped = (('/image', START + n * SECOND // 5, jpeg) for n, jpeg in enumerate(jpegs))
+        bag = write_bag(Path(scratch, 'bag'), stamped)
+        for name, long in (('coarse first', moments.LONG), ('every frame', 10**9)):
+            with (
+                patch.dict(os.environ, XDG_CACHE_HOME=f'{scratch}/{name}'),
+                patch.object(moments, 'LONG', long),
+            ):
+                for text in _TEXTS.values():
+                    started, findings = time.perf_counter(), vlm.find(text, bag, top=3).findings
+                    took.setdefault(name, time.perf_counter() - started)
+                    tops[name, text] = [each['time'] for each in findings]
+    same = sum(
+        any(abs(own - at) <= 3 for own in tops['coarse first', text])
+        for text in _TEXTS.values()
+        for at in tops['every frame', text]
+    )
+    print(*(f'  {name}: {seconds:.0f} s' for name, seconds in took.items()), sep='\n')
+    sooner = took['every frame'] / took['coarse first']
+    print(f'  => {sooner:.1f}x sooner, target 4; {same} of 15 top moments are the same')

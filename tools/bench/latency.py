@@ -23,7 +23,6 @@ from tools.bench.measure import (
     CAPTION,
     CAPTION_TOKENS,
     EXACT_LENGTH,
-    RECOMMENDED,
     VARIANTS,
     in_turn,
     new_picture,
@@ -63,29 +62,17 @@ def check() -> None:
         for name, url in urls.items():
             baselines[name] = _server(robot, url, server['model_path'], prompt)
         baselines['bare pipeline'] = _bare(robot, prompt, '1')[0]
-        nodes = {name: _node(robot, name, values) for name in ('default', RECOMMENDED)}
+        nodes = {name: _node(robot, name, values) for name in VARIANTS}
         samples = in_turn(baselines | nodes, rounds=15)
     for node, baseline in itertools.product(nodes, baselines):
         ratio(samples, baseline, node)
-
-
-def check_variants() -> None:
-    """Answer a check in a node with each model variant, against the default."""
-    values = {'check_names': ['person'], 'checks.person.question': _QUESTION}
-    others = [name for name in VARIANTS if name != 'default']
-    # Even idle nodes take time from the one that is measured, so few of them run at once.
-    for names in (others[:3], others[3:]):
-        with Robot() as robot:
-            samples = in_turn({n: _node(robot, n, values) for n in ('default', *names)}, 9)
-        for name in names:
-            ratio(samples, 'default', name)
 
 
 def caption() -> None:
     """Caption one 512 px tile in 20 tokens, against transformers."""
     with Robot() as robot:
         baselines = _transformers(robot, CAPTION, CAPTION_TOKENS)
-        nodes = {name: _node(robot, name, _CAPTIONING) for name in ('default', RECOMMENDED)}
+        nodes = {name: _node(robot, name, _CAPTIONING) for name in VARIANTS}
         samples = in_turn(baselines | nodes, rounds=9)
     for node, baseline in itertools.product(nodes, baselines):
         ratio(samples, baseline, node)

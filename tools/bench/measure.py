@@ -19,14 +19,8 @@ EXACT_LENGTH = f'max_new_tokens={CAPTION_TOKENS},min_new_tokens={CAPTION_TOKENS}
 # The models that are compared: what `prepare` is given for each.
 VARIANTS: dict[str, dict[str, Any]] = {
     'default': {'model': DEFAULT_MODEL},
-    'wide512': {'model': DEFAULT_MODEL, 'size': (512, 320)},
-    'wide448': {'model': DEFAULT_MODEL, 'size': (448, 256)},
-    'square384': {'model': DEFAULT_MODEL, 'size': (384, 384)},
-    'second': {'model': 'HuggingFaceTB/SmolVLM2-500M-Video-Instruct'},
-    'int4': {'model': DEFAULT_MODEL, 'weights': 'int4'},
-    'small': {'model': 'HuggingFaceTB/SmolVLM-256M-Instruct'},
+    'wide': {'model': DEFAULT_MODEL, 'size': (512, 320)},
 }
-RECOMMENDED = 'wide512'
 _shifts = itertools.count(1)
 
 Samples = dict[str, list[float]]

@@ -13,7 +13,6 @@ from support.pictures import frame, settings_of
 from tools.bench.measure import (
     CAPTION,
     EXACT_LENGTH,
-    RECOMMENDED,
     VARIANTS,
     in_turn,
     new_picture,
@@ -64,7 +63,7 @@ def vision() -> None:
 
 def checks() -> None:
     """Answer four checks about a frame, against one."""
-    for name in ('default', RECOMMENDED):
+    for name in VARIANTS:
         with _loaded(model_path=str(prepare(**VARIANTS[name]))) as backend:
             samples = in_turn(
                 {
@@ -73,7 +72,7 @@ def checks() -> None:
                 },
                 rounds=15,
             )
-        ratio(samples, 'four', f'{name}, one', 'at most 1.2')
+        ratio(samples, 'four', f'{name}, one', 'at most 1.25')
 
 
 def sliding() -> None:

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from support.pictures import DATA
 from tools.bench.sets import CORRIDORS, DIVES, LIGHTS, THERMAL, LabelledSet, mean_f1, model_answers
 from vlm_genai_ros.core.record import CheckAnswer
 from vlm_genai_ros.recordings.index import IndexedFrame, spread
@@ -31,11 +32,11 @@ _TARGETS = {'corridors': 0.93, 'dives': 0.92, 'thermal': 0.82, 'lights': 0.85}
 Boxes = Mapping[tuple[str, int, str], list[np.ndarray]]
 
 
-def pointing(data: Path) -> None:
+def pointing() -> None:
     """Score the scout with points and without, and the large model. Each is the mean F1 on `b`."""
     for each in (CORRIDORS, DIVES, THERMAL, LIGHTS):
-        rows = {'with points': _scout(data, each, True), 'without': _scout(data, each, False)}
-        said = model_answers(data, each, 'b')
+        rows = {'with points': _scout(each, True), 'without': _scout(each, False)}
+        said = model_answers(each, 'b')
         model = np.mean([mean_f1(own.answers, own.truth) for own in said.values()])
         print(
             f'  {each.name}, target {_TARGETS[each.name]}:',
@@ -45,21 +46,21 @@ def pointing(data: Path) -> None:
 
 
 def taught(
-    data: Path, each: LabelledSet, folder: Path, seed: int, points: bool = True
+    each: LabelledSet, folder: Path, seed: int, points: bool = True, second_opinion: bool = False
 ) -> Settings:
     """Teach a set's checks on `a`, and return the settings that `teach` wrote."""
-    alone = {f'checks.{name}.second_opinion': False for name in each.questions}
-    settings, boxes = each.settings(**alone), _boxes(data, each)
+    asks = {f'checks.{name}.second_opinion': second_opinion for name in each.questions}
+    settings, boxes = each.settings(**asks), boxes_of(each)
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / 'labels.csv').open('w') as file:
         writer = csv.writer(file)
         writer.writerow(['start', 'end', 'check', 'answer', 'x', 'y'])
-        for check, labels in each.labelled(data, 'a', settings).items():
+        for check, labels in each.labelled('a', settings).items():
             for frame, box in _drawn(check, labels, boxes, np.random.default_rng(seed)):
                 point = (box[:2] + box[2:]) / 2 if points and box is not None else ('', '')
                 writer.writerow([frame.time, frame.time, check, labels[frame], *point])
-    done = teach(each.sources(data, 'a'), settings, folder, [folder / 'labels.csv'])
-    return at_startup(read_params(done.params_file))
+    done = teach(each.sources('a'), settings, folder, [folder / 'labels.csv'])
+    return at_startup(read_params(done.params_file) | {'scout_rate': None})
 
 
 def _drawn(
@@ -80,13 +81,13 @@ def _drawn(
         yield from (own[index] for index in chosen)
 
 
-def _scout(data: Path, each: LabelledSet, points: bool) -> str:
-    truth, boxes = each.labelled(data, 'b', each.settings()), _boxes(data, each)
+def _scout(each: LabelledSet, points: bool) -> str:
+    truth, boxes = each.labelled('b', each.settings()), boxes_of(each)
     frames = spread(list(next(iter(truth.values()))), _MOST_SCORED)
     said: dict[tuple[int, str], dict[IndexedFrame, CheckAnswer]] = defaultdict(dict)
     with tempfile.TemporaryDirectory() as scratch:
         # All seeds as checks of one camera, so that they share each frame's pass.
-        runs = [taught(data, each, Path(scratch, str(seed)), seed, points) for seed in SEEDS]
+        runs = [taught(each, Path(scratch, str(seed)), seed, points) for seed in SEEDS]
         checks = {f'{n}_{s}': c for s, run in enumerate(runs) for n, c in run.checks.items()}
         settings = replace(runs[0], check_names=tuple(checks), checks=checks)
         with closing(CachedEncoder(settings)) as encoder:
@@ -112,9 +113,10 @@ def _scout(data: Path, each: LabelledSet, points: bool) -> str:
     return text + (f', box on the thing {np.mean(hits):.2f}' if hits else '')
 
 
-def _boxes(data: Path, each: LabelledSet) -> Boxes:
+def boxes_of(each: LabelledSet) -> Boxes:
+    """Return the labelled boxes by recording, frame and check."""
     found = defaultdict(list)
-    with (data / each.name / 'boxes.csv').open() as file:
+    with (DATA / each.name / 'boxes.csv').open() as file:
         for row in csv.DictReader(file):
             # The corridors give times, at 5 frames a second.
             number = int(row['frame']) if 'frame' in row else round(5 * float(row['time']))

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from support.pictures import DATA
 from vlm_genai_ros.labels.label_set import LabelSet
 from vlm_genai_ros.models.store import cache_root
 from vlm_genai_ros.recordings.index import IndexedFrame, spread
@@ -40,18 +40,14 @@ class LabelledSet:
             values[f'checks.{check}.choices'] = list(self.choices)
         return at_startup(values | more)
 
-    def sources(self, data: Path, part: str) -> list[str]:
+    def sources(self, part: str) -> list[str]:
         """Return the recordings of the part `a` or `b`."""
         names = self.recordings[:1] if part == 'a' else self.recordings[1:]
-        return [str(data / self.name / name) for name in names]
+        return [str(DATA / self.name / name) for name in names]
 
-    def labelled(
-        self, data: Path, part: str, settings: Settings
-    ) -> dict[str, dict[IndexedFrame, str]]:
+    def labelled(self, part: str, settings: Settings) -> dict[str, dict[IndexedFrame, str]]:
         """Return each check's labelled frames of a part."""
-        labels = LabelSet.open(
-            [data / self.name / 'labels.csv'], self.sources(data, part), settings
-        )
+        labels = LabelSet.open([DATA / self.name / 'labels.csv'], self.sources(part), settings)
         frames = [entry for recording in labels.recordings for entry, _ in recording.read()]
         return {check: labels.split(check, frames).teaching for check in self.questions}
 
@@ -106,10 +102,10 @@ class Said(NamedTuple):
     chances: np.ndarray
 
 
-def model_answers(data: Path, each: LabelledSet, part: str, model: str = '') -> dict[str, Said]:
+def model_answers(each: LabelledSet, part: str, model: str = '') -> dict[str, Said]:
     """Ask a model about evenly spaced frames of a part. Its replies are kept between runs."""
     settings = each.settings(model_path=model)
-    labels, rows = each.labelled(data, part, settings), defaultdict(list)
+    labels, rows = each.labelled(part, settings), defaultdict(list)
     frames = spread(list(next(iter(labels.values()))), _ASKED[each.name])
     wanted = {frame: [check for check in labels if frame in labels[check]] for frame in frames}
     with closing(Cached(OfflineBackend(settings), ANSWERS, settings)) as backend:
