@@ -11,7 +11,8 @@ NAME = 'vlm_genai_ros'
 # A node's first line names the Python that ran colcon, and the system's lacks our packages. So a
 # build with that one names the Python of `make setup` instead.
 VENV = Path(__file__).resolve().parent / '.venv'
-if sys.prefix == sys.base_prefix and (VENV / 'installed.txt').exists():
+IS_IN_A_VENV = (Path(sys.executable).parent.parent / 'pyvenv.cfg').exists()
+if not IS_IN_A_VENV and (VENV / 'installed.txt').exists():
     sys.executable = str(VENV / 'bin' / 'python')
 
 setup(

@@ -82,7 +82,9 @@ def test_failed_answers_and_bad_input_are_no_empty_list(cli, server, bag):
 def test_a_thing_that_was_pointed_at_is_put_on_the_map(cli, pointed_cat, tmp_path):
     drive = past_a_cat()
     arguments = ('--params-file', pointed_cat / 'params.yaml', '--output', tmp_path / 'out')
-    (event,) = lines(cli('events', drive.write(tmp_path / 'bag', 1), *arguments, map_frame='map'))
+    (event,) = lines(
+        cli('events', drive.write(tmp_path / 'bag', 0.3), *arguments, map_frame='map')
+    )
     miss = np.linalg.norm(np.subtract(event['position']['xyz'], drive.place))
     assert miss < min(0.3, event['position']['error_m'])
     x, y = drive.view((event['timestamp'] - START) / SECOND)[1]

@@ -1,6 +1,7 @@
 import math
 import time
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from hypothesis import example, given
@@ -136,3 +137,19 @@ def test_joined_files_are_each_read_by_their_own_header():
         (0, 1, 'yes'),
         (5, 9, 'no'),
     ]
+
+
+@pytest.mark.parametrize(
+    ('row', 'words'),
+    [
+        ('1,1,c,yes,320,200', 'not in pixels'),
+        ('1,1,c,yes,0.5,', 'both be inside the picture'),
+        ('1,2,c,yes,0.5,0.5', 'this is a range'),
+        ('1,1,c,no,0.5,0.5', 'a no has nothing to point at'),
+    ],
+)
+def test_a_point_that_cannot_be_is_refused_with_its_line(row, words):
+    good = 'start,end,check,answer,x,y\n0,0,c,yes,25%,"0,5"\n'
+    assert parse_labels(good, Path('l'))[0].point == (0.25, 0.5)
+    with pytest.raises(InputError, match=f'line 3: .*{words}'):
+        parse_labels(good + row, Path('l'))

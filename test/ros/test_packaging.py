@@ -128,7 +128,7 @@ def test_a_build_with_the_systems_python_names_the_venvs(tmp_path):
     (tmp_path / '.venv').mkdir()
     (tmp_path / '.venv/installed.txt').touch()
     # As under a Python that is no venv's.
-    build = 'import runpy, sys; sys.base_prefix = sys.prefix; runpy.run_path("setup.py")'
+    build = 'import runpy, sys; sys.executable = "/usr/bin/python3"; runpy.run_path("setup.py")'
     command = [sys.executable, '-c', build, 'install_scripts', '--install-dir', 'scripts']
     subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
     assert f'{tmp_path}/.venv/bin/python' in (tmp_path / 'scripts/vlm_node').read_text()[:300]

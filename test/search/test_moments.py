@@ -26,3 +26,8 @@ def test_a_scene_that_never_changes_is_one_moment():
 def test_pictures_of_a_folder_are_one_moment_only_if_they_look_alike():
     looks = np.eye(3)[[0, 0, 1, 2]]
     assert distinct_peaks(np.arange(4.0), np.array([0.1, 0.09, 0.08, 0]), 9, looks) == [0, 2, 3]
+
+
+def test_a_thing_that_is_hidden_for_under_an_events_release_is_one_moment():
+    scores = scores_with((10, 15, 0.1), (16.6, 25, 0.09), (100, 101, 0.05))
+    assert TIMES[distinct_peaks(TIMES, scores, 2)[1]] >= 100

@@ -26,7 +26,7 @@ def deferred(picture: av.VideoFrame, mosaic: str = '') -> DeferredImage:
 
     def to_rgb() -> np.ndarray:
         if mosaic:
-            rows = np.frombuffer(picture.planes[0], np.uint8).reshape(picture.height, -1)
+            rows = np.frombuffer(bytes(picture.planes[0]), np.uint8).reshape(picture.height, -1)
             return np.rot90(
                 colour_to_rgb(BAYER[mosaic], rows[:, : picture.width, None]), turns
             ).copy()

@@ -4,7 +4,6 @@ import threading
 from dataclasses import dataclass, replace
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.frames import Frame
@@ -68,8 +67,7 @@ class Guesses:
             examples = [
                 Example(self._features_of(key), bool(at), at) for key, at in sorted(wanted)
             ]
-            with threadpool_limits(1, 'blas'):
-                head = PointFitter(examples, self._settings.checks[check].region, is_alone).fit()
+            head = PointFitter(examples, self._settings.checks[check].region, is_alone).fit()
             with self._lock:
                 self._heads[check], self.known[check] = (head, wanted), {}
 

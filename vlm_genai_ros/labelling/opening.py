@@ -78,7 +78,8 @@ def open_session(
             if settings.scout_model:
                 raise
             encoder, chooser = None, EvenChooser(f'The scout can choose better ones. {error}')
-        previews = stack.enter_context(closing(Previews(recordings, encoder and encoder.size)))
+        size = encoder.size if encoder else None
+        previews = stack.enter_context(closing(Previews(recordings, size)))
         if encoder:
             guesses = Guesses(previews, settings, encoder)
             chooser = DoubtChooser(previews, guesses, ScoutChooser(previews, settings, encoder))

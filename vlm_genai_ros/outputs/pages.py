@@ -26,13 +26,14 @@ def render_page(package: str, template: str, **values: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {
+    filters: dict[str, Any] = {
         'base64': lambda data: base64.b64encode(data).decode(),
         'percent': lambda x: 'n/a' if x is None else f'{100 * x:.1f}%',
         'figure': lambda x, unit='': 'n/a' if x is None else f'{x:.2f}{unit}',
         'signed': signed,
         'duration': duration,
     }
+    environment.filters.update(filters)
     return environment.get_template(template).render(**values)
 
 

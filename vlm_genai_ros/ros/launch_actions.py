@@ -31,7 +31,7 @@ def _nodes(context: LaunchContext, is_included: bool, is_demo: bool) -> list[Nod
     default = str(Path(get_package_share_directory(_PACKAGE), 'config', 'vlm.yaml'))
     plan = plan_launch(context.launch_configurations, default, is_included, is_demo)
     for text in plan.warnings:
-        launch.logging.get_logger(_PACKAGE).warning('%s', text)
+        launch.logging.get_logger(_PACKAGE).warning(text)
     return [
         Node(
             package=_PACKAGE,
