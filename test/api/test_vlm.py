@@ -203,7 +203,8 @@ def test_evaluate_compares_runs(server, folder, tmp_path):
     )
     scores = {run['name']: run['checks']['red']['accuracy'] for run in done.scores['runs']}
     assert scores == {'default': 1, 'wrong': 0}
-    assert done.report.is_file() and 'wrong' in done.problems[0]
+    assert done.report.is_file() and not done.problems
+    assert done.scores['verdict']['details'][-1].startswith('wrong is out')
 
 
 def test_the_real_model_chooses(valid):

@@ -211,6 +211,7 @@ def test_choices_have_a_confusion_matrix(evaluated, server, tmp_path):
     assert own['auc'] == pytest.approx((1 + 11 / 12 + 7 / 8) / 3)
     assert (own['best_threshold'], own['baseline']['answer']) == (None, 'blue')
     assert done.scores['comparisons'][0]['difference'] == pytest.approx(0)
+    assert (own['alerts'], own['wrong_alerts']) == (4, 1)
     assert 'Labelled blue' in done.report.read_text()
 
 

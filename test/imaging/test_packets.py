@@ -1,3 +1,4 @@
+from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 from functools import cache
 
@@ -114,7 +115,10 @@ def encoded(encoder, frames, options):
 )
 def test_av1_and_vp9_are_decoded_and_a_loss_lets_no_broken_picture_through(encoder, options):
     large = [np.repeat(np.repeat(each, 2, 0), 2, 1) for each in IMAGES[:30]]
-    stream = encoded(encoder, [av.VideoFrame.from_ndarray(x, 'rgb24') for x in large], options)
+    frames = [av.VideoFrame.from_ndarray(each, 'rgb24') for each in large]
+    # For root, SVT-AV1 gives its thread real-time priority, which all later tests would inherit.
+    with ThreadPoolExecutor(1) as pool:
+        stream = pool.submit(encoded, encoder, frames, options).result()
     whole, losses = pictures(f'{encoder};yuv420p;bgr8;rgb8', stream)
     assert (list(whole), losses) == (list(range(30)), [])
     assert all(np.abs(whole[i].astype(int) - large[i]).mean() < 12 for i in whole)

@@ -14,9 +14,16 @@ COLOURS = 'rrrgg' * 4
 
 
 @pytest.fixture(scope='module')
-def browser():
-    with chromium() as running:
-        yield running
+def running():
+    with chromium() as started:
+        yield started
+
+
+@pytest.fixture
+def browser(running):
+    yield running
+    for context in running.contexts:
+        context.close()
 
 
 @pytest.fixture

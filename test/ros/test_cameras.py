@@ -135,6 +135,8 @@ def test_a_bag_played_slowly_gives_the_records_of_replay(robot, server, cli, tmp
         'frame_rate': 1,
         'chunk_size': 2,
         'checks.c.question': 'Is it red?',
+        # Live, it runs on the machine's clock, and so depends on the speed of play.
+        'checks.c.release': 0.0,
     }
     replayed = [
         json.loads(line)

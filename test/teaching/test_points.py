@@ -88,7 +88,7 @@ def test_choices_are_told_apart_by_a_close_look(tmp_path):
 
 @pytest.mark.parametrize('is_taught', [True, False])
 def test_the_labelling_page_gets_the_scouts_box(pointed_cat, tmp_path, is_taught):
-    drive, values = past_a_cat(), read_params(pointed_cat / 'params.yaml')
+    drive, values = past_a_cat(seconds=10), read_params(pointed_cat / 'params.yaml')
     labels = tmp_path / 'labels.csv'
     if not is_taught:
         del values['checks.cat.taught']

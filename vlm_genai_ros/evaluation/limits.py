@@ -13,7 +13,7 @@ _FIGURES = (
     *_WITH_INTERVALS,
     *('unknown_rate', 'best_threshold', 'audit_agreement'),
     *(f'held_out.{name}' for name in _COUNTED),
-    *('repeated_alerts', 'false_alarms'),
+    *('repeated_alerts', 'wrong_alerts', 'false_alarms'),
     *('time_to_detect_s', 'live.time_to_detect_s'),
 )
 _ENDS = ('low', 'high')

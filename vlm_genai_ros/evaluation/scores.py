@@ -66,6 +66,7 @@ class CheckScores(EventScores, AnswerScores):
     held_out: AnswerScores | None
     alerts: int
     repeated_alerts: int
+    wrong_alerts: int
     false_alarms: int | None
     seconds_labelled_no: float | None
     false_alarms_per_hour: float | None

@@ -11,11 +11,10 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
+from vlm_genai_ros.evaluation.metrics.stretches import FEWEST_TO_TELL
 from vlm_genai_ros.evaluation.runs import Run
 from vlm_genai_ros.evaluation.scores import CheckScores, Comparison, Verdict
 
-# With fewer stretches on which two runs differ, no test can show a lead.
-_FEWEST_STRETCHES = 6
 _MANY_UNKNOWN = 0.1
 
 
@@ -134,7 +133,7 @@ def _unproven(best: Offer) -> list[str]:
 
 def _more(stretches: int, lead: float, margin: float, which: str) -> str:
     """An interval shrinks with the root of the number of stretches."""
-    needed = max(stretches * max((margin / lead) ** 2, 1.5), _FEWEST_STRETCHES + 2)
+    needed = max(stretches * max((margin / lead) ** 2, 1.5), FEWEST_TO_TELL + 2)
     more = f'about {math.ceil(needed - stretches)}' if needed < 1000 else 'over a thousand'
     return (
         f'The labels hold {stretches} separate stretch{"es" * (stretches != 1)} of footage. '
@@ -148,10 +147,10 @@ def _standing(name: str, figures: CheckScores) -> str:
     text = f'{name}: {figures.accuracy:.0%} of the labelled frames are right'
     if figures.events:
         found = figures.events - len(figures.missed_events)
-        false = '' if figures.false_alarms is None else f'{figures.false_alarms} false and '
+        false = figures.wrong_alerts if figures.false_alarms is None else figures.false_alarms
         text = (
             f'{name}: it finds {found} of {figures.events} labelled events, with '
-            f'{false}{figures.repeated_alerts} repeated alerts'
+            f'{false} false and {figures.repeated_alerts} repeated alerts'
         )
     if (figures.unknown_rate or 0) > _MANY_UNKNOWN:
         text += f', and {figures.unknown_rate:.0%} of its answers are unknown'

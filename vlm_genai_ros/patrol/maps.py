@@ -39,7 +39,8 @@ class Map:
 
     def fit(self) -> None:
         """Turn metres into the drawing's units, with x to the right and y up."""
-        points = np.array([*(p for own in self.routes for p in own), *(m.at for m in self.marks)])
+        reaches = (np.add(m.at, sign * (m.radius or 0)) for m in self.marks for sign in (-1, 1))
+        points = np.array([*(point for own in self.routes for point in own), *reaches])
         middle, extent = (points.min(0) + points.max(0)) / 2, np.maximum(np.ptp(points, 0), 2)
         scale = float(((np.array(self.size) - 2 * _MARGIN) / extent).min())
         self.size = (_WIDTH, max(round(extent[1] * scale) + 2 * _MARGIN, 160))

@@ -89,6 +89,12 @@ def repeated_alerts(track: Track) -> int:
     return repeats
 
 
+def wrong_alerts(track: Track) -> int:
+    """Count the alerts that have labelled frames, of which none has the alert's answer."""
+    scored = [o for o in _supporting(track) if o.truth]
+    return len({o.event for o in scored} - {o.event for o in scored if not o.is_mistake})
+
+
 def _supporting(track: Track) -> list[Observation]:
     found = (o for o in track.replayed if o.event and o.state == o.answer != UNKNOWN)
     return sorted(found, key=lambda observation: observation.time)

@@ -6,8 +6,14 @@ from collections.abc import Sequence
 from vlm_genai_ros.answering.scout import SCOUT
 from vlm_genai_ros.answering.states import MODEL
 from vlm_genai_ros.core.record import NO, UNKNOWN, YES
-from vlm_genai_ros.evaluation.metrics.events import false_alarms, found_events, repeated_alerts
+from vlm_genai_ros.evaluation.metrics.events import (
+    false_alarms,
+    found_events,
+    repeated_alerts,
+    wrong_alerts,
+)
 from vlm_genai_ros.evaluation.metrics.sample import Sample
+from vlm_genai_ros.evaluation.metrics.stretches import FEWEST_TO_TELL
 from vlm_genai_ros.evaluation.metrics.tracks import Track
 from vlm_genai_ros.evaluation.metrics.tuning import Tuning, tune
 from vlm_genai_ros.evaluation.scores import Baseline, CheckScores
@@ -61,6 +67,7 @@ class Scored:
             held_out=sample.scores(self.tuning.held_out) if self.tuning else None,
             alerts=len({o.event for _, o in replayed if o.event}),
             repeated_alerts=sum(map(repeated_alerts, tracks)),
+            wrong_alerts=sum(map(wrong_alerts, tracks)),
             false_alarms=alarms.count,
             seconds_labelled_no=alarms.seconds,
             false_alarms_per_hour=alarms.per_hour,
@@ -87,7 +94,10 @@ class Scored:
             return None
         chance, beaten = 1 / len(set(sample.truth)), None
         constant = float((sample.truth == commonest).mean())
-        is_clear = interval[0] > chance or (shares['accuracy'].interval() or [0])[0] > constant
+        is_accurate = (shares['accuracy'].interval() or [0])[0] > constant
+        is_clear = interval[0] > chance or (
+            is_accurate and sample.stretches.count >= FEWEST_TO_TELL
+        )
         if chance < 1 and (is_clear or share.value <= chance):
             beaten = share.value > chance
         return Baseline(sample.words[commonest], constant, beaten)

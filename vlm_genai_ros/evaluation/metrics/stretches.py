@@ -13,6 +13,8 @@ from vlm_genai_ros.evaluation.metrics.tracks import Track
 _SHORTEST_SECONDS, _LONGEST_SECONDS = 5.0, 30.0
 # Beyond this, neighbours are merged, which bounds the cost of resampling.
 _MOST = 200
+# With fewer stretches, no paired test can show a lead.
+FEWEST_TO_TELL = 6
 
 
 class Stretches:
