@@ -31,3 +31,9 @@ def test_pictures_of_a_folder_are_one_moment_only_if_they_look_alike():
 def test_a_thing_that_is_hidden_for_under_an_events_release_is_one_moment():
     scores = scores_with((10, 15, 0.1), (16.6, 25, 0.09), (100, 101, 0.05))
     assert TIMES[distinct_peaks(TIMES, scores, 2)[1]] >= 100
+
+
+def test_a_faint_frame_within_a_sighting_is_no_moment_of_its_own():
+    scores = scores_with((20, 40, 0.1), (21, 21, 0.02))
+    scores[150] = 0.009
+    assert [20 <= time <= 40 for time in TIMES[distinct_peaks(TIMES, scores, 2)]] == [True, False]

@@ -115,7 +115,9 @@ def distinct_peaks(
     # One blurred frame is no gap.
     reach = min(int(RELEASE / 2 / step), len(scores)) if step else 0
     steady = sliding_window_view(np.pad(scores, reach, 'edge'), 2 * reach + 1).max(1)
-    heights = scores - np.median(scores)
+    bridged = sliding_window_view(np.pad(steady, reach, 'edge'), 2 * reach + 1).min(1)
+    usual = np.median(scores)
+    heights = scores - usual
     parting = scores - np.maximum(heights / 2, _DIP)
     left = np.ones(len(scores), bool)
     peaks: list[int] = []
@@ -123,8 +125,8 @@ def distinct_peaks(
         peaks.append(peak := int(np.where(left, scores, -np.inf).argmax()))
         before = np.minimum.accumulate(steady[peak::-1])[:0:-1]
         lowest = np.concatenate([before, np.minimum.accumulate(steady[peak:])])
-        # The empty footage around a sighting is not part of it.
-        belongs = (heights > _DIP) | (scores > scores[peak] - _DIP) | (heights.max() <= _DIP)
+        # The empty footage around a sighting is not part of it, but a faint frame within it is.
+        belongs = (bridged > min(usual + _DIP, scores[peak] - _DIP)) | (heights.max() <= _DIP)
         joined = belongs & (lowest > parting)
         same = joined | (np.abs(times - times[peak]) <= _NEAR_SECONDS)
         left &= ~same if looks is None else ~(same & (looks @ looks[peak] >= _ALIKE))

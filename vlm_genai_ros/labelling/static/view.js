@@ -117,7 +117,7 @@ function drawHint({ guess, point }, check, shown) {
   const chance = guess?.probability == null ? '' : ` (${isYesOrNo(check) ? 'yes: ' : ''}${percent(guess.probability)})`;
   const taught = guess?.answer ? `The taught check says “${guess.answer}”${chance}. ` : '';
   let how = isYesOrNo(check) ? 'Click the thing to answer yes.' : 'Click the thing, then choose. If it is not there, only choose.';
-  if (guess?.box) how = `If the box is on the thing, ${isYesOrNo(check) ? 'press Enter' : 'hold Shift as you choose'}. If not, click the thing.`;
+  if (guess?.box) how = `If the box is on the thing, ${isYesOrNo(check) ? 'press Enter' : 'hold Shift as you choose'}. If it is elsewhere, click it.`;
   if (point) how = 'Now choose.';
   say('hint', shown ? taught + how : ' ');
   $('accept').disabled = !guess?.box;
