@@ -24,3 +24,21 @@ def test_a_light_of_four_pixels_that_changes_colour_is_one():
     green = red.copy()
     red[302:306, 403:407], green[302:306, 403:407] = (230, 30, 30), (30, 230, 30)
     assert not Still.of(red, 0).stands_for(Still.of(green, 1))
+
+
+@pytest.mark.parametrize(('pixels', 'holds'), [(8, True), (24, False)])
+def test_a_sway_is_no_change_and_a_step_is_one(pixels, holds):
+    before = np.full((720, 960, 3), 128, np.uint8)
+    before[200:500, 400:800] = resize(photo('coffee'), (400, 300))
+    after = np.roll(before, pixels, 1)
+    assert Still.of(before, 0).stands_for(Still.of(after, 1)) == holds
+
+
+@pytest.mark.parametrize('order', [1, -1])
+def test_a_lamp_that_goes_on_or_off_among_edges_is_one(order):
+    off = np.zeros((720, 1280, 3), np.uint8)
+    off[:, np.arange(1280) % 20 < 10] = 255
+    on = off.copy()
+    on[300:310, 410:420] = (230, 30, 30)
+    first, second = (off, on)[::order]
+    assert not Still.of(first, 0).stands_for(Still.of(second, 1))
