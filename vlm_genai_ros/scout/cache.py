@@ -60,7 +60,7 @@ class CachedEncoder(Encoder):
         topic = [picture, rgb.shape, [(head.digest, region) for head, region in heads]]
         if known := self.recall(topic):
             self.seconds += known[0]
-            return [Sighting(logit, tuple(box), count) for logit, box, count in known[1]]
+            return [Sighting(x, tuple(box), tuple(wider), n) for x, box, wider, n in known[1]]
         if not self.locator.loaded:
             self.locator.features(rgb)
         sightings, seconds = self._timed(lambda: Encoder.locate(self, rgb, heads))

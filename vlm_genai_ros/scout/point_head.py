@@ -9,9 +9,11 @@ import cv2
 import numpy as np
 
 # How quickly likeness falls off with the angle between two patches, and the constant beside it.
-_SHARPNESS, _CONSTANT = 3.0, 0.1
+_SHARPNESS, _CONSTANT = 1.5, 0.1
 # The map of scores is enlarged so many times, so that a box need not end on a patch's edge.
 _FINER = 4
+# A box ends where the score has fallen this share of the way from the best to the usual one.
+_BOX_EDGE, _EXTENT_EDGE = 0.3, 0.5
 # Places that are this far apart, as a share of the picture, are two things and not parts of one.
 _APART = 0.15
 # A close look is at least this share of the picture's longer side, and holds the whole box.
@@ -20,11 +22,15 @@ _CLOSE = 0.24
 
 @dataclass(frozen=True)
 class Sighting:
-    """The place that is most like the thing. `count` is of all places that are likely enough."""
+    """The place that is most like the thing. `count` is of all places that are likely enough.
+
+    `box` may hold only the thing's most telling part. `extent` is a wider box, for a close look.
+    """
 
     logit: float
     box: tuple[float, ...]
-    count: int = 1
+    extent: tuple[float, ...]
+    count: int
 
 
 @dataclass(frozen=True)
@@ -32,7 +38,7 @@ class PointHead:
     """A kernel machine on single patches: near 1 on the thing, and near -1 elsewhere.
 
     `mean` and `projection` whiten a patch, so that what is common in the footage counts little.
-    `calibration` has the slope and the cut that turn a picture's best score into a logit.
+    `calibration` has the slope and the cut that turn a picture's score into a logit.
     """
 
     mean: np.ndarray
@@ -51,10 +57,17 @@ class PointHead:
         """Find the thing among a picture's patches."""
         patches = whitened(features, self.mean, self.projection)
         scores = likeness(patches, self.examples) @ self.weights
-        scores[~in_region(scores.shape, region)] = scores.min()
+        inside = in_region(scores.shape, region)
+        scores[~inside] = scores.min()
         slope, cut = self.calibration.tolist()
-        best = float(scores.max())
-        return Sighting(slope * (best - cut), _box(scores), _count(scores, max(cut, best - 0.4)))
+        count = _count(scores, max(cut, float(scores.max()) - 0.4))
+        logit = slope * (picture_score(scores[inside]) - cut)
+        return Sighting(logit, _box(scores, _BOX_EDGE), _box(scores, _EXTENT_EDGE), count)
+
+
+def picture_score(scores: np.ndarray) -> float:
+    """Return the mean of the best three patches' scores, which is steadier than the best one."""
+    return float(np.sort(scores)[-3:].mean())
 
 
 def whitened(features: np.ndarray, mean: np.ndarray, projection: np.ndarray) -> np.ndarray:
@@ -95,10 +108,10 @@ def close_look(
     return tuple(np.concatenate([start, start + sides]).clip(0, 1).round(4).tolist())
 
 
-def _box(scores: np.ndarray) -> tuple[float, ...]:
-    """Return the extent of the best place, where the score has fallen halfway to the usual one."""
+def _box(scores: np.ndarray, edge: float) -> tuple[float, ...]:
+    """Return a box around the best place."""
     fine = cv2.resize(scores, None, fx=_FINER, fy=_FINER, interpolation=cv2.INTER_LINEAR)
-    above = fine >= (fine.max() + np.median(scores)) / 2
+    above = fine >= fine.max() - edge * (fine.max() - np.median(scores))
     _, places, extents, _ = cv2.connectedComponentsWithStats(above.astype(np.uint8))
     left, top, width, height = extents[places.flat[fine.argmax()], :4]
     box = np.array([left, top, left + width, top + height]) / np.tile(fine.shape[::-1], 2)

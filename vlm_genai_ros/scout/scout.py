@@ -84,7 +84,7 @@ class LocalScout:
         for name, sighting in zip(heads, sightings, strict=True):
             taught, close = self.taught[name], None
             if taught.head and sighting.logit > _NOT_THERE:
-                close = self.encoder.embed(close_picture(self.encoder, rgb, sighting.box))
+                close = self.encoder.embed(close_picture(self.encoder, rgb, sighting.extent))
             answers[name] = taught.located(sighting, close, checks[name])
             crops[name] = crop_for_model(rgb, sighting.box)
         return answers, crops

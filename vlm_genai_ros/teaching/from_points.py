@@ -26,10 +26,13 @@ from vlm_genai_ros.teaching.result import FEWEST_OF_EACH, Trained, counted, thin
 
 # More frames than these cost time and memory, and teach or score no better.
 _MOST_POINTED, _MOST_OTHERS, _MOST_SCORED = 100, 120, 200
+# Up to so many labels, their mirror images teach too, as the thing seen from its other side.
+_MOST_MIRRORED = 80
 # The frames on which the model is tried, as a second opinion.
 _HARDEST = 16
 # A check alone doubts from 0.38 to 0.62. Each of several gets a narrower band.
 _SURE_FROM = 0.5
+Features = Mapping[IndexedFrame, np.ndarray]
 
 
 def absent_answer(check: Check, rows: Collection[Label]) -> str | None:
@@ -58,19 +61,30 @@ def frames_for_points(split: Split, most: int | None) -> Split:
     return replace(split, teaching=teaching, scoring=thinned(split.scoring, _MOST_SCORED))
 
 
+def frames_to_mirror(split: Split) -> Collection[IndexedFrame]:
+    """Return the frames whose mirror images teach as well."""
+    return split.teaching if len(split.teaching) <= _MOST_MIRRORED else ()
+
+
 def read_features(
-    frames: Collection[IndexedFrame], encoder: Encoder, on_frame: Callable[[], object]
-) -> dict[IndexedFrame, np.ndarray]:
-    """Return the locator's features of each frame that can be decoded."""
-    features = {}
+    frames: Collection[IndexedFrame],
+    to_mirror: Collection[IndexedFrame],
+    encoder: Encoder,
+    on_frame: Callable[[], object],
+) -> tuple[Features, Features]:
+    """Return the locator's features of each frame that can be decoded, and of mirror images."""
+    features, mirrored = {}, {}
     for entry, frame in read_frames(frames):
         on_frame()
         try:
             rgb = fitted(LazyPicture(frame.image, entry.rotation, 0).rgb)
             features[entry] = encoder.locator.features(rgb).astype(np.float16)
+            if entry in to_mirror:
+                seen = encoder.locator.features(rgb[:, ::-1].copy())
+                mirrored[entry] = seen[:, ::-1].astype(np.float16)
         except FrameError as error:
             entry.recording.refuse(str(error))
-    return features
+    return features, mirrored
 
 
 class PointTrainer:
@@ -81,7 +95,8 @@ class PointTrainer:
         check: Check,
         absent: str,
         split: Split,
-        features: Mapping[IndexedFrame, np.ndarray],
+        features: Features,
+        mirrored: Features,
         encoder: Encoder,
     ) -> None:
         self._check, self._absent, self._features, self._encoder = check, absent, features, encoder
@@ -89,8 +104,12 @@ class PointTrainer:
             {frame: answer for frame, answer in each.items() if frame in features}
             for each in (split.teaching, split.scoring)
         )
+        # Another check's mirror images are left out, so that it teaches the same beside any.
+        mirrored = mirrored if frames_to_mirror(split) else {}
         examples = [
-            Example(features[frame], answer != absent, split.points.get(frame))
+            Example(
+                features[frame], answer != absent, split.points.get(frame), mirrored.get(frame)
+            )
             for frame, answer in self._labels.items()
         ]
         self._points = sum(bool(example.point) for example in examples)
@@ -152,11 +171,11 @@ class PointTrainer:
         """Return the embeddings of some frames' close looks, and the model's crops of others."""
         close, crops = {}, {}
         for entry, frame in read_frames({*closely, *for_model}):
-            rgb, box = LazyPicture(frame.image, entry.rotation, 0).rgb, sightings[entry].box
+            rgb, seen = LazyPicture(frame.image, entry.rotation, 0).rgb, sightings[entry]
             if entry in closely:
-                close[entry] = self._encoder.embed(close_picture(self._encoder, rgb, box))
+                close[entry] = self._encoder.embed(close_picture(self._encoder, rgb, seen.extent))
             if entry in for_model:
-                crops[entry] = crop_for_model(rgb, box)
+                crops[entry] = crop_for_model(rgb, seen.box)
         return close, crops
 
     def _quality(

@@ -8,25 +8,37 @@ from scipy.linalg import cho_factor, cho_solve
 from scipy.optimize import minimize
 
 from vlm_genai_ros.labels.reading import Point
-from vlm_genai_ros.scout.point_head import PointHead, centres, in_region, likeness, whitened
+from vlm_genai_ros.scout.point_head import (
+    PointHead,
+    centres,
+    in_region,
+    likeness,
+    picture_score,
+    whitened,
+)
 
 _KEPT_DIRECTIONS = 256
-_ROUNDS, _RIDGE = 3, 0.3
+_ROUNDS, _RIDGE = 3, 0.2
 # Each round adds about so many of the patches that are mistaken for the thing.
 _HARD_PATCHES = 160
 # A click may have missed by a patch, so the best of so many patches around it is taken.
 _AROUND, _MORE_PATCHES = 4, 5
 # Before the held-out frames are seen: the slope and the cut, and how far each may be from that.
-_SLOPE, _SLOPE_SPREAD, _CUT, _CUT_SPREAD = 8.0, 0.5, -0.22, 0.15
+# Both move little, because held-out frames of one thing score higher than a new one will.
+_SLOPE, _SLOPE_SPREAD, _CUT, _CUT_SPREAD = 6.0, 0.2, -0.15, 0.06
 
 
 @dataclass(frozen=True)
 class Example:
-    """A frame's features, whether it shows the thing, and where if that is known."""
+    """A frame's features, whether it shows the thing, and where if that is known.
+
+    `mirrored` has the features of its mirror image, with each patch back at its own place.
+    """
 
     features: np.ndarray
     is_there: bool
     point: Point | None = None
+    mirrored: np.ndarray | None = None
 
 
 class PointFitter:
@@ -36,20 +48,22 @@ class PointFitter:
         self, examples: Sequence[Example], region: Sequence[float], is_alone: bool
     ) -> None:
         self._examples = examples
-        some = np.concatenate(
-            [e.features.reshape(-1, e.features.shape[-1])[::5] for e in examples]
-        )
+        # Each view's frame and features. The frames themselves come first.
+        views = [(frame, each.features) for frame, each in enumerate(examples)]
+        views += [(n, e.mirrored) for n, e in enumerate(examples) if e.mirrored is not None]
+        self._frames = np.array([frame for frame, _ in views])
+        some = np.concatenate([own.reshape(-1, own.shape[-1])[::5] for _, own in views])
         self._mean = (some := some.astype(np.float32)).mean(0)
         spreads, directions = np.linalg.eigh(
             (some - self._mean).T @ (some - self._mean) / len(some)
         )
         scaled = directions / np.sqrt(spreads + spreads.mean())
         self._projection = _as_stored(scaled[:, -_KEPT_DIRECTIONS:] * np.sqrt(spreads.mean()))
-        # Each frame's patches in the region, those around its point, and those without the thing.
+        # Each view's patches in the region, those around its point, and those without the thing.
         self._patches, self._near, self._without = [], [], []
-        for each in examples:
-            inside = in_region(each.features.shape, region)
-            patches = whitened(each.features[inside], self._mean, self._projection)
+        for frame, features in views:
+            each, inside = examples[frame], in_region(features.shape, region)
+            patches = whitened(features[inside], self._mean, self._projection)
             away = np.full(len(patches), 0.0 if each.is_there else np.inf)
             near = patches[:0]
             if each.point:
@@ -64,20 +78,24 @@ class PointFitter:
 
     def fit(self, held_out: np.ndarray | None = None) -> PointHead:
         """Return the head for all frames. The frames' `held_out` scores calibrate it."""
-        examples, weights = self._machine(range(len(self._examples)))
+        examples, weights = self._machine(range(len(self._frames)))
         calibration = np.array([_SLOPE, _CUT]) if held_out is None else self.calibration(held_out)
         return PointHead(
             self._mean, self._projection, examples, weights, calibration.astype(np.float32)
         )
 
     def held_out(self, folds: Iterable[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
-        """Return each frame's best score by a head that was fitted without its stretch, or NaN."""
+        """Return each frame's score by a head that was fitted without its stretch, or NaN."""
         scores = np.full(len(self._examples), np.nan)
         for stretch, rest in folds:
             if any(len(self._near[i]) for i in rest) and any(len(self._without[i]) for i in rest):
-                examples, weights = self._machine(rest.tolist())
+                examples, weights = self._machine(
+                    np.flatnonzero(np.isin(self._frames, rest)).tolist()
+                )
                 for index in stretch:
-                    scores[index] = (likeness(self._patches[index], examples) @ weights).max()
+                    scores[index] = picture_score(
+                        likeness(self._patches[index], examples) @ weights
+                    )
         return scores
 
     def calibration(self, held_out: np.ndarray) -> np.ndarray:
@@ -99,10 +117,10 @@ class PointFitter:
 
         return moved(minimize(cost, np.zeros(2)).x)
 
-    def _machine(self, frames: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+    def _machine(self, views: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
         """Fit in rounds, each of which adds the patches that the last one was most wrong about."""
-        pointed = [index for index in frames if len(self._near[index])]
-        without = [self._without[index] for index in frames if len(self._without[index])]
+        pointed = [index for index in views if len(self._near[index])]
+        without = [self._without[index] for index in views if len(self._without[index])]
         each = -(-_HARD_PATCHES // len(without))
         chosen = [set(range(n % 7, len(own), 5 * len(without))) for n, own in enumerate(without)]
         things = examples = np.array([self._near[index][0] for index in pointed])
@@ -118,7 +136,7 @@ class PointFitter:
 
     def _things(
         self,
-        frames: Sequence[int],
+        views: Sequence[int],
         examples: np.ndarray,
         weights: np.ndarray,
         without: Sequence[np.ndarray],
@@ -129,7 +147,7 @@ class PointFitter:
         """
         bar = max((likeness(own, examples) @ weights).max() for own in without)
         found = []
-        for index in frames:
+        for index in views:
             near, patches = self._near[index], self._patches[index]
             found.append(near[(likeness(near, examples) @ weights).argmax()])
             scores = likeness(patches, examples) @ weights

@@ -18,6 +18,7 @@ from vlm_genai_ros.teaching.from_points import (
     PointTrainer,
     absent_answer,
     frames_for_points,
+    frames_to_mirror,
     read_features,
 )
 from vlm_genai_ros.teaching.result import FEWEST_OF_EACH, Trained, need_every_answer
@@ -97,11 +98,12 @@ class Training:
         wanted = {
             frame for split in splits.values() for frame in (*split.teaching, *split.scoring)
         }
+        to_mirror = {frame for split in splits.values() for frame in frames_to_mirror(split)}
         with self._progress('Looking at the labelled frames', len(wanted)) as on_frame:
-            features = read_features(wanted, encoder, on_frame)
+            features = read_features(wanted, to_mirror, encoder, on_frame)
         with self._progress('Fitting', len(splits)) as on_check:
             for name, split in splits.items():
-                trainer = PointTrainer(self._checks[name], absent[name], split, features, encoder)
+                trainer = PointTrainer(self._checks[name], absent[name], split, *features, encoder)
                 results[name] = trainer.learn(name, len(self._checks))
                 on_check()
         return results
