@@ -1,3 +1,5 @@
+import time
+
 import numpy as np
 from sensor_msgs.msg import Image
 
@@ -24,3 +26,18 @@ def test_it_draws_only_while_watched_and_shows_a_check_turn_unknown(robot, serve
     server.gate.clear()
     robot.wait(lambda: shows((255, 205, 90)))
     assert overlay.stop() == 0
+
+
+def test_a_frame_is_drawn_again_when_its_own_answer_comes(robot, server):
+    robot.vlm({**server.parameters, 'check_names': ['red'], 'checks.red.question': 'Is it red?'})
+    robot.start('overlay_node', {})
+    pictures = robot.listen('/overlay/image', Image, lambda m: decode(to_frame(m, 0).image), 1)
+    camera = robot.camera()
+    robot.wait(lambda: camera.publisher.get_subscription_count() == 2)
+    robot.wait(lambda: robot.node.count_subscribers('/vlm/metadata') == 2)
+    server.gate.clear()
+    while not pictures:
+        camera.send(solid('red', 640, 480))
+        time.sleep(1)
+    server.gate.set()
+    robot.wait(lambda: np.all(pictures[-1] == (130, 235, 140), axis=2).any())

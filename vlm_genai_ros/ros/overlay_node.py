@@ -41,6 +41,9 @@ class OverlayNode(Runnable, Node):
         self._params = SimpleParameters(self, _SPECS)
         self._record: dict[str, Any] | None = None
         self._received = 0.0
+        # The latest frame, and whether its own answer has come.
+        self._frame: Frame | None = None
+        self._is_answered = False
         self._states: dict[str, str] = {}
         # Each check's latest entry. One record need not have them all.
         self._checks: dict[str, dict[str, Any]] = {}
@@ -73,6 +76,10 @@ class OverlayNode(Runnable, Node):
                 self._watched.add(topic)
                 self.create_subscription(String, topic, partial(self._on_state, topic), LATCHED)
             self._checks[name] = {'by': record.get('by'), **entry, 'topic': topic}
+        # Otherwise a slow camera's pictures would all have the boxes of the one before.
+        if self._frame and self._frame.stamp == record.get('timestamp'):
+            self._is_answered = True
+            self._draw(self._frame)
 
     def _has_caption(self) -> bool:
         recent = time.monotonic() - self._received < _CAPTION_LASTS
@@ -80,8 +87,14 @@ class OverlayNode(Runnable, Node):
 
     def _on_state(self, topic: str, message: String) -> None:
         self._states[topic] = message.data
+        if self._frame and self._is_answered:
+            self._draw(self._frame)
 
     def _on_frame(self, frame: Frame) -> None:
+        self._frame, self._is_answered = frame, False
+        self._draw(frame)
+
+    def _draw(self, frame: Frame) -> None:
         try:
             rgb = LazyPicture(frame.image, self._params.get('rotation'), 0).rgb
         except FrameError as error:
