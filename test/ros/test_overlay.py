@@ -36,8 +36,12 @@ def test_a_frame_is_drawn_again_when_its_own_answer_comes(robot, server):
     robot.wait(lambda: camera.publisher.get_subscription_count() == 2)
     robot.wait(lambda: robot.node.count_subscribers('/vlm/metadata') == 2)
     server.gate.clear()
-    while not pictures:
+
+    def draws_a_frame():
         camera.send(solid('red', 640, 480))
         time.sleep(1)
+        return pictures
+
+    robot.wait(draws_a_frame)
     server.gate.set()
     robot.wait(lambda: np.all(pictures[-1] == (130, 235, 140), axis=2).any())
