@@ -21,7 +21,7 @@ setup(
     description='Asks a vision-language model about camera frames, locally or on a server.',
     license='Apache-2.0',
     packages=find_packages(include=[NAME, f'{NAME}.*']),
-    package_data={NAME: ['py.typed', '*/templates/*', '*/*/templates/*', 'labelling/static/*']},
+    package_data={'': ['py.typed', 'templates/*', 'static/*']},
     data_files=[
         ('share/ament_index/resource_index/packages', [f'resource/{NAME}']),
         (f'share/{NAME}', ['package.xml']),

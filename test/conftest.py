@@ -132,7 +132,7 @@ def real_server(tmp_path_factory):
 def taught_cat(tmp_path_factory):
     """The folder of a check that the real scout was taught, with no model."""
     from support.scenes import CAT, NO_MODEL, write_walk
-    from vlm_genai_ros.teaching.teach import teach
+    from vlm_genai_ros.offline.teaching.teach import teach
 
     folder = tmp_path_factory.mktemp('taught')
     walk, labels = write_walk(folder)

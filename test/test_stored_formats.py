@@ -9,10 +9,10 @@ import yaml
 
 from support.pictures import ROOT, ask, settings_of, solid
 from vlm_genai_ros.core.errors import InputError
-from vlm_genai_ros.labels.reading import NO_TIME, Label, read_labels
 from vlm_genai_ros.models.prepare import prepare
 from vlm_genai_ros.models.store import LANGUAGE_MODEL, MANIFEST, find_model
-from vlm_genai_ros.replay.answer_cache import Cached
+from vlm_genai_ros.offline.labels.reading import NO_TIME, Label, read_labels
+from vlm_genai_ros.offline.replay.answer_cache import Cached
 from vlm_genai_ros.settings.configuration import at_startup, flatten
 from vlm_genai_ros.settings.params_file import read_params
 

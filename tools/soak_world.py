@@ -13,8 +13,7 @@ from vision_msgs.msg import Detection2D, Detection2DArray
 from support.robot import Robot
 from tools.demo import CLICKS, QUESTION, SLIDESHOW
 from vlm_genai_ros import Vlm
-from vlm_genai_ros.ros.messages import to_header
-from vlm_genai_ros.ros.outputs import LATCHED
+from vlm_genai_ros.ros.messages import LATCHED, to_header
 
 # The face in the cameras' photo, as seen from a camera, in metres.
 _FACE = np.array([-0.23, -0.8, 3.0])

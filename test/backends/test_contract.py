@@ -9,11 +9,11 @@ import pytest
 from support import pictures
 from support.pictures import frame, settings_of, solid
 from support.real_server import SLOW_SERVER_MS
-from vlm_genai_ros.answering.answerer import Answerer, Job
 from vlm_genai_ros.backends import make_backend
 from vlm_genai_ros.core.errors import CancelledError, InputError
 from vlm_genai_ros.core.frames import Chunk
 from vlm_genai_ros.imaging.pictures import OpenCvImaging
+from vlm_genai_ros.pipeline.answering.answerer import Answerer, Job
 
 COLOUR = 'What colour is the picture? Answer in one word.'
 ask = partial(pictures.ask, http_timeout=SLOW_SERVER_MS)

@@ -9,14 +9,14 @@ from support.pictures import frame, settings_of
 from support.questions import outcome_of
 from support.rig import FakeModel
 from support.server import by_colour, completion
-from vlm_genai_ros.answering.answerer import Answerer
-from vlm_genai_ros.answering.backend import fallback_reason
 from vlm_genai_ros.backends import fallback, make_backend
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.frames import Chunk
 from vlm_genai_ros.core.record import chunk_record
 from vlm_genai_ros.imaging.pictures import OpenCvImaging
-from vlm_genai_ros.replay.answer_cache import Cached
+from vlm_genai_ros.offline.replay.answer_cache import Cached
+from vlm_genai_ros.pipeline.answering.answerer import Answerer
+from vlm_genai_ros.pipeline.answering.backend import fallback_reason
 from vlm_genai_ros.settings.fields import DEFAULT_MODEL
 
 DOWN = (503, 'Down')

@@ -9,7 +9,7 @@ from support.pictures import frame, settings_of
 from support.scenes import scene
 from vlm_genai_ros.core.errors import BackendError, InputError
 from vlm_genai_ros.models import store
-from vlm_genai_ros.scout.cache import CachedEncoder
+from vlm_genai_ros.offline.recordings.embedding_cache import CachedEncoder
 from vlm_genai_ros.scout.encoder import Encoder, text_score, view_of
 
 NAMES = ('cat', 'coffee', 'rocket')
@@ -54,7 +54,9 @@ def test_a_damaged_scout_names_the_fix(encoder, tmp_path):
 def test_the_cache_spares_the_model_and_a_broken_one_costs_only_time(
     encoder, tmp_path, caplog, monkeypatch
 ):
-    monkeypatch.setattr('vlm_genai_ros.scout.cache.cache_root', lambda: tmp_path)
+    monkeypatch.setattr(
+        'vlm_genai_ros.offline.recordings.embedding_cache.cache_root', lambda: tmp_path
+    )
 
     def cached():
         made = CachedEncoder(settings_of())

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from vlm_genai_ros.answering.backend import Request
 from vlm_genai_ros.core.frames import SECOND, Frame
 from vlm_genai_ros.imaging.pictures import LazyPicture, from_rgb
+from vlm_genai_ros.pipeline.answering.backend import Request
 from vlm_genai_ros.settings.configuration import at_startup
 from vlm_genai_ros.settings.option_keys import generation_options
 from vlm_genai_ros.sources import load_image

@@ -1,9 +1,9 @@
 """One job, answered as the node would."""
 
 from support.pictures import frame, settings_of
-from vlm_genai_ros.answering.answerer import Answerer, Job
 from vlm_genai_ros.core.frames import Chunk
 from vlm_genai_ros.imaging.pictures import OpenCvImaging
+from vlm_genai_ros.pipeline.answering.answerer import Answerer, Job
 
 
 def outcome_of(backend, pixels='red', choices=(), region=(), answerer=None, at=1, **values):

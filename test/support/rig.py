@@ -3,16 +3,16 @@
 import json
 
 from support.pictures import frame, settings_of
-from vlm_genai_ros.answering.backend import Reply
-from vlm_genai_ros.answering.scout import ScoutResult
 from vlm_genai_ros.core.errors import BackendError
 from vlm_genai_ros.core.frames import SECOND
 from vlm_genai_ros.imaging.pictures import OpenCvImaging
-from vlm_genai_ros.schedule.clock import SetClock
-from vlm_genai_ros.schedule.listener import Listener
-from vlm_genai_ros.schedule.loading import ModelHost
-from vlm_genai_ros.schedule.questions import Question
-from vlm_genai_ros.schedule.schedule import Schedule
+from vlm_genai_ros.pipeline.answering.backend import Reply
+from vlm_genai_ros.pipeline.answering.scout import ScoutResult
+from vlm_genai_ros.pipeline.schedule.clock import SetClock
+from vlm_genai_ros.pipeline.schedule.listener import Listener
+from vlm_genai_ros.pipeline.schedule.loading import ModelHost
+from vlm_genai_ros.pipeline.schedule.questions import Question
+from vlm_genai_ros.pipeline.schedule.schedule import Schedule
 from vlm_genai_ros.settings.configuration import changed
 
 CHECK = {'check_names': ['c'], 'checks__c__question': 'Red?'}

@@ -14,8 +14,7 @@ from support.pictures import solid
 from tools.harness import Session
 from vlm_genai_ros.core.frames import SECOND, CompressedImage, RawImage
 from vlm_genai_ros.imaging.pictures import from_rgb
-from vlm_genai_ros.ros.messages import IMAGE_TYPES, to_message
-from vlm_genai_ros.ros.outputs import LATCHED
+from vlm_genai_ros.ros.messages import IMAGE_TYPES, LATCHED, to_message
 
 
 class Camera:

@@ -15,12 +15,12 @@ from support.pictures import DATA, settings_of
 from support.robot import Robot
 from vlm_genai_ros.core.frames import SECOND
 from vlm_genai_ros.core.record import Record
-from vlm_genai_ros.evaluation.metrics.scoring import Scored
-from vlm_genai_ros.evaluation.metrics.tracks import Observation, Track
-from vlm_genai_ros.evaluation.runs import Run
-from vlm_genai_ros.labels.label_set import LabelSet
-from vlm_genai_ros.replay.answer_cache import Cached
-from vlm_genai_ros.replay.wrappers import OfflineBackend
+from vlm_genai_ros.offline.evaluation.metrics.scoring import Scored
+from vlm_genai_ros.offline.evaluation.metrics.tracks import Observation, Track
+from vlm_genai_ros.offline.evaluation.runs import Run
+from vlm_genai_ros.offline.labels.label_set import LabelSet
+from vlm_genai_ros.offline.replay.answer_cache import Cached
+from vlm_genai_ros.offline.replay.wrappers import OfflineBackend
 
 _VIDEOS = {
     'visitors': (DATA / 'videos/visitors.labels.csv', {'person': 'Is there a person?'}),

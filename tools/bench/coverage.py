@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import signal, special
 
-from vlm_genai_ros.evaluation.comparing import compare
-from vlm_genai_ros.evaluation.metrics.scoring import Scored
-from vlm_genai_ros.evaluation.metrics.tracks import Observation, Track
-from vlm_genai_ros.labels.reading import Label
-from vlm_genai_ros.labels.truth import Truth
+from vlm_genai_ros.offline.evaluation.comparing import compare
+from vlm_genai_ros.offline.evaluation.metrics.scoring import Scored
+from vlm_genai_ros.offline.evaluation.metrics.tracks import Observation, Track
+from vlm_genai_ros.offline.labels.reading import Label
+from vlm_genai_ros.offline.labels.truth import Truth
 
 FIGURES = ('accuracy', 'precision', 'recall', 'f1', 'auc', 'event_recall', 'false_alarms_per_hour')
 

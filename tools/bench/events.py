@@ -17,12 +17,12 @@ from tools.bench.sets import ANSWERS, CORRIDORS
 from vlm_genai_ros import Vlm
 from vlm_genai_ros.core.frames import SECOND
 from vlm_genai_ros.imaging.decoding import decode
-from vlm_genai_ros.labels.reading import read_labels
-from vlm_genai_ros.recordings.recording import Recording
-from vlm_genai_ros.replay.answer_cache import Cached
-from vlm_genai_ros.replay.player import replay
-from vlm_genai_ros.replay.scouting import open_scout
-from vlm_genai_ros.replay.wrappers import OfflineBackend
+from vlm_genai_ros.offline.labels.reading import read_labels
+from vlm_genai_ros.offline.recordings.recording import Recording
+from vlm_genai_ros.offline.replay.answer_cache import Cached
+from vlm_genai_ros.offline.replay.player import replay
+from vlm_genai_ros.offline.replay.scouting import open_scout
+from vlm_genai_ros.offline.replay.wrappers import OfflineBackend
 from vlm_genai_ros.settings.fields import Settings
 
 # A labelled event lasts at least five frames, and gaps of up to a second do not end it.

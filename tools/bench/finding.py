@@ -12,10 +12,10 @@ from tools.bench.sets import CORRIDORS
 from vlm_genai_ros import Vlm
 from vlm_genai_ros.core.frames import SECOND
 from vlm_genai_ros.imaging.pictures import LazyPicture
-from vlm_genai_ros.labels.reading import read_labels
 from vlm_genai_ros.models.store import find_scout
-from vlm_genai_ros.recordings.recording import Recording
-from vlm_genai_ros.search import moments
+from vlm_genai_ros.offline.labels.reading import read_labels
+from vlm_genai_ros.offline.recordings.recording import Recording
+from vlm_genai_ros.offline.search import moments
 
 _WALKS = [*CORRIDORS.sources('a'), *CORRIDORS.sources('b')]
 _TEXTS = {check: text[len('Is there ') : -1] for check, text in CORRIDORS.questions.items()}

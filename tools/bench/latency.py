@@ -32,9 +32,9 @@ from tools.bench.measure import (
 )
 from tools.harness import PATIENCE
 from tools.reference import Reference
-from vlm_genai_ros.answering.verdicts import worded
 from vlm_genai_ros.models.prepare import prepare
 from vlm_genai_ros.models.store import find_model
+from vlm_genai_ros.pipeline.answering.verdicts import worded
 from vlm_genai_ros.settings.fields import DEFAULT_MODEL
 
 PEERS = (sys.executable, '-m', 'tools.bench.peers')

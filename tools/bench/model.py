@@ -19,14 +19,14 @@ from tools.bench.measure import (
     ratio,
     seconds,
 )
-from vlm_genai_ros.answering.answerer import Answerer, Job
-from vlm_genai_ros.answering.backend import Backend
 from vlm_genai_ros.backends import make_backend
 from vlm_genai_ros.core.frames import Chunk
 from vlm_genai_ros.imaging.pictures import OpenCvImaging
 from vlm_genai_ros.models.prepare import prepare
 from vlm_genai_ros.models.runtime import import_quietly
 from vlm_genai_ros.models.store import find_model
+from vlm_genai_ros.pipeline.answering.answerer import Answerer, Job
+from vlm_genai_ros.pipeline.answering.backend import Backend
 
 # Twelve layers over 1024 patches of width 768: the linear layers, then attention.
 _VISION_FLOPS = 12 * (2 * 1024 * 12 * 768**2 + 4 * 1024**2 * 768)

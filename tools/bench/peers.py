@@ -71,7 +71,7 @@ def threaded(*arguments: str) -> None:
     import rclpy
     from rclpy.executors import ExternalShutdownException, MultiThreadedExecutor
 
-    from vlm_genai_ros.ros.node import VlmNode
+    from vlm_genai_ros.ros.vlm.node import VlmNode
 
     keep_frame_buffers()
     rclpy.init()

@@ -14,14 +14,14 @@ import numpy as np
 from support.pictures import DATA
 from tools.bench.sets import CORRIDORS, DIVES, LIGHTS, THERMAL, LabelledSet, mean_f1, model_answers
 from vlm_genai_ros.core.record import CheckAnswer
-from vlm_genai_ros.recordings.index import IndexedFrame, spread
-from vlm_genai_ros.recordings.recording import read_frames
-from vlm_genai_ros.scout.cache import CachedEncoder
+from vlm_genai_ros.offline.recordings.embedding_cache import CachedEncoder
+from vlm_genai_ros.offline.recordings.index import IndexedFrame, spread
+from vlm_genai_ros.offline.recordings.recording import read_frames
+from vlm_genai_ros.offline.teaching.teach import teach
 from vlm_genai_ros.scout.scout import make_scout
 from vlm_genai_ros.settings.configuration import at_startup
 from vlm_genai_ros.settings.fields import Settings
 from vlm_genai_ros.settings.params_file import read_params
-from vlm_genai_ros.teaching.teach import teach
 
 LABELS, SEEDS = 40, range(4)
 # The frames of `b` that the scout is scored on, at most.

@@ -19,12 +19,12 @@ from tools.bench.measure import in_turn, new_picture, peak_megabytes, ratio, sec
 from tools.bench.pointing import taught
 from tools.bench.sets import CORRIDORS, THERMAL
 from vlm_genai_ros import Vlm
-from vlm_genai_ros.answering.answerer import Answerer, Job
 from vlm_genai_ros.backends import make_backend
 from vlm_genai_ros.core.frames import Chunk
 from vlm_genai_ros.imaging.pictures import OpenCvImaging
-from vlm_genai_ros.recordings.recording import Recording
-from vlm_genai_ros.replay.player import replay
+from vlm_genai_ros.offline.recordings.recording import Recording
+from vlm_genai_ros.offline.replay.player import replay
+from vlm_genai_ros.pipeline.answering.answerer import Answerer, Job
 from vlm_genai_ros.scout.scout import make_scout
 from vlm_genai_ros.scout.stillness import Still
 from vlm_genai_ros.settings.params_file import read_params

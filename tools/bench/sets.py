@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from support.pictures import DATA
-from vlm_genai_ros.labels.label_set import LabelSet
 from vlm_genai_ros.models.store import cache_root
-from vlm_genai_ros.recordings.index import IndexedFrame, spread
-from vlm_genai_ros.replay.answer_cache import Cached
-from vlm_genai_ros.replay.single_frames import answer_frames
-from vlm_genai_ros.replay.wrappers import OfflineBackend
+from vlm_genai_ros.offline.labels.label_set import LabelSet
+from vlm_genai_ros.offline.recordings.index import IndexedFrame, spread
+from vlm_genai_ros.offline.replay.answer_cache import Cached
+from vlm_genai_ros.offline.replay.single_frames import answer_frames
+from vlm_genai_ros.offline.replay.wrappers import OfflineBackend
 from vlm_genai_ros.settings.configuration import at_startup
 from vlm_genai_ros.settings.fields import Settings
 

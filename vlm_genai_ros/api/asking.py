@@ -8,8 +8,6 @@ from pathlib import Path
 
 import numpy as np
 
-from vlm_genai_ros.answering.answerer import Answerer, Job
-from vlm_genai_ros.answering.backend import Backend
 from vlm_genai_ros.api.arguments import StrPath
 from vlm_genai_ros.api.records import Record, published
 from vlm_genai_ros.core.errors import FrameError, InputError
@@ -17,7 +15,9 @@ from vlm_genai_ros.core.frames import SECOND, Chunk, Frame
 from vlm_genai_ros.core.record import chunk_record
 from vlm_genai_ros.imaging.pictures import from_rgb
 from vlm_genai_ros.imaging.raw import check_size
-from vlm_genai_ros.schedule.questions import Question
+from vlm_genai_ros.pipeline.answering.answerer import Answerer, Job
+from vlm_genai_ros.pipeline.answering.backend import Backend
+from vlm_genai_ros.pipeline.schedule.questions import Question
 from vlm_genai_ros.settings.configuration import typed_value
 from vlm_genai_ros.settings.fields import Settings
 from vlm_genai_ros.settings.placeholders import place_frames

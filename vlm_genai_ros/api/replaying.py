@@ -3,21 +3,21 @@
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing
 
-from vlm_genai_ros.answering.backend import Backend
 from vlm_genai_ros.api.arguments import StrPath
 from vlm_genai_ros.api.records import Record, published
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.progress import Progress
-from vlm_genai_ros.events.evidence import Evidence
-from vlm_genai_ros.events.evidence_folder import EvidenceFolder
-from vlm_genai_ros.outputs.files import IsInput
-from vlm_genai_ros.recordings.companions import Companions
-from vlm_genai_ros.recordings.recording import Recording
-from vlm_genai_ros.replay.dump import dump_folder, dump_inputs
-from vlm_genai_ros.replay.player import replay
-from vlm_genai_ros.replay.scouting import open_scout
+from vlm_genai_ros.offline.outputs.files import IsInput
+from vlm_genai_ros.offline.recordings.companions import Companions
+from vlm_genai_ros.offline.recordings.recording import Recording
+from vlm_genai_ros.offline.replay.dump import dump_folder, dump_inputs
+from vlm_genai_ros.offline.replay.player import replay
+from vlm_genai_ros.offline.replay.scouting import open_scout
+from vlm_genai_ros.pipeline.answering.backend import Backend
 from vlm_genai_ros.scout.scout import make_scout
 from vlm_genai_ros.sources.source import OnLoss
+from vlm_genai_ros.things.evidence import Evidence
+from vlm_genai_ros.things.evidence_folder import EvidenceFolder
 
 
 class Replay(Iterator[Record]):

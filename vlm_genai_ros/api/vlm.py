@@ -9,8 +9,6 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from vlm_genai_ros.answering.answerer import Answerer
-from vlm_genai_ros.answering.backend import Backend
 from vlm_genai_ros.api.arguments import (
     Paths,
     Schema,
@@ -25,8 +23,10 @@ from vlm_genai_ros.api.replaying import Replay
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.progress import Progress, silently
 from vlm_genai_ros.imaging.pictures import OpenCvImaging
-from vlm_genai_ros.recordings.recording import Recording, inputs_of
-from vlm_genai_ros.replay.wrappers import OfflineBackend
+from vlm_genai_ros.offline.recordings.recording import Recording, inputs_of
+from vlm_genai_ros.offline.replay.wrappers import OfflineBackend
+from vlm_genai_ros.pipeline.answering.answerer import Answerer
+from vlm_genai_ros.pipeline.answering.backend import Backend
 from vlm_genai_ros.scout.scout import make_scout
 from vlm_genai_ros.settings.configuration import at_startup, overlaid
 from vlm_genai_ros.settings.fields import Settings
@@ -35,11 +35,11 @@ from vlm_genai_ros.settings.paths import typed_path
 from vlm_genai_ros.sources.source import OnLoss, warn
 
 if TYPE_CHECKING:
-    from vlm_genai_ros.evaluation.evaluate import Evaluation
-    from vlm_genai_ros.labelling.opening import Page
-    from vlm_genai_ros.patrol.listing import EventList
-    from vlm_genai_ros.search.search import Search
-    from vlm_genai_ros.teaching.teach import Teaching
+    from vlm_genai_ros.offline.evaluation.evaluate import Evaluation
+    from vlm_genai_ros.offline.labelling.opening import Page
+    from vlm_genai_ros.offline.rounds.listing import EventList
+    from vlm_genai_ros.offline.search.search import Search
+    from vlm_genai_ros.offline.teaching.teach import Teaching
 
 _log = logging.getLogger(__name__)
 
@@ -146,7 +146,7 @@ class Vlm:
         progress: Progress = silently,
     ) -> 'EventList':
         """Return the ended events of recordings or evidence folders, in order of their starts."""
-        from vlm_genai_ros.patrol.listing import list_events
+        from vlm_genai_ros.offline.rounds.listing import list_events
 
         return list_events(
             names_of(sources),
@@ -175,8 +175,8 @@ class Vlm:
     ) -> 'Evaluation':
         """Score the checks against labels, and compare with the runs `against`."""
         # SciPy takes a second to import, which the other methods should not pay.
-        from vlm_genai_ros.evaluation.evaluate import evaluate
-        from vlm_genai_ros.evaluation.files import run_names
+        from vlm_genai_ros.offline.evaluation.evaluate import evaluate
+        from vlm_genai_ros.offline.evaluation.files import run_names
 
         runs = (self, *against)
         names = run_names([(run.name, run._files[-1] if run._files else None) for run in runs])
@@ -207,7 +207,7 @@ class Vlm:
         progress: Progress = silently,
     ) -> 'Teaching':
         """Teach the scout the checks. Without `labels`, the model does the labelling."""
-        from vlm_genai_ros.teaching.teach import teach
+        from vlm_genai_ros.offline.teaching.teach import teach
 
         return teach(
             names_of(sources),
@@ -231,7 +231,7 @@ class Vlm:
         next_command: str = '',
     ) -> Iterator['Page']:
         """Serve the labelling page until the `with` block ends. Each answer is saved at once."""
-        from vlm_genai_ros.labelling.opening import open_session, serve
+        from vlm_genai_ros.offline.labelling.opening import open_session, serve
 
         given = (names_of(sources), self.settings, os.fspath(labels), topic, next_command)
         with open_session(*given) as session, serve(session, port) as page:
@@ -249,7 +249,7 @@ class Vlm:
         progress: Progress = silently,
     ) -> 'Search':
         """Find the moments that fit a text best. With `confirm`, the model checks each."""
-        from vlm_genai_ros.search.search import for_search, search
+        from vlm_genai_ros.offline.search.search import for_search, search
 
         settings = self._to_run(for_search(self._values, text.strip()))
         model, folder = self._model if confirm else None, os.fspath(output) if output else None

@@ -3,10 +3,10 @@
 import importlib
 from dataclasses import replace
 
-from vlm_genai_ros.answering.backend import Backend
 from vlm_genai_ros.backends.deferred import Deferred
 from vlm_genai_ros.backends.fallback import FallbackBackend, fallback_error
 from vlm_genai_ros.core.errors import InputError
+from vlm_genai_ros.pipeline.answering.backend import Backend
 from vlm_genai_ros.settings.fields import LOCAL, Settings
 
 

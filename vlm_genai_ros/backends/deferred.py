@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable
 
-from vlm_genai_ros.answering.backend import EVEN, Backend, Reply, Request, fallback_reason
+from vlm_genai_ros.pipeline.answering.backend import EVEN, Backend, Reply, Request, fallback_reason
 from vlm_genai_ros.settings.fields import DEFAULT_MODEL, Settings
 
 

@@ -5,7 +5,6 @@ import math
 import threading
 import time
 
-from vlm_genai_ros.answering.backend import Backend, HandOverError, Reply, Request
 from vlm_genai_ros.backends.wrapper import Wrapper
 from vlm_genai_ros.core.errors import (
     BackendError,
@@ -14,6 +13,7 @@ from vlm_genai_ros.core.errors import (
     ServerError,
     describe,
 )
+from vlm_genai_ros.pipeline.answering.backend import Backend, HandOverError, Reply, Request
 from vlm_genai_ros.settings.fields import Settings
 
 # The server gets its work back after so many answers in a row, this many seconds apart.

@@ -2,7 +2,7 @@
 
 import threading
 
-from vlm_genai_ros.answering.backend import Backend, Reply, Request, fallback_reason
+from vlm_genai_ros.pipeline.answering.backend import Backend, Reply, Request, fallback_reason
 from vlm_genai_ros.settings.fields import Settings
 
 

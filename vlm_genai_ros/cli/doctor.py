@@ -11,13 +11,13 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from vlm_genai_ros.answering.answerer import Answerer, Job
 from vlm_genai_ros.backends import fallback_settings, make_backend
 from vlm_genai_ros.cli.shared import add_parameter_options, parameter_values
 from vlm_genai_ros.core.errors import BackendError, InputError, describe
 from vlm_genai_ros.core.frames import SECOND, Chunk, Frame
 from vlm_genai_ros.imaging.pictures import OpenCvImaging, from_rgb
 from vlm_genai_ros.models.runtime import check_device, import_quietly
+from vlm_genai_ros.pipeline.answering.answerer import Answerer, Job
 from vlm_genai_ros.scout.scout import make_scout
 from vlm_genai_ros.settings.configuration import at_startup
 from vlm_genai_ros.settings.fields import LOCAL, Settings

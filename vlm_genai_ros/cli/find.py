@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     """Search, and print the best first."""
-    from vlm_genai_ros.search.search import for_search
+    from vlm_genai_ros.offline.search.search import for_search
 
     values = parameter_values(options.params_file, options.param)
     # The file's own checks play no part, so they need not be complete.

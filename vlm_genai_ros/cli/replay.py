@@ -14,7 +14,7 @@ from vlm_genai_ros.cli.shared import (
     typed_values,
 )
 from vlm_genai_ros.core.record import json_line
-from vlm_genai_ros.outputs.lines import open_record_file, write_line
+from vlm_genai_ros.offline.outputs.lines import open_record_file, write_line
 from vlm_genai_ros.settings.paths import typed_path
 from vlm_genai_ros.sources.source import Loss
 

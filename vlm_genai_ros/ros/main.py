@@ -7,7 +7,7 @@ import sys
 
 def vlm_node() -> int:
     """Run the node that asks the model."""
-    return _run('node', 'VlmNode')
+    return _run('vlm.node', 'VlmNode')
 
 
 def overlay_node() -> int:

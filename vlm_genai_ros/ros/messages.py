@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from builtin_interfaces.msg import Time
+from rclpy.qos import DurabilityPolicy, QoSProfile
 from sensor_msgs import msg
 from std_msgs.msg import Header
 
@@ -16,6 +17,7 @@ from vlm_genai_ros.ros.subscriptions import message_class
 from vlm_genai_ros.sources.messages import TRANSPORT_TYPES, frame_of
 
 _log = logging.getLogger(__name__)
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 IMAGE_TYPES = {'raw': msg.Image, 'compressed': msg.CompressedImage}
 
 

@@ -17,8 +17,7 @@ from vlm_genai_ros.core.log import ThrottledLog
 from vlm_genai_ros.imaging.draw import draw_record
 from vlm_genai_ros.imaging.pictures import LazyPicture, from_rgb
 from vlm_genai_ros.ros.camera import CameraLink
-from vlm_genai_ros.ros.messages import to_message
-from vlm_genai_ros.ros.outputs import LATCHED
+from vlm_genai_ros.ros.messages import LATCHED, to_message
 from vlm_genai_ros.ros.parameters import SimpleParameters
 from vlm_genai_ros.ros.spin import Runnable
 from vlm_genai_ros.settings.fields import SPECS

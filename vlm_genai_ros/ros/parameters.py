@@ -12,13 +12,13 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 
 from vlm_genai_ros.core.errors import InputError, describe
-from vlm_genai_ros.events.background import in_time
 from vlm_genai_ros.ros.redaction import learn_secrets, shown
 from vlm_genai_ros.settings.configuration import SIM_TIME, at_startup, changed, flatten, spec_for
 from vlm_genai_ros.settings.fields import Settings
 from vlm_genai_ros.settings.params_file import belongs_to_ros, beside
 from vlm_genai_ros.settings.specs import Spec
 from vlm_genai_ros.settings.unused import unused_settings
+from vlm_genai_ros.things.background import in_time
 
 _log = logging.getLogger(__name__)
 _ARRAYS = {str: Parameter.Type.STRING_ARRAY, float: Parameter.Type.DOUBLE_ARRAY}

@@ -4,11 +4,11 @@ from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
-from vlm_genai_ros.answering.scout import ScoutResult
 from vlm_genai_ros.core.frames import Frame
 from vlm_genai_ros.core.record import CheckAnswer
 from vlm_genai_ros.imaging.pictures import LazyPicture, blindness_of, from_rgb
 from vlm_genai_ros.models.store import find_scout
+from vlm_genai_ros.pipeline.answering.scout import ScoutResult
 from vlm_genai_ros.scout.encoder import Encoder, text_score, view_of
 from vlm_genai_ros.scout.locator import fitted
 from vlm_genai_ros.scout.point_head import close_look

@@ -14,11 +14,11 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 
 from vlm_genai_ros.core.errors import FrameError, InputError
 from vlm_genai_ros.core.frames import SECOND, DeferredImage, Frame
-from vlm_genai_ros.events.evidence_folder import is_evidence
 from vlm_genai_ros.imaging.compressed import samples_of
 from vlm_genai_ros.imaging.raw import MAX_FRAME_BYTES, check_size, depth_to_rgb, to_bytes
 from vlm_genai_ros.settings.paths import typed_path
 from vlm_genai_ros.sources.source import Loss, OnLoss, in_natural_order, warn
+from vlm_genai_ros.things.evidence_folder import is_evidence
 
 # Pillow lacks some of these. They count as pictures all the same, and so as losses.
 SUFFIXES = frozenset(

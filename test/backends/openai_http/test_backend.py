@@ -7,14 +7,14 @@ import pytest
 
 from support.pictures import ask, frame, settings_of, solid
 from support.server import Server, completion, hang_up, jpegs_of, parts_of
-from vlm_genai_ros.answering.answerer import Answerer, Job
 from vlm_genai_ros.backends import make_backend
 from vlm_genai_ros.backends.openai_http.retries import asked_delay
 from vlm_genai_ros.core.errors import BackendError, CancelledError
 from vlm_genai_ros.core.frames import Chunk
 from vlm_genai_ros.imaging.pictures import OpenCvImaging
-from vlm_genai_ros.schedule.clock import SetClock
-from vlm_genai_ros.schedule.task import Task
+from vlm_genai_ros.pipeline.answering.answerer import Answerer, Job
+from vlm_genai_ros.pipeline.schedule.clock import SetClock
+from vlm_genai_ros.pipeline.schedule.task import Task
 from vlm_genai_ros.settings.endpoint import chat_url
 
 RED = [solid('red')]

@@ -13,11 +13,11 @@ from hypothesis import strategies as st
 from support.pictures import ask, solid
 from support.questions import outcome_of
 from support.server import Server, completion, hang_up
-from vlm_genai_ros.answering.backend import Reply
-from vlm_genai_ros.answering.verdicts import judge
 from vlm_genai_ros.backends.openai_http.connection import _proxy_for
 from vlm_genai_ros.backends.openai_http.reply import read_reply
 from vlm_genai_ros.core.errors import BackendError, InputError, ServerError
+from vlm_genai_ros.pipeline.answering.backend import Reply
+from vlm_genai_ros.pipeline.answering.verdicts import judge
 
 RED = [solid('red')]
 CHECK = {'check_names': ['c'], 'checks__c__question': 'Is it red?'}

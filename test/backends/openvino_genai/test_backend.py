@@ -12,11 +12,11 @@ import pytest
 
 from support import tiny_video_model
 from support.pictures import ask, photo, settings_of, solid
-from vlm_genai_ros.answering.verdicts import judge, worded
 from vlm_genai_ros.backends import make_backend
 from vlm_genai_ros.backends.openvino_genai import backend as openvino_genai
 from vlm_genai_ros.core.errors import BackendError, CancelledError
 from vlm_genai_ros.imaging.pictures import resize
+from vlm_genai_ros.pipeline.answering.verdicts import judge, worded
 
 CAT = [photo('cat')]
 ANIMAL = 'What animal is this? Answer in one word.'

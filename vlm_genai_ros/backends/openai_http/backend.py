@@ -9,7 +9,6 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import urlsplit
 
-from vlm_genai_ros.answering.backend import EVEN, Reply, Request
 from vlm_genai_ros.backends.openai_http.connection import Connection
 from vlm_genai_ros.backends.openai_http.failures import Refusal
 from vlm_genai_ros.backends.openai_http.reply import read_reply
@@ -18,6 +17,7 @@ from vlm_genai_ros.backends.openai_http.retries import RETRIES, Breaker, retry_d
 from vlm_genai_ros.backends.openai_http.thinking import Thinking
 from vlm_genai_ros.core.errors import BackendError, ServerError
 from vlm_genai_ros.core.log import ThrottledLog
+from vlm_genai_ros.pipeline.answering.backend import EVEN, Reply, Request
 from vlm_genai_ros.settings.endpoint import chat_url, check_key, origin
 from vlm_genai_ros.settings.fields import HTTP, Settings
 from vlm_genai_ros.settings.secrets import secrets_of, without_secrets

@@ -4,9 +4,9 @@ import json
 import math
 from typing import Any
 
-from vlm_genai_ros.answering.backend import Reply, check_ending
 from vlm_genai_ros.backends.openai_http.failures import Refusal, hidden_error, server_words
 from vlm_genai_ros.core.errors import BackendError
+from vlm_genai_ros.pipeline.answering.backend import Reply, check_ending
 
 # Servers send -9999 in place of a log-probability that they do not have.
 _NO_LOGPROB = -9000

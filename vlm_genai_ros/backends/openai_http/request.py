@@ -8,11 +8,11 @@ import time
 from dataclasses import replace
 from typing import Any
 
-from vlm_genai_ros.answering.backend import Reply, Request
-from vlm_genai_ros.answering.prompt import THINKING_ENDS, present
 from vlm_genai_ros.core.errors import BackendError
 from vlm_genai_ros.core.log import ThrottledLog
 from vlm_genai_ros.imaging.pictures import resize, to_jpeg
+from vlm_genai_ros.pipeline.answering.backend import Reply, Request
+from vlm_genai_ros.pipeline.answering.prompt import THINKING_ENDS, present
 from vlm_genai_ros.settings.constraints import Constraint
 from vlm_genai_ros.settings.placeholders import Part
 from vlm_genai_ros.settings.specs import MAX_CHOICES

@@ -3,8 +3,8 @@
 import re
 from dataclasses import replace
 
-from vlm_genai_ros.answering.backend import Reply
-from vlm_genai_ros.answering.prompt import THINKING_ENDS, THINKING_STARTS, shows_reasoning
+from vlm_genai_ros.pipeline.answering.backend import Reply
+from vlm_genai_ros.pipeline.answering.prompt import THINKING_ENDS, THINKING_STARTS, shows_reasoning
 
 _NAME = re.compile(r'(?<!non-)(?<!no-)thinking|reason|qvq', re.IGNORECASE)
 _MUSING = re.compile(

@@ -12,8 +12,6 @@ from typing import Any
 
 import numpy as np
 
-from vlm_genai_ros.answering.backend import EVEN, Reply, Request
-from vlm_genai_ros.answering.prompt import THINKING_ENDS, present
 from vlm_genai_ros.backends.openvino_genai.config import fill_generation, pipeline_properties
 from vlm_genai_ros.backends.openvino_genai.inputs import tagged_text, vision_inputs
 from vlm_genai_ros.backends.openvino_genai.results import read_results
@@ -24,6 +22,8 @@ from vlm_genai_ros.imaging.allocator import release_free_memory
 from vlm_genai_ros.imaging.pictures import LazyPicture, from_rgb
 from vlm_genai_ros.models.runtime import check_device, import_quietly, plain_message
 from vlm_genai_ros.models.store import find_model, measured_threshold
+from vlm_genai_ros.pipeline.answering.backend import EVEN, Reply, Request
+from vlm_genai_ros.pipeline.answering.prompt import THINKING_ENDS, present
 from vlm_genai_ros.settings.fields import DEFAULT_MODEL, LOCAL, Settings
 
 _log = logging.getLogger(__name__)

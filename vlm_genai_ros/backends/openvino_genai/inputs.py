@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from vlm_genai_ros.answering.backend import Request
 from vlm_genai_ros.imaging.pictures import resize
 from vlm_genai_ros.models.runtime import import_quietly
+from vlm_genai_ros.pipeline.answering.backend import Request
 from vlm_genai_ros.settings.placeholders import Part
 
 

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from vlm_genai_ros.answering.backend import Reply, check_ending
+from vlm_genai_ros.pipeline.answering.backend import Reply, check_ending
 
 _DURATIONS = (
     'inference',

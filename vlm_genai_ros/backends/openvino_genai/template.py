@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from vlm_genai_ros.answering.prompt import THINKING_STARTS
 from vlm_genai_ros.models.runtime import import_quietly
+from vlm_genai_ros.pipeline.answering.prompt import THINKING_STARTS
 
 _SAMPLE = [{'role': 'user', 'content': 'Hello'}]
 

@@ -1,0 +1,39 @@
+import numpy as np
+
+from vlm_genai_ros.offline.search.moments import distinct_peaks
+
+TIMES = np.arange(1000) / 5
+
+
+def scores_with(*sightings):
+    scores = np.random.default_rng(0).normal(0, 0.002, len(TIMES))
+    for start, end, height in sightings:
+        scores[(start <= TIMES) & (end >= TIMES)] += height
+    return scores
+
+
+def test_a_long_sighting_is_one_moment_even_through_a_blurred_frame():
+    scores = scores_with((10, 70, 0.1), (100, 101, 0.08), (150, 150, 0.06))
+    scores[200] = 0
+    first, second, third = TIMES[distinct_peaks(TIMES, scores, 3)]
+    assert 10 <= first <= 70 and 100 <= second <= 101 and third == 150
+
+
+def test_a_scene_that_never_changes_is_one_moment():
+    assert len(distinct_peaks(TIMES, scores_with(), 10)) == 1
+
+
+def test_pictures_of_a_folder_are_one_moment_only_if_they_look_alike():
+    looks = np.eye(3)[[0, 0, 1, 2]]
+    assert distinct_peaks(np.arange(4.0), np.array([0.1, 0.09, 0.08, 0]), 9, looks) == [0, 2, 3]
+
+
+def test_a_thing_that_is_hidden_for_under_an_events_release_is_one_moment():
+    scores = scores_with((10, 15, 0.1), (16.6, 25, 0.09), (100, 101, 0.05))
+    assert TIMES[distinct_peaks(TIMES, scores, 2)[1]] >= 100
+
+
+def test_a_faint_frame_within_a_sighting_is_no_moment_of_its_own():
+    scores = scores_with((20, 40, 0.1), (21, 21, 0.02))
+    scores[150] = 0.009
+    assert [20 <= time <= 40 for time in TIMES[distinct_peaks(TIMES, scores, 2)]] == [True, False]

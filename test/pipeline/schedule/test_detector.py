@@ -1,0 +1,99 @@
+"""Checks that wait for a detector."""
+
+import numpy as np
+import pytest
+
+from support.drives import header
+from support.recordings import START, coloured, write_bag
+from support.rig import CHECK, Rig
+from vlm_genai_ros import InputError, Vlm
+from vlm_genai_ros.core.frames import SECOND
+from vlm_genai_ros.core.geometry import Detections
+from vlm_genai_ros.pipeline.schedule import detector_queue
+from vlm_genai_ros.sources.bags.serialization import typestore
+
+GATED = {**CHECK, 'checks__c__when_topic': '/people', 'checks__c__when_classes': ['person']}
+
+
+def detect(rig, seconds, *classes):
+    rig.schedule.detect('/people', Detections(round(seconds * SECOND), '', frozenset(classes)))
+    rig.schedule.work()
+
+
+def test_the_model_gets_the_very_frame_that_a_late_detection_names():
+    rig = Rig(**GATED, prompt='')
+    for second, colour in enumerate(('red', 'green', 'blue'), 1):
+        rig.push(second, colour)
+        rig.schedule.work()
+    assert not rig.model.requests
+    detect(rig, 2, 'Person', 'dog')
+    ((picture,),) = (request.pictures for request in rig.model.requests)
+    assert (picture.rgb[0, 0].argmax(), rig.records[-1]['timestamp']) == (1, 2 * SECOND)
+    detect(rig, 3, 'dog')
+    entry = rig.records[-1]['checks']['c']
+    assert (entry['state'], entry['error']) == (
+        'unknown',
+        'The detector on /people reports no person.',
+    )
+    assert (len(rig.model.requests), rig.records[-1]['status']) == (1, 'ok')
+
+
+def test_other_checks_go_on_and_a_silent_detector_shows():
+    rig = Rig(**GATED | {'check_names': ['c', 'd']}, checks__d__question='D?', prompt='')
+    for _ in range(35):
+        rig.look()
+    assert {request.prompt[:2] for request in rig.model.requests} == {'D?'}
+    assert rig.schedule.conditions()[''].detector == 'The detector on /people is silent.'
+    detect(rig, rig.now)
+    assert not rig.schedule.conditions()[''].detector
+
+
+def test_frames_beyond_the_buffer_are_never_mistaken_for_others(monkeypatch):
+    monkeypatch.setattr(detector_queue, 'MAX_BYTES', 30_000)
+    rig = Rig(**GATED, prompt='')
+    for tenth in range(10, 20):
+        rig.push(tenth / 10)
+    detect(rig, 1, 'person')
+    assert not rig.model.requests
+
+
+def detections(stamp, *classes):
+    store = typestore('cdr')
+    make = {name.partition('/msg/')[::2]: made for name, made in store.types.items()}
+
+    def new(name, *fields):
+        return (make.get(('vision_msgs', name)) or make['geometry_msgs', name])(*fields)
+
+    pose = new('Pose', new('Point', 0, 0, 0), new('Quaternion', 0, 0, 0, 1))
+    pose = new('PoseWithCovariance', pose, np.zeros(36))
+    box, head = (
+        new('BoundingBox2D', new('Pose2D', new('Point2D', 0, 0), 0), 1, 1),
+        header(stamp, ''),
+    )
+    results = (
+        [new('ObjectHypothesisWithPose', new('ObjectHypothesis', c, 1), pose)] for c in classes
+    )
+    return new('Detection2DArray', head, [new('Detection2D', head, r, box, '') for r in results])
+
+
+def test_from_a_bag(server, tmp_path):
+    frames = coloured('rgrg')
+    # Each detection is recorded after the next frame.
+    late = [
+        (
+            '/people',
+            START + i * SECOND,
+            detections(START + i * SECOND, *['person'] * (i in (1, 2))),
+        )
+        for i in range(4)
+    ]
+    bag = write_bag(
+        tmp_path / 'bag', [*frames[:2], late[0], frames[2], late[1], frames[3], *late[2:]]
+    )
+    check = {'question': 'Is it red?', 'when_topic': '/people', 'when_classes': ['person']}
+    values = {'check_names': ['c'], 'checks': {'c': check}, **server.parameters}
+    records = list(Vlm(**values).replay(bag))
+    assert [r['checks']['c']['answer'] for r in records] == ['unknown', 'no', 'yes', 'unknown']
+    assert server.count == 2
+    with pytest.raises(InputError, match='is sensor_msgs/msg/Image'):
+        Vlm(values, checks={'c': {'when_topic': '/camera/image'}}).replay(bag)

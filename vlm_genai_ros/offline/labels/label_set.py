@@ -1,0 +1,200 @@
+"""Labels, matched up with the recordings, cameras and checks that they are about."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
+from pathlib import Path
+
+from vlm_genai_ros.core.errors import InputError
+from vlm_genai_ros.offline.labels.matching import EVERY_SOURCE, Match, Names
+from vlm_genai_ros.offline.labels.reading import (
+    SCORE,
+    TEACH,
+    Choices,
+    Label,
+    check_named,
+    read_labels,
+)
+from vlm_genai_ros.offline.labels.split import TEACHING_MARGIN, Split, near
+from vlm_genai_ros.offline.labels.truth import ROUNDING_SECONDS, covered
+from vlm_genai_ros.offline.recordings.index import IndexedFrame
+from vlm_genai_ros.offline.recordings.recording import Recording, open_recordings
+from vlm_genai_ros.settings.fields import Settings
+from vlm_genai_ros.settings.paths import typed_path
+from vlm_genai_ros.settings.values import did_you_mean
+from vlm_genai_ros.sources.opening import matching_topics
+
+_MOST_NAMED = 10
+
+
+class LabelSet:
+    """Making one refuses labels that are ambiguous or contradict each other. It reads no frame."""
+
+    def __init__(
+        self, labels: Sequence[Label], recordings: Sequence[Recording], names: Names | None = None
+    ) -> None:
+        self.recordings, self._names = recordings, names or Names(recordings)
+        self._checks = recordings[0].settings.check_names
+        self._several_files = len({label.origin for label in labels}) > 1
+        self._labels: dict[tuple[Recording, str, str], list[Label]] = defaultdict(list)
+        self._reasons: dict[str, dict[tuple[Path, int], None]] = defaultdict(dict)
+        for label in labels:
+            self._place(label)
+        for (_, _, check), found in self._labels.items():
+            # A frame that is marked to teach is left out of the scored ranges around it.
+            self._check_agreement([label for label in found if label.use == TEACH], check)
+            self._check_agreement([label for label in found if label.use != TEACH], check)
+
+    @classmethod
+    def open(
+        cls,
+        files: Sequence[str | Path],
+        sources: Sequence[str],
+        settings: Settings,
+        topic: str | None = None,
+    ) -> 'LabelSet':
+        """Read the label files, of which there may be none, and open the recordings."""
+        paths = {typed_path(file).resolve(): file for file in files}.values()
+        labels = [label for path in paths for label in read_labels(path, choices_of(settings))]
+        topic = topic or implied_topic(labels, settings)
+        return cls(labels, open_recordings(sources, settings, topic))
+
+    @property
+    def warnings(self) -> list[str]:
+        """One sentence for each reason why labels were not used as they stand."""
+        texts = [
+            f'Labels, {self._lines(sorted(lines))}: {reason}'
+            for reason, lines in self._reasons.items()
+        ]
+        if len(texts) > 3 * _MOST_NAMED:
+            hidden = f'Labels: {len(texts) - 3 * _MOST_NAMED} more warnings are not shown.'
+            texts[2 * _MOST_NAMED : -_MOST_NAMED] = [hidden]
+        return texts
+
+    def warn(self, labels: Iterable[Label], reason: str) -> None:
+        """Note why these labels were not used as they stand."""
+        for label in labels:
+            self._reasons[reason][label.origin, label.line] = None
+
+    def on(self, recording: Recording, camera: str, check: str) -> list[Label]:
+        """Return a check's labels on one camera. One that names a picture has its time."""
+        return self._labels.get((recording, camera, check), [])
+
+    def about(self, check: str) -> list[Label]:
+        """Return a check's labels on all cameras."""
+        return [x for key, found in self._labels.items() if key[2] == check for x in found]
+
+    def split(self, check: str, frames: Sequence[IndexedFrame]) -> Split:
+        """Divide the labelled ones among the scout's frames into those that teach and score."""
+        found: dict[IndexedFrame, list[Label]] = defaultdict(list)
+        for (recording, camera), group in groupby(frames, lambda f: (f.recording, f.camera)):
+            ordered = sorted(group, key=lambda frame: frame.time)
+            times = [frame.time for frame in ordered]
+            # A label between two of the scout's frames goes to the nearer.
+            reach = max(0.51 / recording.settings.scout_rate, ROUNDING_SECONDS)
+            for label in self.on(recording, camera, check):
+                for index in covered(label, times, reach):
+                    found[ordered[index]].append(label)
+        labelled = [frame for frame in frames if frame in found]
+        sample = {f: own for f in labelled if (own := [x for x in found[f] if x.use == SCORE])}
+        is_near = near(labelled, sample, TEACHING_MARGIN)
+        teaching = {f: found[f] for f, close in zip(labelled, is_near, strict=True) if not close}
+        chosen = {frame for frame, own in teaching.items() if any(x.use == TEACH for x in own)}
+        agreed = _agreed(teaching)
+        points = {frame: x.point for frame in agreed for x in teaching[frame] if x.point}
+        return Split(agreed, _agreed(sample), chosen, points)
+
+    def single_frames(self, check: str) -> set[IndexedFrame]:
+        """Return the very frames, of recordings that were read, that have a label of their own."""
+        found = set()
+        for recording in self.recordings:
+            for camera, index in recording.index.items():
+                ordered = sorted(index, key=lambda frame: frame.time)
+                times = [frame.time for frame in ordered]
+                singles = (x for x in self.on(recording, camera, check) if x.start == x.end)
+                found |= {ordered[at] for label in singles for at in covered(label, times)}
+        return found
+
+    def _place(self, label: Label) -> None:
+        check = check_named(label.check, self._checks)
+        found = [
+            (match, camera)
+            for match in (self._names.matches(label) if check else ())
+            for camera, topic in match.recording.topics.items()
+            if check in match.recording.cameras[camera].checks
+            and (label.topic in ('', camera) or matching_topics(label.topic, [topic]))
+        ]
+        candidates = list(dict.fromkeys(match for match, _ in found))
+        if len(candidates) > 1 and label.source != EVERY_SOURCE:
+            raise InputError(self._ambiguity(label, candidates))
+        for match, camera in found:
+            own = label if match.time is None else replace(label, start=match.time, end=match.time)
+            self._labels[match.recording, camera, check].append(own)
+        # What taught a check is often on recordings that are not scored.
+        if not found and label.use != TEACH:
+            self.warn([label], self._why_unused(label, check))
+
+    def _why_unused(self, label: Label, check: str) -> str:
+        if not check:
+            return f'there is no check {label.check!r}.{did_you_mean(label.check, self._checks)}'
+        where = ' '.join(filter(None, (label.source, label.file, label.topic)))
+        reason = f'no source and topic matches {where!r}.'
+        known = next((text for text in list(self._reasons)[:3] if text.startswith(reason)), None)
+        # Looking for the nearest name is slow among many pictures, and a few hints are enough.
+        return known or reason + (self._names.hint(label) if len(self._reasons) < 3 else '')
+
+    def _ambiguity(self, label: Label, candidates: Sequence[Match]) -> str:
+        names = [m.recording.name if m.time is None else str(m.path) for m in candidates]
+        listed = ' or '.join(names[:_MOST_NAMED]) + ' or others' * (len(names) > _MOST_NAMED)
+        where = f'{label.origin}, line {label.line}'
+        if given := label.source or label.file:
+            return f'{where}: {given!r} could be {listed}. Write the one that you mean.'
+        return (
+            f'{where} names no source, so it could be about {listed}. Add a column called source '
+            f'with the name of the recording, or with {EVERY_SOURCE} for all of them.'
+        )
+
+    def _check_agreement(self, labels: Sequence[Label], check: str) -> None:
+        for first, second in contradictions(labels):
+            if second.start < first.end:
+                lines = self._lines([(x.origin, x.line) for x in (first, second)], ' and ')
+                raise InputError(
+                    f'Labels, {lines}: the ranges overlap from {second.start:g} s, and disagree '
+                    f'about {check}.'
+                )
+            self.warn((first, second), f'they disagree at {first.end:g} s, which is not used.')
+
+    def _lines(self, lines: Sequence[tuple[Path, int]], separator: str = ', ') -> str:
+        named = separator.join(
+            f'line {line}' + f' of {file}' * self._several_files
+            for file, line in lines[:_MOST_NAMED]
+        )
+        return named + f' and {len(lines) - _MOST_NAMED} more' * (len(lines) > _MOST_NAMED)
+
+
+def choices_of(settings: Settings) -> Choices:
+    """Return the checks whose rows are to be read, each with its `choices`."""
+    return {name: settings.checks[name].choices for name in settings.check_names}
+
+
+def implied_topic(labels: Sequence[Label], settings: Settings) -> str | None:
+    """Return the topic that all labels name, since that says which one an unnamed camera means."""
+    topics = {x.topic for x in labels if check_named(x.check, settings.check_names)}
+    return topics.pop() if len(topics) == 1 and not settings.camera_names else None
+
+
+def contradictions(labels: Sequence[Label]) -> Iterator[tuple[Label, Label]]:
+    """Yield each label that disagrees with an earlier one, among those of one check and camera."""
+    furthest: dict[str, Label] = {}
+    for second in sorted(labels, key=lambda label: label.start):
+        for answer, first in furthest.items():
+            if answer != second.answer and second.start <= first.end:
+                yield first, second
+        if second.end >= furthest.get(second.answer, second).end:
+            furthest[second.answer] = second
+
+
+def _agreed(labels: dict[IndexedFrame, list[Label]]) -> dict[IndexedFrame, str]:
+    answers = ((frame, {label.answer for label in own}) for frame, own in labels.items())
+    return {frame: own.pop() for frame, own in answers if len(own) == 1}

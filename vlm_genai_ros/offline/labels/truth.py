@@ -1,0 +1,123 @@
+"""What one check's labels say about one camera: each frame's answer, and the events."""
+
+import itertools
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from vlm_genai_ros.core.record import NO, YES
+from vlm_genai_ros.offline.labels.ranges import SLACK, Range, Ranges
+from vlm_genai_ros.offline.labels.reading import TEACH, Label
+from vlm_genai_ros.offline.labels.split import not_to_score
+from vlm_genai_ros.offline.recordings.index import gaps
+
+# People and spreadsheets round a frame's time.
+ROUNDING_SECONDS = 0.1
+
+
+class Truth:
+    """The labels that score a check, on frames with these sorted `times`.
+
+    For a taught check, `taught_on` has the times of the frames that its file remembers.
+    """
+
+    def __init__(
+        self,
+        labels: Sequence[Label],
+        times: Sequence[float],
+        choices: Sequence[str] = (),
+        taught_on: Sequence[Range] | None = None,
+    ) -> None:
+        placed = [on_frame(x, times) if x.start == x.end else x for x in labels]
+        teaching = [(x.start, x.end) for x in placed if x.use == TEACH]
+        self.rows = [label for label in placed if label.use != TEACH]
+        self.times, self.choices, self.is_taught = times, choices, taught_on is not None
+        self.duration = max(times, default=0)
+        # The times that no figure may come from.
+        self.kept_out = Ranges(teaching)
+        if taught_on is not None:
+            self.kept_out = not_to_score([*teaching, *taught_on], times)
+        self._gaps = gaps(times)
+
+    @cached_property
+    def labelled(self) -> dict[str, Ranges]:
+        """The times with each answer, single frames included."""
+        return self._by_answer(self.rows)
+
+    def label_at(self, time: float) -> str | None:
+        """Return the one answer that the labels give for a time."""
+        found = [answer for answer, ranges in self.labelled.items() if time in ranges]
+        return found[0] if len(found) == 1 else None
+
+    def of(self, times: Sequence[float]) -> str | None:
+        """Return the answer that a chunk is scored against. One across a boundary has none."""
+        found = {None if time in self.kept_out else self.label_at(time) for time in times}
+        return found.pop() if len(found) == 1 else None
+
+    def ranges(self, answer: str) -> list[Range]:
+        """Return the ranges with this answer, from where the camera could first see them."""
+        found, gap_ends = [], {end for _, end in self._gaps}
+        for start, end in self._lasting[answer]:
+            if (after := bisect_left(self.times, start - SLACK)) < len(self.times):
+                if self.times[after] in gap_ends:
+                    start = self.times[after]
+                if start <= end + SLACK:
+                    found.append((start, max(min(end, self.duration), start)))
+        return found
+
+    def seconds_watched(self, answer: str) -> float:
+        """Return the time with this answer that is scored, and in which frames came."""
+        return Ranges(self.ranges(answer)).seconds_outside(Ranges([*self.kept_out, *self._gaps]))
+
+    def events(self) -> list[tuple[float, float, str]]:
+        """Return each range labelled yes or with a choice, unless it taught the check."""
+        return sorted(
+            (start, end, answer)
+            for answer in self.choices or (YES,)
+            for start, end in self.ranges(answer)
+            if not (self.is_taught and self.kept_out.meet(start, end))
+        )
+
+    @cached_property
+    def _lasting(self) -> dict[str, Ranges]:
+        return self._by_answer([*(x for x in self.rows if x.end > x.start), *self._joined()])
+
+    def _joined(self) -> Iterator[Label]:
+        """Yield a range for each row of frames that are labelled singly and alike.
+
+        Its extent is known only if the frames on both sides have labels too. A sample for scoring
+        and the named pictures of a folder say nothing about time.
+        """
+        singles = {x.start: x for x in self.rows if x.start == x.end and not x.use and not x.file}
+        labelled, times = Ranges((x.start, x.end) for x in self.rows), self.times
+        answers = (singles[time].answer if time in singles else None for time in times)
+        end = 0
+        for answer, row in itertools.groupby(answers):
+            start, end = end, end + sum(1 for _ in row)
+            beside = (*times[max(start - 1, 0) : start], *times[end : end + 1])
+            if answer and all(time in labelled for time in beside):
+                yield replace(singles[times[start]], end=times[end - 1])
+
+    def _by_answer(self, labels: Sequence[Label]) -> dict[str, Ranges]:
+        return {
+            answer: Ranges((x.start, x.end) for x in labels if x.answer == answer)
+            for answer in self.choices or (YES, NO)
+        }
+
+
+def covered(label: Label, times: Sequence[float], reach: float = ROUNDING_SECONDS) -> range:
+    """Return the indices of the sorted times in a label's range, or else the nearest in reach."""
+    first, last = bisect_left(times, label.start - SLACK), bisect_right(times, label.end + SLACK)
+    if first < last:
+        return range(first, last)
+    beside = (index for index in (first - 1, first) if 0 <= index < len(times))
+    distances = ((max(label.start - times[i], times[i] - label.end), i) for i in beside)
+    distance, index = min(distances, default=(reach + 1, 0))
+    return range(index, index + 1) if distance <= reach else range(0)
+
+
+def on_frame(label: Label, times: Sequence[float]) -> Label:
+    """Return the label of a single frame with that frame's exact time, if there is one."""
+    found = covered(label, times)
+    return replace(label, start=times[found[0]], end=times[found[0]]) if found else label

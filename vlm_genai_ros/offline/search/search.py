@@ -1,0 +1,145 @@
+"""A search of recordings by text, from its arguments to its findings and their pictures."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from vlm_genai_ros.core.errors import InputError
+from vlm_genai_ros.core.progress import Progress
+from vlm_genai_ros.core.record import NO, YES, Record, json_line
+from vlm_genai_ros.imaging.draw import draw_box
+from vlm_genai_ros.imaging.pictures import LazyPicture, to_jpeg
+from vlm_genai_ros.offline.outputs.files import IsInput
+from vlm_genai_ros.offline.outputs.folder import OutputFolder
+from vlm_genai_ros.offline.recordings.embedding_cache import CachedEncoder
+from vlm_genai_ros.offline.recordings.embeddings import Embeddings
+from vlm_genai_ros.offline.recordings.index import IndexedFrame
+from vlm_genai_ros.offline.recordings.recording import inputs_of, open_recordings, read_frames
+from vlm_genai_ros.offline.replay.single_frames import answer_frames
+from vlm_genai_ros.offline.search.moments import Moment, find_moments
+from vlm_genai_ros.offline.search.sheet import draw_sheet, draw_tile
+from vlm_genai_ros.pipeline.answering.backend import Backend
+from vlm_genai_ros.settings.fields import Settings
+
+# The name of the one check that a search's settings have.
+CHECK = 'found'
+SHEET = 'contact-sheet.jpg'
+_MOST = 500
+Finding = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Search:
+    """The lines of `vlm-genai find`, best first. With `problems`, some footage went unjudged."""
+
+    findings: list[Finding]
+    problems: list[str]
+    sheet: Path | None
+
+
+def for_search(values: Mapping[str, Any], text: str) -> dict[str, Any]:
+    """Return the parameters with the text as their only check, asked of single frames."""
+    kept = {
+        name: value
+        for name, value in values.items()
+        if not name.startswith('checks.') or name == f'checks.{CHECK}.threshold'
+    }
+    question = text if text.endswith('?') else f'Is there {text}?'
+    own = {'check_names': [CHECK], f'checks.{CHECK}.question': question}
+    return kept | own | {'chunk_size': 1, 'chunk_overlap': 0}
+
+
+def search(
+    text: str,
+    sources: Sequence[str],
+    settings: Settings,
+    top: int,
+    load_model: Callable[[], Backend] | None,
+    output: str | Path | None,
+    topic: str | None,
+    progress: Progress,
+) -> Search:
+    """Check all input first, then search. With `load_model`, the model checks each finding."""
+    if not text.strip():
+        raise InputError('Say what to find, as in: vlm-genai find "a fire extinguisher" run1/')
+    if not 1 <= top <= _MOST:
+        raise InputError(f'--top must be from 1 to {_MOST}.')
+    recordings = open_recordings(sources, settings, topic)
+    folder = _folder(output, top, inputs_of(recordings)) if output else None
+    with closing(CachedEncoder(settings)) as encoder:
+        backend = load_model() if load_model else None
+        (embedding,) = encoder.embed_texts([text])
+        embeddings, frames = Embeddings(encoder), []
+        for recording in recordings:
+            with progress(f'Reading {recording.name}', recording.expected_frames) as on_frame:
+                frames += embeddings.sample(recording, on_frame)
+        moments = find_moments(frames, embeddings, embedding, top, progress)
+    findings = {moment.frame: _finding(moment) for moment in moments}
+    if backend:
+        with progress('The model checks', len(findings)) as on_moment:
+            for frame, record in answer_frames(dict.fromkeys(findings, (CHECK,)), backend):
+                findings[frame] |= _confirmation(record)
+                on_moment()
+    if folder:
+        with folder.replacing(last=[SHEET]) as draft:
+            _save_pictures(text, findings, draft)
+    problems = [finding['error'] for finding in findings.values() if 'error' in finding]
+    problems += [problem for recording in recordings for problem in recording.problems()]
+    return Search(
+        [json.loads(json_line(finding)) for finding in findings.values()],
+        list(dict.fromkeys(problems)),
+        folder.path / SHEET if folder else None,
+    )
+
+
+def _folder(path: str | Path, top: int, is_input: IsInput) -> OutputFolder:
+    folder = OutputFolder(path, 'find', is_input)
+    if (folder.path / SHEET).exists() and (folder.path / _picture_name(1)).exists():
+        folder.adopt([SHEET, *map(_picture_name, range(1, _MOST + 1))])
+    folder.claim([SHEET, *map(_picture_name, range(1, top + 1))])
+    return folder
+
+
+def _picture_name(rank: int) -> str:
+    return f'found-{rank:02}.jpg'
+
+
+def _finding(moment: Moment) -> Finding:
+    frame = moment.frame
+    finding = {
+        'source': frame.recording.given,
+        'time': round(frame.time, 6),
+        'timestamp': frame.stamp,
+        'score': round(moment.score, 4),
+        'box': [round(side, 4) for side in moment.box],
+    }
+    pose = frame.recording.pose_at(frame)
+    extras = {'camera': frame.camera, 'file': frame.file, 'pose': asdict(pose) if pose else None}
+    return finding | {name: value for name, value in extras.items() if value}
+
+
+def _confirmation(record: Record) -> Finding:
+    entry = record.answers[CHECK]
+    if entry.answer not in (YES, NO):
+        reason = (
+            record.failure or entry.error or f'The model said neither yes nor no: {entry.text}'
+        )
+        return {'confirmed': None, 'error': reason}
+    sure = {} if entry.probability is None else {'probability': entry.probability}
+    return {'confirmed': entry.answer == YES, **sure}
+
+
+def _save_pictures(text: str, findings: Mapping[IndexedFrame, Finding], draft: Path) -> None:
+    ranks, tiles = {entry: rank for rank, entry in enumerate(findings, 1)}, {}
+    for entry, frame in read_frames(findings):
+        rgb = LazyPicture(frame.image, entry.rotation, 0).rgb
+        finding, rank = findings[entry], ranks[entry]
+        finding['picture'] = _picture_name(rank)
+        (draft / finding['picture']).write_bytes(to_jpeg(draw_box(rgb, finding['box'])))
+        where = entry.file or f'{entry.recording.title(entry.camera)} at {entry.time:.1f} s'
+        tiles[rank] = draw_tile(rgb, f'{rank}. {where}', finding)
+    sheet = draw_sheet(text, [tiles[rank] for rank in sorted(tiles)])
+    (draft / SHEET).write_bytes(to_jpeg(sheet))

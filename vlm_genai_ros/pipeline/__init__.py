@@ -1,0 +1,1 @@
+"""From frames to records: intake, schedule, answering and health. It has no ROS."""

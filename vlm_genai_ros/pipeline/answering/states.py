@@ -1,0 +1,177 @@
+"""The debounced state of each standing check on one camera."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+
+from vlm_genai_ros.core.record import UNKNOWN, CheckAnswer, Outcome
+from vlm_genai_ros.pipeline.answering.scout import SCOUT
+from vlm_genai_ros.pipeline.answering.support import is_enough, support
+from vlm_genai_ros.settings.cameras_and_checks import Check
+
+MODEL = 'model'
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A check's state with its age in seconds, and what its latest answer was and came from."""
+
+    state: str = UNKNOWN
+    age: float | None = None
+    probability: float | None = None
+    probabilities: Mapping[str, float] | None = None
+    by: str | None = None
+    model: str | None = None
+    bearing: float | None = None
+
+
+_NOTHING = Reading()
+
+
+@dataclass
+class _Track:
+    check: Check
+    state: str = UNKNOWN
+    supported_at: float = 0.0
+    supported_by: str | None = None
+    last_answer: str = UNKNOWN
+    answered_at: float = 0.0
+    # The support that the latest answers in a row add up to.
+    streak: float = 0
+    # When the newest frame that has been answered, or has failed, was seen.
+    newest: float = -math.inf
+    newest_by: str = MODEL
+    latest: Reading = _NOTHING
+    void_until: float = -math.inf
+
+    def takes(self, asked: Check, entry: CheckAnswer, seen: float) -> bool:
+        """Say whether an answer counts: it is about this question, and no newer frame has one."""
+        # The model is slower than the scout, so its answer may be about an older frame.
+        late = (self.check.scouted or self.newest_by == SCOUT) and seen <= self.newest
+        # `catch` was turned off meanwhile, and the frame that it chose is biased towards yes.
+        biased = asked.catch and not self.check.catch
+        # The camera has failed since, so the answer says nothing about the present.
+        void = seen < self.void_until
+        return asked.meaning == self.check.meaning and not (entry.doubt or late or biased or void)
+
+
+class CheckStates:
+    """Calls `announce` with a check's name and state when it is added, and on each change."""
+
+    def __init__(self, announce: Callable[[str, str], None] = lambda name, state: None) -> None:
+        self._announce = announce
+        self._tracks: dict[str, _Track] = {}
+
+    @property
+    def states(self) -> dict[str, str]:
+        """Each check's state."""
+        return {name: track.state for name, track in self._tracks.items()}
+
+    def age(self, now: float) -> float | None:
+        """Return the age of the oldest state that is known."""
+        known = (track for track in self._tracks.values() if track.state != UNKNOWN)
+        return max((now - track.supported_at for track in known), default=None)
+
+    def readings(self, now: float) -> dict[str, Reading]:
+        """Return each check's reading."""
+        return {
+            name: track.latest
+            if track.state == UNKNOWN
+            else replace(track.latest, state=track.state, age=now - track.supported_at)
+            for name, track in self._tracks.items()
+        }
+
+    def configure(self, checks: Mapping[str, Check]) -> None:
+        """Add, reword and remove checks. A reworded or removed one turns unknown."""
+        for name, track in list(self._tracks.items()):
+            if name not in checks or checks[name].meaning != track.check.meaning:
+                self._forget(name)
+            if name not in checks:
+                del self._tracks[name]
+        for name, check in checks.items():
+            if name not in self._tracks:
+                self._tracks[name] = _Track(check)
+                self._announce(name, UNKNOWN)
+            self._tracks[name].check = check
+
+    def observe(
+        self,
+        outcome: Outcome,
+        asked: Mapping[str, Check],
+        seen: float,
+        now: float,
+        by: str = MODEL,
+    ) -> dict[str, CheckAnswer]:
+        """Take the answers about frames that arrived at `seen`. Return each with its `state`."""
+        self.expire(now)
+        answers = {}
+        for name, entry in outcome.answers.items():
+            track = self._tracks.get(name)
+            if track and entry.doubt and track.newest_by == SCOUT and track.check.confirm:
+                # Two sure answers with a doubt between them are not in a row.
+                track.streak = 0
+            if track and track.takes(asked[name], entry, seen):
+                track.newest, track.newest_by = seen, entry.by or by
+                failed = entry.answer == UNKNOWN and (entry.error or outcome.error) is not None
+                if failed or now - seen >= track.check.max_age:
+                    self._forget(name)
+                else:
+                    track.latest = _reading(entry, track.newest_by, outcome.model)
+                    self._count(name, entry, seen)
+            state = track.state if track else UNKNOWN
+            answers[name] = replace(entry, state=state, region=asked[name].region or None)
+        return answers
+
+    def expire(self, now: float) -> None:
+        """Turn a state unknown if no answer has agreed with it within its timeout."""
+        for name, track in self._tracks.items():
+            if now - track.supported_at >= track.check.max_age:
+                self._set(name, UNKNOWN)
+                if now - track.answered_at >= track.check.max_age:
+                    track.latest = _NOTHING
+
+    def forget(self) -> None:
+        """Turn every state unknown."""
+        for name, track in self._tracks.items():
+            track.newest = track.void_until = -math.inf
+            self._forget(name)
+
+    def lose_camera(self, seen: float, is_silent: bool) -> None:
+        """Turn the states unknown, and ignore answers that are still to come about earlier frames.
+
+        A check with a `timeout` of its own waits for that while the camera `is_silent`.
+        """
+        for name, track in self._tracks.items():
+            if not (is_silent and track.check.timeout):
+                track.void_until = max(track.void_until, seen)
+                self._forget(name)
+
+    def forget_model(self) -> None:
+        """Turn unknown each state that came from the model. The scout's own answers stay."""
+        for name, track in self._tracks.items():
+            if not track.check.taught or (track.state != UNKNOWN and track.supported_by == MODEL):
+                self._forget(name)
+
+    def _count(self, name: str, entry: CheckAnswer, seen: float) -> None:
+        track, answer = self._tracks[name], entry.answer
+        in_a_row = answer == track.last_answer and seen - track.answered_at < track.check.max_age
+        track.streak = track.streak * in_a_row + support(track.check, entry)
+        track.last_answer, track.answered_at = answer, seen
+        if answer == track.state or is_enough(track.streak):
+            track.supported_at, track.supported_by = seen, track.latest.by
+            self._set(name, answer)
+
+    def _forget(self, name: str) -> None:
+        self._tracks[name].streak, self._tracks[name].latest = 0, _NOTHING
+        self._set(name, UNKNOWN)
+
+    def _set(self, name: str, state: str) -> None:
+        if self._tracks[name].state != state:
+            self._tracks[name].state = state
+            self._announce(name, state)
+
+
+def _reading(entry: CheckAnswer, by: str, model: str | None) -> Reading:
+    probability = (entry.probabilities or {}).get(entry.answer, entry.probability)
+    model = None if by == SCOUT else model
+    return Reading(UNKNOWN, None, probability, entry.probabilities, by, model, entry.bearing)

@@ -1,0 +1,86 @@
+"""Notices a model or scout that has gone silent, and a server that is down."""
+
+from collections import deque
+from dataclasses import dataclass
+
+from vlm_genai_ros.core.record import Outcome
+from vlm_genai_ros.pipeline.answering.answerer import Job
+from vlm_genai_ros.pipeline.answering.backend import Backend
+
+# Work is overdue after 5 s or three times its usual duration, whichever is longer. It is reported
+# 1.5 s early, because the diagnostics are only published once a second.
+_OVERDUE, _TIMES_USUAL, _EARLY = 5.0, 3, 1.5
+
+
+@dataclass(frozen=True)
+class WorkerStatus:
+    """The server's failure if it is down, and the seconds that overdue work has taken, or 0."""
+
+    outage: str = ''
+    model_silence: float = 0.0
+    scout_silence: float = 0.0
+
+
+class WorkTimer:
+    """One worker's unfinished work, and how long its work usually takes."""
+
+    def __init__(self) -> None:
+        self._began: dict[object, float] = {}
+        self._took: deque[float] = deque(maxlen=8)
+        # Time spent on cancelled work counts towards the next piece. Otherwise, questions with
+        # short timeouts would hide a model that never answers.
+        self._carried_over = 0.0
+
+    @property
+    def running(self) -> int:
+        """How many pieces of work are unfinished."""
+        return len(self._began)
+
+    def start(self, work: object, now: float) -> None:
+        """Note the start of a piece of work."""
+        self._began[work] = now - self._carried_over
+
+    def finish(self, work: object, now: float, good: bool, given_up: bool = False) -> None:
+        """Note its end. Only a `good` one counts towards what is usual."""
+        took = now - self._began.pop(work)
+        self._carried_over = took if given_up else 0.0
+        if good:
+            self._took.append(took)
+
+    def silence(self, now: float) -> float:
+        """Return how long the oldest work has been waited for, if that is too long, or else 0."""
+        waited = now - min(self._began.values(), default=now)
+        # The upper quartile, since long captions and short checks can take turns.
+        usual = sorted(self._took)[len(self._took) * 3 // 4] if self._took else 0.0
+        return waited if waited >= max(_OVERDUE, _TIMES_USUAL * usual) - _EARLY else 0.0
+
+
+class WorkerMonitor:
+    """Times both workers, and notes a server's outage. The schedule's lock guards it."""
+
+    def __init__(self) -> None:
+        self.model, self.scout = WorkTimer(), WorkTimer()
+        self._down: tuple[Backend | None, str] = (None, '')
+
+    def finish(self, job: Job, outcome: Outcome, backend: Backend | None, now: float) -> bool:
+        """Take the outcome of any camera's job. Say whether it shows that the server is down."""
+        # A trigger that the scout has answered alone says nothing about the model.
+        asked = job.camera.prompt or not all(
+            entry.by or not entry.was_asked for entry in outcome.answers.values()
+        )
+        good = bool(asked) and not (outcome.failure or outcome.reused)
+        cancelled = job.cancel.is_set()
+        self.model.finish(job, now, good, given_up=cancelled and not good)
+        paused = backend is not None and backend.pause() > 0
+        failed = bool(asked and outcome.failure and paused)
+        # If the server is already down, keep its own error rather than that of a cancelled job.
+        if failed and not (cancelled and self._down[0] is backend):
+            self._down = (backend, outcome.failure)
+        elif good and not paused:
+            self._down = (None, '')
+        return failed
+
+    def status(self, backend: Backend | None, now: float) -> WorkerStatus:
+        """Return what is wrong now, with this backend in charge."""
+        outage = self._down[1] if self._down[0] is backend else ''
+        return WorkerStatus(outage, self.model.silence(now), self.scout.silence(now))

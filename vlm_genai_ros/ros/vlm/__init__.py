@@ -1,0 +1,1 @@
+"""The `vlm` node and its parts."""

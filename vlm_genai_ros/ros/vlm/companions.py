@@ -1,0 +1,142 @@
+"""The topics that go with the frames: poses, `camera_info`, TF and detections."""
+
+import time
+from collections.abc import Collection, Iterator, Mapping
+from functools import partial
+from typing import Any
+
+from rclpy.node import Node
+
+from vlm_genai_ros.core.frames import Frame
+from vlm_genai_ros.core.geometry import Calibration
+from vlm_genai_ros.core.health import Level, Status
+from vlm_genai_ros.pipeline.schedule.schedule import Schedule
+from vlm_genai_ros.ros.subscriptions import Follower, message_class
+from vlm_genai_ros.settings.fields import Settings
+from vlm_genai_ros.sources import messages
+from vlm_genai_ros.things.poses import PoseTrack
+from vlm_genai_ros.things.transforms import TransformTree
+
+_SILENCE = 3.0
+_POSE, _INFO, _TF, _DETECTOR = 'pose_topic', 'camera_info', 'TF', 'when_topic'
+# What a subscription is for, its topic as it was set, and for `camera_info` its camera.
+_Key = tuple[str, str, str]
+
+
+class Companions:
+    """Call `follow` now and then, from the executor's main thread."""
+
+    def __init__(self, node: Node, schedule: Schedule) -> None:
+        self._node, self._schedule, self._context = node, schedule, schedule.context
+        self._followers: dict[_Key, Follower] = {}
+        self._calibrations: dict[str, Calibration | None] = {}
+        self._context.geometry.calibration = self._calibrations.get
+        self._poses, self._pose_heard_at = 0, 0.0
+        # Each camera's frame at the last report. By now, its transform should have come.
+        self._earlier: Mapping[str, Frame] = {}
+
+    def check(self, settings: Settings, names: Collection[str]) -> None:
+        """Refuse a topic that is being set, if it has another type or its package is missing."""
+        if _POSE in names and settings.pose_topic:
+            self._new((_POSE, settings.pose_topic, '')).offered()
+        for name, check in settings.checks.items():
+            if check.when_topic and f'checks.{name}.{_DETECTOR}' in names:
+                message_class(messages.DETECTIONS, _DETECTOR)
+                self._new((_DETECTOR, check.when_topic, '')).offered()
+
+    def follow(self, settings: Settings, locating: Mapping[str, str]) -> None:
+        """Subscribe to what is needed. `locating` has the topic of each camera with boxes."""
+        checks = (check for c in settings.active_cameras().values() for check in c.checks.values())
+        wanted = {(_DETECTOR, check.when_topic, '') for check in checks if check.when_topic}
+        wanted |= {(_INFO, topic, camera) for camera, topic in locating.items()}
+        wanted |= {(_TF, topic, '') for topic in ('/tf', '/tf_static') if settings.map_frame}
+        wanted |= {(_POSE, settings.pose_topic, '')} if settings.pose_topic else set()
+        for key in self._followers.keys() - wanted:
+            self._followers.pop(key).close()
+            if key[0] == _INFO:
+                self._calibrations.pop(key[2], None)
+        for key in wanted - self._followers.keys():
+            self._followers[key] = self._new(key)
+            if key[0] == _POSE:
+                self._context.poses, self._poses = PoseTrack(), 0
+        if not settings.pose_topic:
+            self._context.poses = None
+        geometry = self._context.geometry
+        geometry.tree = (geometry.tree or TransformTree()) if settings.map_frame else None
+        for follower in self._followers.values():
+            follower.follow()
+
+    def statuses(self, settings: Settings) -> Iterator[Status]:
+        """Yield how each of them does."""
+        frames, conditions = self._schedule.latest_frames(), self._schedule.conditions()
+        for (what, topic, camera), follower in sorted(self._followers.items()):
+            if what == _POSE:
+                values = {'topic': follower.topic, 'poses_received': self._poses}
+                yield 'pose', self._pose_health(follower), values
+            elif what == _INFO:
+                health = self._place_health(follower, camera, settings.map_frame)
+                yield f'position {camera}', health, {'camera_info': follower.topic}
+            elif what == _DETECTOR:
+                silent = (c.detector for c in conditions.values() if f' {topic} ' in c.detector)
+                problem = follower.problem or next(silent, '')
+                level = Level.ERROR if follower.refusal else Level.WARN if problem else Level.OK
+                yield (
+                    f'detector {topic}',
+                    (level, problem or 'Receiving.'),
+                    {'topic': follower.topic},
+                )
+        if settings.map_frame and not any(key[0] == _INFO for key in self._followers):
+            text = 'map_frame has no effect, since no check was taught with points.'
+            yield 'position', (Level.WARN, text), {}
+        self._earlier = frames
+
+    def _new(self, key: _Key) -> Follower:
+        what, topic, camera = key
+        follow = partial(Follower, self._node, what)
+        if what == _POSE:
+            return follow(topic, messages.POSE_TYPES, self._on_pose)
+        if what == _TF:
+            return follow(topic, messages.TF_TYPES[:1], partial(self._on_tf, topic != '/tf'))
+        if what == _INFO:
+            take = partial(self._on_info, camera, topic)
+            return follow(messages.info_topic(topic), [messages.CAMERA_INFO], take)
+        return follow(topic, [messages.DETECTIONS], partial(self._on_detections, topic))
+
+    def _on_pose(self, message: Any) -> None:
+        stamp, pose = messages.pose_of(message)
+        self._poses, self._pose_heard_at = self._poses + 1, time.monotonic()
+        if (poses := self._context.poses) is not None:
+            # As for a frame, the receive time stands in for a stamp of zero.
+            poses.add(stamp or self._node.get_clock().now().nanoseconds, pose)
+
+    def _on_tf(self, is_static: bool, message: Any) -> None:
+        if tree := self._context.geometry.tree:
+            for transform in messages.transforms_of(message, is_static):
+                tree.add(transform)
+
+    def _on_info(self, camera: str, image_topic: str, message: Any) -> None:
+        self._calibrations[camera] = messages.calibration_of(message, image_topic)
+
+    def _on_detections(self, topic: str, message: Any) -> None:
+        self._schedule.detect(topic, messages.detections_of(message))
+
+    def _pose_health(self, follower: Follower) -> tuple[Level, str]:
+        if follower.problem:
+            return Level.ERROR if follower.refusal else Level.WARN, follower.problem
+        if not self._poses or time.monotonic() - self._pose_heard_at > _SILENCE:
+            return Level.WARN, f'No pose has arrived on {follower.topic} lately.'
+        if (poses := self._context.poses) is not None and (text := poses.warning(follower.topic)):
+            return Level.WARN, text
+        return Level.OK, 'Receiving.'
+
+    def _place_health(self, info: Follower, camera: str, map_frame: str) -> tuple[Level, str]:
+        refusals = [each.refusal for key, each in self._followers.items() if key[0] == _TF]
+        if refusal := next(filter(None, (info.refusal, *refusals)), ''):
+            return Level.ERROR, refusal
+        if not self._calibrations.get(camera):
+            lack = 'a bearing or a position' if map_frame else 'a bearing'
+            text = f'No calibration has come on {info.topic}, so no event has {lack}.'
+            return Level.WARN if map_frame else Level.OK, text
+        frame = self._earlier.get(camera)
+        problem = self._context.geometry.problem(camera, frame, map_frame) if frame else ''
+        return (Level.WARN, problem) if problem else (Level.OK, 'Locating.')

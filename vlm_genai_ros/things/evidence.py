@@ -1,0 +1,159 @@
+"""Saves the picture and the record of each event, on threads that no answer waits for."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Protocol
+
+from vlm_genai_ros.core.errors import describe
+from vlm_genai_ros.core.frames import Frame
+from vlm_genai_ros.core.health import Level
+from vlm_genai_ros.core.log import ThrottledLog
+from vlm_genai_ros.core.pictures import Picture
+from vlm_genai_ros.core.record import Record
+from vlm_genai_ros.things.background import Worker
+from vlm_genai_ros.things.evidence_folder import EvidenceFolder
+
+# Whole frames wait for the encoder, and only their JPEGs for the disk.
+_MOST_UNENCODED, _MOST_UNSAVED = 32, 128
+# Seconds after which a write is slow, and for which a loss stays in the diagnostics.
+_SLOW, _REMEMBERED = 3.0, 10.0
+_TakesJpeg = Callable[[bytes], None]
+
+
+class PictureSink(Protocol):
+    """Gets each alert's picture, as the `~/evidence` topic does."""
+
+    def is_listening(self) -> bool:
+        """Say whether anyone would receive a picture now."""
+
+    def show(self, frame: Frame, jpeg: bytes) -> None:
+        """Take the picture of a frame."""
+
+
+class Evidence:
+    """Thread-safe. Encoding and writing each have a thread, so a slow disk delays no topic."""
+
+    def __init__(self, sink: PictureSink | None = None) -> None:
+        self.folder: EvidenceFolder | None = None
+        self._most = 0
+        self._sink = sink
+        self.to_json: Callable[[Record], str] = Record.to_json
+        self._encoder, self._writer = Worker(), Worker()
+        self._lock = threading.RLock()
+        self._warnings = ThrottledLog(logging.getLogger(__name__))
+        # When each picture that is not yet written was queued, oldest first.
+        self._unsaved: dict[str, float] = {}
+        # What waits for the disk under each name. A better frame replaces the one before.
+        self._encoded: dict[str, tuple[EvidenceFolder, Record, bytes]] = {}
+        self._saved = self._lost = 0
+        self._problem, self._lost_at, self._failing = '', 0.0, False
+
+    def configure(self, folder: EvidenceFolder | None, megabytes: float) -> None:
+        """Save into this folder from now on, or into none."""
+        with self._lock:
+            if folder is not self.folder:
+                self._problem, self._failing = '', False
+            self.folder, self._most = folder, int(megabytes * 1e6)
+
+    def new_name(self, words: Sequence[str], stamp: int | None = None) -> str | None:
+        """Name a picture by a recording's `stamp`, or by the present. None if none is saved."""
+        with self._lock:
+            if self.folder and self._has_room():
+                return f'{self.folder.new_stem(words, stamp)}.jpg'
+            return None
+
+    def keep(self, picture: Picture, record: Record, shown: Frame | None = None) -> None:
+        """Queue a picture, to be saved as the record's `evidence`, and `shown` under a header."""
+        sink = self._sink if shown and self._sink and self._sink.is_listening() else None
+        with self._lock:
+            save = None
+            if self.folder and record.evidence and self._has_room(record.evidence):
+                self._unsaved.setdefault(record.evidence, time.monotonic())
+                save = partial(self._queue, record.evidence, self.folder, record)
+            show = partial(sink.show, shown) if sink and shown else None
+            if save or (show and self._encoder.backlog < _MOST_UNENCODED):
+                self._encoder.submit(partial(self._encode, picture, show, save))
+
+    def wait(self, seconds: float | None = None) -> None:
+        """Wait for each of the two threads to finish, for up to `seconds` each."""
+        self._encoder.wait(seconds)
+        self._writer.wait(seconds)
+
+    def take_loss(self) -> str:
+        """Return why evidence was lost since the last call, or nothing."""
+        with self._lock:
+            problem, self._problem = self._problem, ''
+            return problem
+
+    def health(self) -> tuple[tuple[Level, str], dict[str, float]]:
+        """Return how saving goes, and its figures."""
+        with self._lock:
+            now = time.monotonic()
+            waited = now - next(iter(self._unsaved.values()), now)
+            figures = {
+                'saved': self._saved,
+                'lost': self._lost,
+                'pending': len(self._unsaved),
+                'megabytes': round(self.folder.size / 1e6, 2) if self.folder else 0,
+            }
+            if self._failing:
+                return (Level.ERROR, self._problem), figures
+            if waited >= _SLOW:
+                slow = f'The disk is slow: evidence has waited {waited:.0f} s to be saved.'
+                return (Level.WARN, slow), figures
+            if self._problem and now - self._lost_at < _REMEMBERED:
+                return (Level.WARN, self._problem), figures
+            return (Level.OK, 'Saving.' if self._saved else 'Waiting for an alert.'), figures
+
+    def _has_room(self, name: str = '') -> bool:
+        if self._encoder.backlog >= _MOST_UNENCODED:
+            self._lose('Alerts come faster than their pictures can be encoded.')
+        elif self.folder and name not in self._unsaved and len(self._unsaved) >= _MOST_UNSAVED:
+            self._lose(f'The disk of {self.folder.path} is too slow.')
+        else:
+            return True
+        return False
+
+    def _encode(self, picture: Picture, show: _TakesJpeg | None, save: _TakesJpeg | None) -> None:
+        jpeg = b''
+        try:
+            jpeg = picture.jpeg
+        finally:
+            if save:
+                save(jpeg)
+        if show:
+            show(jpeg)
+
+    def _queue(self, name: str, folder: EvidenceFolder, record: Record, jpeg: bytes) -> None:
+        with self._lock:
+            if name not in self._encoded:
+                self._writer.submit(partial(self._save, name))
+            self._encoded[name] = folder, record, jpeg
+
+    def _save(self, name: str) -> None:
+        with self._lock:
+            folder, record, jpeg = self._encoded.pop(name)
+        problem, is_new = '' if jpeg else 'Its frame could not be encoded.', False
+        try:
+            if jpeg:
+                stem, text = name.removesuffix('.jpg'), self.to_json(record)
+                is_new = folder.save(stem, jpeg, f'{text}\n'.encode(), self._most)
+        except OSError as error:
+            problem = f'Cannot write to evidence_path {folder.path}: {error.strerror}.'
+        except Exception as error:
+            problem = describe(error)
+        with self._lock:
+            if name not in self._encoded:
+                self._unsaved.pop(name, None)
+            self._failing = bool(problem) and folder is self.folder
+            self._saved += is_new
+            if problem:
+                self._lose(problem)
+
+    def _lose(self, reason: str) -> None:
+        self._lost += 1
+        self._problem, self._lost_at = f'Evidence was lost. {reason}', time.monotonic()
+        self._warnings.throttled('lost', self._problem, self._lost_at)
