@@ -12,7 +12,6 @@ from support.real_server import SLOW_SERVER_MS
 from vlm_genai_ros.backends import make_backend
 from vlm_genai_ros.core.errors import CancelledError, InputError
 from vlm_genai_ros.core.frames import Chunk
-from vlm_genai_ros.imaging.pictures import OpenCvImaging
 from vlm_genai_ros.pipeline.answering.answerer import Answerer, Job
 
 COLOUR = 'What colour is the picture? Answer in one word.'
@@ -82,5 +81,5 @@ def test_checks(backend):
         checks__b__question='Is the picture blue?',
     )
     job = Job(Chunk('', (frame(1),)), settings.active_cameras()[''], settings, backend, None)
-    outcome = Answerer(OpenCvImaging()).answer(job)
+    outcome = Answerer().answer(job)
     assert [entry.answer for entry in outcome.checks.values()] == ['yes', 'no']

@@ -13,7 +13,6 @@ from vlm_genai_ros.backends import fallback, make_backend
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.frames import Chunk
 from vlm_genai_ros.core.record import chunk_record
-from vlm_genai_ros.imaging.pictures import OpenCvImaging
 from vlm_genai_ros.offline.replay.answer_cache import Cached
 from vlm_genai_ros.pipeline.answering.answerer import Answerer
 from vlm_genai_ros.pipeline.answering.backend import fallback_reason
@@ -115,7 +114,7 @@ def test_jobs_that_fail_together_use_the_local_model_in_turn(server, both, local
 
 
 def test_the_gate_reuses_only_the_answers_of_the_model_in_charge(server, both):
-    answerer = Answerer(OpenCvImaging())
+    answerer = Answerer()
 
     def look():
         outcome = outcome_of(both, answerer=answerer, prompt='P', change_threshold=0.1)

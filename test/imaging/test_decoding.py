@@ -12,9 +12,9 @@ from PIL import Image
 from support.pictures import DATA, needs_data, photo, solid
 from vlm_genai_ros.core.errors import FrameError
 from vlm_genai_ros.core.frames import CompressedImage, RawImage
+from vlm_genai_ros.imaging.decoding import measure
 from vlm_genai_ros.imaging.pictures import (
-    LazyPicture,
-    OpenCvImaging,
+    Picture,
     decode,
     from_rgb,
     resize,
@@ -133,7 +133,7 @@ def test_tiff_and_bmp_messages(suffix):
     cat = photo('cat')
     image = CompressedImage('tiff', cv2.imencode(suffix, cat[..., ::-1])[1].tobytes())
     assert np.array_equal(decode(image), cat)
-    assert LazyPicture(image, 0, 0).jpeg[:2] == b'\xff\xd8'
+    assert Picture(image, 0, 0).jpeg[:2] == b'\xff\xd8'
 
 
 @given(SIDE, SIDE, PADDING, SEED)
@@ -167,7 +167,7 @@ def test_a_jpeg_without_huffman_tables_is_not_passed_on():
     whole = to_jpeg(photo('cat'))
     bare = whole[: whole.index(b'\xff\xc4')] + whole[whole.index(b'\xff\xda') :]
     for data in (bare, bare[:2] + b'\xff\xe5\x00\x06\xff\xc4ab' + bare[2:]):
-        picture = LazyPicture(CompressedImage('jpeg', data), 0, 0)
+        picture = Picture(CompressedImage('jpeg', data), 0, 0)
         assert np.array_equal(picture.rgb, decode(CompressedImage('jpeg', whole)))
         assert picture.jpeg == to_jpeg(picture.rgb)
 
@@ -207,7 +207,7 @@ GOOD = from_rgb(solid('red'))
 )
 def test_bad_frames_are_refused_without_decoding(image, reason):
     with pytest.raises(FrameError, match=reason):
-        OpenCvImaging().measure(image)
+        measure(image)
 
 
 @pytest.mark.parametrize('data', [to_jpeg(photo('cat')), png(photo('cat'))], ids=['jpeg', 'png'])
@@ -228,7 +228,7 @@ def test_any_geometry_is_decoded_or_refused(encoding, width, height, step, facto
     data = np.random.default_rng(seed).integers(0, 256, int(step * height * factor), np.uint8)
     image = RawImage(encoding, width, height, step, data)
     try:
-        OpenCvImaging().measure(image)
+        measure(image)
     except FrameError as error:
         assert str(error)
     else:
@@ -238,19 +238,19 @@ def test_any_geometry_is_decoded_or_refused(encoding, width, height, step, facto
 @pytest.mark.parametrize(('degrees', 'turns'), [(0, 0), (90, -1), (180, 2), (270, 1)])
 def test_rotation_is_clockwise(degrees, turns):
     cat = photo('cat')
-    assert np.array_equal(LazyPicture(from_rgb(cat), degrees, 0).rgb, np.rot90(cat, turns))
+    assert np.array_equal(Picture(from_rgb(cat), degrees, 0).rgb, np.rot90(cat, turns))
 
 
 def test_the_size_limit_keeps_the_shape_and_never_enlarges():
-    assert LazyPicture(from_rgb(solid('red', 840, 1176)), 90, 588).rgb.shape == (420, 588, 3)
-    assert LazyPicture(GOOD, 0, 1024).rgb.shape == (48, 64, 3)
+    assert Picture(from_rgb(solid('red', 840, 1176)), 90, 588).rgb.shape == (420, 588, 3)
+    assert Picture(GOOD, 0, 1024).rgb.shape == (48, 64, 3)
 
 
 def test_a_cameras_jpeg_is_passed_on_only_when_nothing_changes():
     image = CompressedImage('jpeg', to_jpeg(photo('cat'), 50))
-    assert LazyPicture(image, 0, 1024).jpeg is image.data
-    assert Image.open(io.BytesIO(LazyPicture(image, 90, 1024).jpeg)).size == (300, 451)
-    assert Image.open(io.BytesIO(LazyPicture(image, 0, 100).jpeg)).width == 100
+    assert Picture(image, 0, 1024).jpeg is image.data
+    assert Image.open(io.BytesIO(Picture(image, 90, 1024).jpeg)).size == (300, 451)
+    assert Image.open(io.BytesIO(Picture(image, 0, 100).jpeg)).width == 100
 
 
 def pictures_in(bag):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from vlm_genai_ros.core.frames import SECOND, Frame
-from vlm_genai_ros.imaging.pictures import LazyPicture, from_rgb
+from vlm_genai_ros.imaging.pictures import Picture, from_rgb
 from vlm_genai_ros.pipeline.answering.backend import Request
 from vlm_genai_ros.settings.configuration import at_startup
 from vlm_genai_ros.settings.option_keys import generation_options
@@ -45,9 +45,7 @@ def settings_of(**values):
 def ask(backend, images, prompt='What is it?', cancel=None, alternatives=False, **values):
     """Call a backend directly, with pictures half a second apart."""
     settings = settings_of(**values)
-    pictures = [
-        LazyPicture(from_rgb(rgb), 0, 1024, backend.input_size(settings)) for rgb in images
-    ]
+    pictures = [Picture(from_rgb(rgb), 0, 1024, backend.input_size(settings)) for rgb in images]
     times = [index / 2 for index in range(len(images))]
     generation = generation_options(settings.generation_config)
     request = Request(

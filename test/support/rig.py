@@ -5,7 +5,6 @@ import json
 from support.pictures import frame, settings_of
 from vlm_genai_ros.core.errors import BackendError
 from vlm_genai_ros.core.frames import SECOND
-from vlm_genai_ros.imaging.pictures import OpenCvImaging
 from vlm_genai_ros.pipeline.answering.backend import Reply
 from vlm_genai_ros.pipeline.answering.scout import ScoutResult
 from vlm_genai_ros.pipeline.schedule.clock import SetClock
@@ -77,7 +76,7 @@ class Rig(Listener):
         self.host = ModelHost(FakeModel)
         self.load()
         self.model = self.host.backend
-        self.schedule = Schedule(self.settings, self.host, OpenCvImaging(), self, self.clock)
+        self.schedule = Schedule(self.settings, self.host, self, self.clock)
         self.scout = FakeScout()
         self.set()
         self.schedule.activate()

@@ -9,7 +9,7 @@ import pytest
 from vlm_genai_ros.core.frames import SECOND
 from vlm_genai_ros.core.geometry import Calibration, Transform
 from vlm_genai_ros.core.record import Pose
-from vlm_genai_ros.imaging.pictures import OpenCvImaging
+from vlm_genai_ros.imaging.lens import ray
 from vlm_genai_ros.things.transforms import NoTransformError, TransformTree
 from vlm_genai_ros.things.triangulation import triangulate
 
@@ -28,7 +28,7 @@ def test_a_ray_undoes_distortion_and_rotation(rotation):
     turned = np.rot90(picture, -rotation // 90)
     y, x = (np.argwhere(turned)[0] + 0.5) / turned.shape
     lens = Calibration('camera', (0, 0, 640, 480), MATRIX, DISTORTION)
-    direction, bearing = OpenCvImaging().ray(lens, (x, y, x, y), rotation)
+    direction, bearing = ray(lens, (x, y, x, y), rotation)
     assert direction == pytest.approx(point / np.linalg.norm(point), abs=0.003)
     left = {0: 0.4, 90: 0.25, 180: -0.4, 270: -0.25}[rotation]
     assert bearing == pytest.approx(math.atan(left), abs=0.003)

@@ -11,7 +11,7 @@ from support.recordings import START, write_bag
 from tools.bench.sets import CORRIDORS
 from vlm_genai_ros import Vlm
 from vlm_genai_ros.core.frames import SECOND
-from vlm_genai_ros.imaging.pictures import LazyPicture
+from vlm_genai_ros.imaging.pictures import Picture
 from vlm_genai_ros.models.store import find_scout
 from vlm_genai_ros.offline.labels.reading import read_labels
 from vlm_genai_ros.offline.recordings.recording import Recording
@@ -39,7 +39,7 @@ def finding() -> None:
 def first_find() -> None:
     """Search the three walks as one bag with an empty cache, against embedding every frame."""
     frames = (f for walk in _WALKS for _, f in Recording(walk, CORRIDORS.settings()).read())
-    jpegs = (('compressed', 'jpeg', LazyPicture(f.image, 0, 0).jpeg) for f in frames)
+    jpegs = (('compressed', 'jpeg', Picture(f.image, 0, 0).jpeg) for f in frames)
     vlm, took, tops = Vlm(scout_model=find_scout('')), {}, {}
     with tempfile.TemporaryDirectory() as scratch:
         stamped = (('/image', START + n * SECOND // 5, jpeg) for n, jpeg in enumerate(jpegs))

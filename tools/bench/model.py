@@ -21,7 +21,6 @@ from tools.bench.measure import (
 )
 from vlm_genai_ros.backends import make_backend
 from vlm_genai_ros.core.frames import Chunk
-from vlm_genai_ros.imaging.pictures import OpenCvImaging
 from vlm_genai_ros.models.prepare import prepare
 from vlm_genai_ros.models.runtime import import_quietly
 from vlm_genai_ros.models.store import find_model
@@ -124,7 +123,7 @@ def _answer(backend: Backend, pictures: list[np.ndarray], **values: Any) -> floa
     job = Job(chunk, settings.active_cameras()[''], settings, backend, None)
 
     def answer() -> None:
-        if failure := Answerer(OpenCvImaging()).answer(job).failure:
+        if failure := Answerer().answer(job).failure:
             raise RuntimeError(failure)
 
     return seconds(answer)

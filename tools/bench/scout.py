@@ -21,7 +21,6 @@ from tools.bench.sets import CORRIDORS, THERMAL
 from vlm_genai_ros import Vlm
 from vlm_genai_ros.backends import make_backend
 from vlm_genai_ros.core.frames import Chunk
-from vlm_genai_ros.imaging.pictures import OpenCvImaging
 from vlm_genai_ros.offline.recordings.recording import Recording
 from vlm_genai_ros.offline.replay.player import replay
 from vlm_genai_ros.pipeline.answering.answerer import Answerer, Job
@@ -52,7 +51,7 @@ def cost() -> None:
     job = partial(Job, camera=settings.active_cameras()[''], settings=settings, constraint=None)
     with closing(make_backend(settings)) as backend:
         backend.load()
-        ask = Answerer(OpenCvImaging()).answer
+        ask = Answerer().answer
         model = partial(cpu, lambda each: ask(job(Chunk('', (each,)), backend=backend)), 1)
         samples = in_turn({'model': model, **contestants}, 5, 'CPU-s a frame')
     ratio(samples, 'model', 'without points', 'at least 20')

@@ -22,7 +22,6 @@ from vlm_genai_ros.api.records import Record
 from vlm_genai_ros.api.replaying import Replay
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.progress import Progress, silently
-from vlm_genai_ros.imaging.pictures import OpenCvImaging
 from vlm_genai_ros.offline.recordings.recording import Recording, inputs_of
 from vlm_genai_ros.offline.replay.wrappers import OfflineBackend
 from vlm_genai_ros.pipeline.answering.answerer import Answerer
@@ -71,7 +70,7 @@ class Vlm:
         for layer in (values or {}, parameters):
             self._values = with_parameters(self._values, layer)
         self.settings = at_startup(self._values, needs_work=False)
-        self._answerer = Answerer(OpenCvImaging())
+        self._answerer = Answerer()
         self._lock = threading.Lock()
         self._backend: Backend | None = None
         self._replays: weakref.WeakSet[Replay] = weakref.WeakSet()

@@ -15,7 +15,7 @@ from vlm_genai_ros.backends import fallback_settings, make_backend
 from vlm_genai_ros.cli.shared import add_parameter_options, parameter_values
 from vlm_genai_ros.core.errors import BackendError, InputError, describe
 from vlm_genai_ros.core.frames import SECOND, Chunk, Frame
-from vlm_genai_ros.imaging.pictures import OpenCvImaging, from_rgb
+from vlm_genai_ros.imaging.pictures import from_rgb
 from vlm_genai_ros.models.runtime import check_device, import_quietly
 from vlm_genai_ros.pipeline.answering.answerer import Answerer, Job
 from vlm_genai_ros.scout.scout import make_scout
@@ -108,7 +108,7 @@ def _round_trip(settings: Settings) -> str:
                 Frame(image, i * SECOND, time=i * SECOND) for i in range(settings.chunk_size)
             )
             job = Job(Chunk(camera.name, tuple(frames)), camera, settings, backend, None)
-            outcome = Answerer(OpenCvImaging()).answer(job)
+            outcome = Answerer().answer(job)
             if outcome.error:
                 hint = ' Is the server running, and is http_server_url right?' * (
                     outcome.error.startswith(('The connection', 'Timeout'))

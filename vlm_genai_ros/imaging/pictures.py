@@ -8,13 +8,10 @@ import cv2
 import numpy as np
 
 from vlm_genai_ros.core.frames import CompressedImage, DeferredImage, Frame, Image, RawImage
-from vlm_genai_ros.core.geometry import Calibration
-from vlm_genai_ros.core.pictures import Picture
 from vlm_genai_ros.core.record import FROZEN
-from vlm_genai_ros.imaging import change, lens
 from vlm_genai_ros.imaging.blindness import blindness
 from vlm_genai_ros.imaging.compressed import read_header
-from vlm_genai_ros.imaging.decoding import decode, measure
+from vlm_genai_ros.imaging.decoding import decode
 from vlm_genai_ros.imaging.regions import crop
 
 _TURNS = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
@@ -55,7 +52,7 @@ def _within(size: tuple[int, int], longest: int) -> tuple[int, int]:
     return max(round(size[0] * scale), 1), max(round(size[1] * scale), 1)
 
 
-class LazyPicture:
+class Picture:
     """An image turned by `rotation`, cut to `region`, within `longest`, stretched to `size`."""
 
     def __init__(
@@ -119,59 +116,18 @@ def blindness_of(frame: Frame) -> str:
     return blindness(decode(frame.image)) or FROZEN * frame.frozen
 
 
-class OpenCvImaging:
-    """The `Imaging` that really touches pixels."""
+def size_of(image: Image) -> tuple[int, int]:
+    """Return the width and the height. This decodes nothing."""
+    known = read_header(image) if isinstance(image, CompressedImage) else image
+    return known.width, known.height
 
-    def measure(self, image: Image) -> int:
-        """Return the bytes that holding or decoding the image takes, whichever is more."""
-        return measure(image)
 
-    def pictures(
-        self,
-        frames: Sequence[Frame],
-        rotation: int,
-        longest: int,
-        size: tuple[int, int] | None,
-        region: Sequence[float] = (),
-    ) -> list[Picture]:
-        """Return the frames for a model."""
-        return [LazyPicture(frame.image, rotation, longest, size, region) for frame in frames]
-
-    def blindness(self, frame: Frame) -> str:
-        """See `Imaging`."""
-        return blindness_of(frame)
-
-    def same_bytes(self, first: Image, second: Image) -> bool:
-        """See `Imaging`. A video codec repeats a still scene honestly, so video never counts."""
-        if isinstance(first, DeferredImage) or isinstance(second, DeferredImage):
-            return False
-        one, other = (np.frombuffer(image.data, np.uint8) for image in (first, second))
-        # A few bytes tell nearly all frames apart.
-        return np.array_equal(one[::4099], other[::4099]) and np.array_equal(one, other)
-
-    def size(self, image: Image) -> tuple[int, int]:
-        """See `Imaging`."""
-        known = read_header(image) if isinstance(image, CompressedImage) else image
-        return known.width, known.height
-
-    def ray(
-        self, calibration: Calibration, box: Sequence[float], rotation: int
-    ) -> tuple[np.ndarray, float]:
-        """See `Imaging`."""
-        return lens.ray(calibration, box, rotation)
-
-    def signature(self, image: Image) -> np.ndarray:
-        """Return a small summary for `changed_share`."""
-        return change.signature(decode(image))
-
-    def changed_share(
-        self,
-        before: np.ndarray,
-        after: np.ndarray,
-        rotation: int = 0,
-        region: Sequence[float] = (),
-    ) -> float:
-        """Return the share of the picture, or of a region of the turned picture, that differs."""
-        if region:
-            before, after = (crop(rotate(each, rotation), region) for each in (before, after))
-        return change.changed_share(before, after)
+def same_bytes(first: Image, second: Image) -> bool:
+    """Say whether a camera has sent the same message content again. This decodes nothing."""
+    # A video codec repeats a still scene honestly, so video never counts.
+    if isinstance(first, DeferredImage) or isinstance(second, DeferredImage):
+        return False
+    one = np.frombuffer(first.data, np.uint8)
+    other = np.frombuffer(second.data, np.uint8)
+    # A few bytes tell nearly all frames apart.
+    return np.array_equal(one[::4099], other[::4099]) and np.array_equal(one, other)

@@ -15,7 +15,7 @@ from vlm_genai_ros.core.errors import FrameError
 from vlm_genai_ros.core.frames import SECOND, Frame
 from vlm_genai_ros.core.log import ThrottledLog
 from vlm_genai_ros.imaging.draw import draw_record
-from vlm_genai_ros.imaging.pictures import LazyPicture, from_rgb
+from vlm_genai_ros.imaging.pictures import Picture, from_rgb
 from vlm_genai_ros.ros.camera import CameraLink
 from vlm_genai_ros.ros.messages import LATCHED, to_message
 from vlm_genai_ros.ros.parameters import SimpleParameters
@@ -95,7 +95,7 @@ class OverlayNode(Runnable, Node):
 
     def _draw(self, frame: Frame) -> None:
         try:
-            rgb = LazyPicture(frame.image, self._params.get('rotation'), 0).rgb
+            rgb = Picture(frame.image, self._params.get('rotation'), 0).rgb
         except FrameError as error:
             self._warnings.throttled('frame', f'Cannot draw on a frame: {error}', time.monotonic())
             return

@@ -11,7 +11,7 @@ import numpy as np
 from vlm_genai_ros.core.errors import BackendError, InputError
 from vlm_genai_ros.core.frames import Frame
 from vlm_genai_ros.imaging.allocator import release_free_memory
-from vlm_genai_ros.imaging.pictures import LazyPicture
+from vlm_genai_ros.imaging.pictures import Picture
 from vlm_genai_ros.models import store
 from vlm_genai_ros.models.runtime import import_quietly, plain_message
 from vlm_genai_ros.scout.locator import Locator
@@ -53,11 +53,11 @@ class Encoder:
         """Whether the next `embed` runs at full speed."""
         return self._vision is not None
 
-    def picture(self, frame: Frame, rotation: int) -> LazyPicture:
+    def picture(self, frame: Frame, rotation: int) -> Picture:
         """Return the frame as the scout sees it: turned, and stretched to its size."""
-        return LazyPicture(frame.image, rotation, 0, self.size)
+        return Picture(frame.image, rotation, 0, self.size)
 
-    def embed(self, picture: LazyPicture) -> np.ndarray:
+    def embed(self, picture: Picture) -> np.ndarray:
         """Return the picture's embedding, in float16."""
         rgb = picture.rgb
         with self._lock:

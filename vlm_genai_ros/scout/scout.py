@@ -6,7 +6,7 @@ import numpy as np
 
 from vlm_genai_ros.core.frames import Frame
 from vlm_genai_ros.core.record import CheckAnswer
-from vlm_genai_ros.imaging.pictures import LazyPicture, blindness_of, from_rgb
+from vlm_genai_ros.imaging.pictures import Picture, blindness_of, from_rgb
 from vlm_genai_ros.models.store import find_scout
 from vlm_genai_ros.pipeline.answering.scout import ScoutResult
 from vlm_genai_ros.scout.encoder import Encoder, text_score, view_of
@@ -47,7 +47,7 @@ class LocalScout:
         checks, self.encoder.seconds = {n: c for n, c in camera.checks.items() if c.scouted}, 0.0
         if cause := blindness_of(frame):
             return ScoutResult(dict.fromkeys(checks, CheckAnswer.unseen(cause)))
-        rgb = LazyPicture(frame.image, camera.rotation, 0).rgb
+        rgb = Picture(frame.image, camera.rotation, 0).rgb
         still, last = Still.of(rgb, frame.time), self._last.get(camera.name)
         if not (last and last[0] == camera and last[1].stands_for(still)):
             self._last[camera.name] = last = camera, still, self._judge(rgb, checks)
@@ -95,10 +95,10 @@ def crop_for_model(rgb: np.ndarray, box: Sequence[float]) -> tuple[float, ...]:
     return close_look(box, rgb.shape[1::-1], 1.0, _LEAST_CROP)
 
 
-def close_picture(encoder: Encoder, rgb: np.ndarray, box: Sequence[float]) -> LazyPicture:
+def close_picture(encoder: Encoder, rgb: np.ndarray, box: Sequence[float]) -> Picture:
     """Return the surroundings of a box, from the frame's own pixels, at the encoder's size."""
     region = close_look(box, rgb.shape[1::-1], encoder.size[0] / encoder.size[1])
-    return LazyPicture(from_rgb(rgb), 0, 0, encoder.size, region)
+    return Picture(from_rgb(rgb), 0, 0, encoder.size, region)
 
 
 def make_scout(

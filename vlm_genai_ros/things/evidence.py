@@ -11,8 +11,8 @@ from vlm_genai_ros.core.errors import describe
 from vlm_genai_ros.core.frames import Frame
 from vlm_genai_ros.core.health import Level
 from vlm_genai_ros.core.log import ThrottledLog
-from vlm_genai_ros.core.pictures import Picture
 from vlm_genai_ros.core.record import Record
+from vlm_genai_ros.imaging.pictures import Picture
 from vlm_genai_ros.things.background import Worker
 from vlm_genai_ros.things.evidence_folder import EvidenceFolder
 

@@ -10,8 +10,8 @@ import numpy as np
 from vlm_genai_ros.core.event import Position
 from vlm_genai_ros.core.frames import Frame
 from vlm_genai_ros.core.geometry import Calibration
-from vlm_genai_ros.core.pictures import Imaging
 from vlm_genai_ros.core.record import CheckAnswer
+from vlm_genai_ros.imaging.lens import ray
 from vlm_genai_ros.things.transforms import NoTransformError, TransformTree
 from vlm_genai_ros.things.triangulation import triangulate
 
@@ -48,9 +48,9 @@ class Geometry:
 class Rays:
     """The lines of sight to one event's thing. Its memory is bounded, however long that lasts."""
 
-    def __init__(self, camera: str, map_frame: str, geometry: Geometry, imaging: Imaging) -> None:
+    def __init__(self, camera: str, map_frame: str, geometry: Geometry) -> None:
         self._camera, self._map_frame = camera, map_frame
-        self._geometry, self._imaging = geometry, imaging
+        self._geometry = geometry
         self._waiting: deque[tuple[int, str, np.ndarray, float]] = deque(maxlen=_MOST_WAITING)
         self._kept: list[tuple[np.ndarray, np.ndarray, float]] = []
         self._frames = self._crowded = 0
@@ -63,7 +63,7 @@ class Rays:
         self._frames, self._crowded = self._frames + 1, self._crowded + bool(entry.count)
         if not entry.count and min(*box[:2], 1 - box[2], 1 - box[3]) > _EDGE:
             direction, size = (
-                self._imaging.ray(lens, box, rotation)[0],
+                ray(lens, box, rotation)[0],
                 self._size(lens, box, rotation),
             )
             self._waiting.append((frame.stamp, frame.frame_id or lens.frame_id, direction, size))
@@ -79,19 +79,19 @@ class Rays:
         return Position(self._map_frame, tuple(found[0].round(3).tolist()), round(found[1], 3))
 
     def _size(self, lens: Calibration, box: Sequence[float], rotation: int) -> float:
-        corners = (self._imaging.ray(lens, (*at, *at), rotation)[0] for at in (box[:2], box[2:]))
+        corners = (ray(lens, (*at, *at), rotation)[0] for at in (box[:2], box[2:]))
         return math.acos(min(float(np.dot(*corners)), 1)) / math.sqrt(2)
 
     def _place_waiting(self) -> None:
         """A frame often comes before its transform, so each ray is tried until that is there."""
         if not (tree := self._geometry.tree):
             return
-        for ray in [self._waiting.popleft() for _ in range(len(self._waiting))]:
-            stamp, frame_id, direction, size = ray
+        for waiting in [self._waiting.popleft() for _ in range(len(self._waiting))]:
+            stamp, frame_id, direction, size = waiting
             try:
                 matrix = tree.locate(frame_id, self._map_frame, stamp)
             except NoTransformError:
-                self._waiting.append(ray)
+                self._waiting.append(waiting)
                 continue
             if not self._kept or np.linalg.norm(matrix[:3, 3] - self._kept[-1][0]) >= _STEP:
                 self._kept.append((matrix[:3, 3], matrix[:3, :3] @ direction, size))

@@ -11,7 +11,6 @@ from vlm_genai_ros.backends import make_backend
 from vlm_genai_ros.backends.openai_http.retries import asked_delay
 from vlm_genai_ros.core.errors import BackendError, CancelledError
 from vlm_genai_ros.core.frames import Chunk
-from vlm_genai_ros.imaging.pictures import OpenCvImaging
 from vlm_genai_ros.pipeline.answering.answerer import Answerer, Job
 from vlm_genai_ros.pipeline.schedule.clock import SetClock
 from vlm_genai_ros.pipeline.schedule.task import Task
@@ -29,7 +28,7 @@ def record_of(backend, **values):
     settings = settings_of(**{'prompt': 'P', **values})
     camera = settings.active_cameras()['']
     job = Job(Chunk('', (frame(1),)), camera, settings, backend, settings.constraint)
-    task = Task(job, Answerer(OpenCvImaging()))
+    task = Task(job, Answerer())
     return task.record(task.run(), SetClock()).as_dict()
 
 

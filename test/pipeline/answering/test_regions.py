@@ -7,7 +7,7 @@ from support.pictures import RGB, photo, solid
 from support.questions import outcome_of
 from vlm_genai_ros.core.frames import CompressedImage
 from vlm_genai_ros.imaging import pictures
-from vlm_genai_ros.imaging.pictures import LazyPicture, OpenCvImaging, from_rgb, resize, to_jpeg
+from vlm_genai_ros.imaging.pictures import Picture, from_rgb, resize, to_jpeg
 from vlm_genai_ros.pipeline.answering.answerer import Answerer
 
 LEFT, RIGHT = [0.0, 0.0, 0.25, 1.0], [0.75, 0.0, 1.0, 1.0]
@@ -33,13 +33,13 @@ def test_each_check_and_question_sees_its_region_of_the_turned_picture(connect):
 
 def test_a_region_keeps_the_cameras_resolution_and_at_least_a_pixel():
     image = CompressedImage('jpeg', to_jpeg(solid('red', 400, 100)))
-    assert LazyPicture(image, 0, 100, None, LEFT).rgb.shape == (100, 100, 3)
-    assert LazyPicture(image, 0, 0, None, LEFT).jpeg != image.data
-    assert LazyPicture(image, 0, 0, None, [1 - 1e-12, 0, 1, 1e-12]).rgb.shape == (1, 1, 3)
+    assert Picture(image, 0, 100, None, LEFT).rgb.shape == (100, 100, 3)
+    assert Picture(image, 0, 0, None, LEFT).jpeg != image.data
+    assert Picture(image, 0, 0, None, [1 - 1e-12, 0, 1, 1e-12]).rgb.shape == (1, 1, 3)
 
 
 def test_the_gate_sees_a_change_that_is_large_only_for_a_region(connect):
-    backend, answerer, rgb = connect(), Answerer(OpenCvImaging()), solid('blue')
+    backend, answerer, rgb = connect(), Answerer(), solid('blue')
     values = checks('Is it red?', c=RIGHT) | {'change_threshold': 0.5, 'rotation': 90}
     outcomes = [outcome_of(backend, rgb, answerer=answerer, **values) for _ in range(2)]
     rgb[:12] = RGB['red']
@@ -58,7 +58,7 @@ def test_the_real_model_sees_only_what_is_inside(model):
 def test_two_pictures_decode_at_once_and_each_only_once(monkeypatch):
     both = threading.Barrier(2, timeout=10)
     monkeypatch.setattr(pictures, 'decode', lambda image: (both.wait(), solid('red'))[1])
-    pair = [LazyPicture(from_rgb(solid('red')), 0, 0) for _ in range(2)]
+    pair = [Picture(from_rgb(solid('red')), 0, 0) for _ in range(2)]
     with ThreadPoolExecutor(2) as pool:
         assert len(set(pool.map(lambda picture: picture.digest, pair))) == 1
     assert pair[0].rgb is pair[0].rgb

@@ -8,13 +8,12 @@ from hypothesis import strategies as st
 
 from support.pictures import frame, settings_of, solid
 from vlm_genai_ros.core.frames import SECOND
-from vlm_genai_ros.imaging.pictures import OpenCvImaging
 from vlm_genai_ros.pipeline.intake.intake import Intake
 
 
 def intake_of(**values):
     settings = settings_of(**values)
-    return Intake(settings.active_cameras()[''], settings, OpenCvImaging())
+    return Intake(settings.active_cameras()[''], settings)
 
 
 def chunks_of(stamps, pace=0.1, **values):

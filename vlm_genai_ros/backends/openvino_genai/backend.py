@@ -19,7 +19,7 @@ from vlm_genai_ros.backends.openvino_genai.template import Template, examine
 from vlm_genai_ros.core.errors import BackendError, CancelledError, InputError
 from vlm_genai_ros.core.log import ThrottledLog
 from vlm_genai_ros.imaging.allocator import release_free_memory
-from vlm_genai_ros.imaging.pictures import LazyPicture, from_rgb
+from vlm_genai_ros.imaging.pictures import Picture, from_rgb
 from vlm_genai_ros.models.runtime import check_device, import_quietly, plain_message
 from vlm_genai_ros.models.store import find_model, measured_threshold
 from vlm_genai_ros.pipeline.answering.backend import EVEN, Reply, Request
@@ -78,7 +78,7 @@ class OpenVinoBackend:
                 text += ' Try an empty scheduler_config: an Arm CPU without SVE takes none.'
             raise BackendError(text) from None
         grey = from_rgb(np.full((224, 224, 3), 128, np.uint8))
-        picture = LazyPicture(grey, 0, 0, self.input_size(Settings()))
+        picture = Picture(grey, 0, 0, self.input_size(Settings()))
         generation = {'max_new_tokens': 2, 'min_new_tokens': 2}
         request = Request([picture], [0.0], _WARM_UP, generation, Settings())
         self.generate(request, threading.Event())

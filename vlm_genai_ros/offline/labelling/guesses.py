@@ -8,7 +8,7 @@ import numpy as np
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.frames import Frame
 from vlm_genai_ros.core.record import NO, UNKNOWN
-from vlm_genai_ros.imaging.pictures import LazyPicture
+from vlm_genai_ros.imaging.pictures import Picture
 from vlm_genai_ros.offline.labelling.previews import FrameKey, Previews
 from vlm_genai_ros.offline.labelling.progress import CheckProgress
 from vlm_genai_ros.offline.labels.reading import SCORE, Point
@@ -118,7 +118,7 @@ class Guesses:
     def _features_of(self, key: FrameKey) -> np.ndarray:
         with self._lock:
             if (features := self._features.pop(key, None)) is None:
-                rgb = fitted(LazyPicture(self._previews.image(key), 0, 0).rgb)
+                rgb = fitted(Picture(self._previews.image(key), 0, 0).rgb)
                 features = self._encoder.locator.features(rgb).astype(np.float16)
             self._features[key] = features
             if len(self._features) > _MOST_KEPT:

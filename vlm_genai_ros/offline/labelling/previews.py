@@ -11,7 +11,7 @@ import numpy as np
 
 from vlm_genai_ros.core.errors import FrameError, describe
 from vlm_genai_ros.core.frames import CompressedImage, Frame
-from vlm_genai_ros.imaging.pictures import LazyPicture, from_rgb
+from vlm_genai_ros.imaging.pictures import Picture, from_rgb
 from vlm_genai_ros.models.store import cache_root
 from vlm_genai_ros.offline.recordings.index import IndexedFrame, RateFilter
 from vlm_genai_ros.offline.recordings.recording import Recording
@@ -99,14 +99,14 @@ class Previews:
 
     def thumbnail(self, key: FrameKey) -> bytes:
         """Return that picture, small."""
-        return LazyPicture(self.image(key), 0, _THUMBNAIL_SIDE).jpeg
+        return Picture(self.image(key), 0, _THUMBNAIL_SIDE).jpeg
 
-    def scout_picture(self, key: FrameKey) -> LazyPicture:
+    def scout_picture(self, key: FrameKey) -> Picture:
         """Return one of the frames `for_scout` as the scout sees it."""
         preview, (width, height) = self.at(key), self._scout_size or (0, 0)
         pixels = os.pread(self._spool.fileno(), width * height * 3, preview.offset + preview.size)
         rgb = np.frombuffer(pixels, np.uint8).reshape(height, width, 3)
-        return LazyPicture(from_rgb(rgb), 0, 0)
+        return Picture(from_rgb(rgb), 0, 0)
 
     def close(self) -> None:
         """Stop reading, and free the disk."""
@@ -140,11 +140,11 @@ class Previews:
 
     def _store(self, thinner: '_Thinner', entry: IndexedFrame, frame: Frame) -> None:
         stream, rotation = thinner.stream, entry.rotation
-        jpeg, pixels = LazyPicture(frame.image, rotation, 0).jpeg, b''
+        jpeg, pixels = Picture(frame.image, rotation, 0).jpeg, b''
         if self._scout_size and entry.number >= thinner.scout_due:
             thinner.scout_due = entry.number + self._stride(MOST_STUDIED)
             # The very pixels that `teach` and `find` embed, so that the cache serves all three.
-            pixels = LazyPicture(frame.image, rotation, 0, self._scout_size).rgb.tobytes()
+            pixels = Picture(frame.image, rotation, 0, self._scout_size).rgb.tobytes()
         offset, self._most = self._spool.tell(), min(self._most, _MOST_BYTES / len(jpeg))
         self._spool.write(jpeg + pixels)
         self._spool.flush()

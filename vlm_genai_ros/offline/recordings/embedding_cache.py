@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from vlm_genai_ros.imaging.pictures import LazyPicture
+from vlm_genai_ros.imaging.pictures import Picture
 from vlm_genai_ros.models.store import SCOUT_MODEL, cache_root
 from vlm_genai_ros.offline.outputs.database import Database
 from vlm_genai_ros.scout.encoder import Encoder, RegionHead
@@ -38,11 +38,11 @@ class CachedEncoder(Encoder):
         )
         self._warned = False
 
-    def key_of(self, picture: LazyPicture) -> str:
+    def key_of(self, picture: Picture) -> str:
         """Return the name that the picture's embedding is kept under."""
         return hashlib.sha256(self._identity.encode() + picture.digest).hexdigest()[:32]
 
-    def embed(self, picture: LazyPicture) -> np.ndarray:
+    def embed(self, picture: Picture) -> np.ndarray:
         """Return the stored embedding, or compute and store it."""
         if (known := self.stored(key := self.key_of(picture))) is not None:
             return known

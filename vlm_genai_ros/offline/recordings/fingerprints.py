@@ -7,7 +7,7 @@ import numpy as np
 
 from vlm_genai_ros.core.errors import FrameError
 from vlm_genai_ros.core.frames import Frame
-from vlm_genai_ros.imaging.pictures import LazyPicture
+from vlm_genai_ros.imaging.pictures import Picture
 from vlm_genai_ros.offline.recordings.index import IndexedFrame
 from vlm_genai_ros.offline.recordings.recording import Recording, read_frames
 from vlm_genai_ros.scout.taught import NO_STAMP, THUMBNAIL_SIZE, Fingerprints
@@ -56,5 +56,5 @@ def find_again(
 
 def _thumbnail(entry: IndexedFrame, frame: Frame) -> np.ndarray:
     rotation = entry.rotation
-    rgb = LazyPicture(frame.image, rotation, 0, THUMBNAIL_SIZE).rgb
+    rgb = Picture(frame.image, rotation, 0, THUMBNAIL_SIZE).rgb
     return (rgb @ (0.299, 0.587, 0.114)).round().astype(np.uint8).ravel()

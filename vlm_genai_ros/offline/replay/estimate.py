@@ -10,7 +10,6 @@ from functools import partial
 
 from vlm_genai_ros.core.frames import Chunk, CompressedImage, Frame
 from vlm_genai_ros.core.record import Outcome, Record
-from vlm_genai_ros.imaging.pictures import OpenCvImaging
 from vlm_genai_ros.offline.recordings.companions import Companions
 from vlm_genai_ros.offline.recordings.index import IndexedFrame
 from vlm_genai_ros.offline.recordings.recording import Recording
@@ -107,7 +106,7 @@ class _Node:
         # The chunks that were started, by camera and sequence. The scout's has no sequence.
         self._chunks: dict[tuple[str, int | None], Chunk] = {}
         host, settings = ModelHost.holding(self._new_backend()), replace(settings, periodic=True)
-        self.schedule = Schedule(settings, host, OpenCvImaging(), self._results, self.clock)
+        self.schedule = Schedule(settings, host, self._results, self.clock)
         self.schedule.configure(settings, scout)
         self.schedule.activate()
         self._ends: list[tuple[float, int, Callable[[], None]]] = []

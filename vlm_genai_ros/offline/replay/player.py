@@ -12,7 +12,6 @@ from vlm_genai_ros.core.event import Event
 from vlm_genai_ros.core.frames import SECOND, Chunk, Frame
 from vlm_genai_ros.core.log import ThrottledLog
 from vlm_genai_ros.core.record import Outcome, Record
-from vlm_genai_ros.imaging.pictures import OpenCvImaging
 from vlm_genai_ros.offline.recordings.companions import Companions
 from vlm_genai_ros.offline.recordings.recording import Recording
 from vlm_genai_ros.offline.replay.wrappers import TaskBackend
@@ -99,9 +98,7 @@ class _Player:
         context.geometry = self._companions.geometry
         host = ModelHost.holding(TaskBackend(backend, ahead + 1))
         settings = replace(recording.settings, periodic=True)
-        self._schedule = Schedule(
-            settings, host, OpenCvImaging(), self._results, self._clock, context=context
-        )
+        self._schedule = Schedule(settings, host, self._results, self._clock, context=context)
         self._schedule.configure(settings, scout)
         self._schedule.activate()
         self._started: deque[tuple[Task, TaskBackend, Future[tuple[Outcome, float]]]] = deque()

@@ -8,7 +8,6 @@ from itertools import islice
 
 from vlm_genai_ros.core.frames import Chunk, Frame
 from vlm_genai_ros.core.record import Outcome, Record, chunk_record
-from vlm_genai_ros.imaging.pictures import OpenCvImaging
 from vlm_genai_ros.offline.recordings.index import IndexedFrame
 from vlm_genai_ros.offline.recordings.recording import read_frames
 from vlm_genai_ros.pipeline.answering.answerer import Answerer, Job
@@ -43,7 +42,7 @@ def answer_frames(
         if camera.checks:
             job = Job(chunk, camera, entry.recording.settings, backend, None, on_demand=True)
             started, job.crops = time.monotonic(), seen.crops
-            outcome = Answerer(OpenCvImaging()).answer(job).with_boxes_of(seen.answers)
+            outcome = Answerer().answer(job).with_boxes_of(seen.answers)
             records.append(_record(chunk, outcome, backend.name, backend.model, started))
         return records
 

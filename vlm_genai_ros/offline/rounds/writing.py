@@ -14,7 +14,7 @@ from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.frames import SECOND
 from vlm_genai_ros.core.record import YES
 from vlm_genai_ros.imaging.draw import draw_box
-from vlm_genai_ros.imaging.pictures import LazyPicture, resize, to_jpeg
+from vlm_genai_ros.imaging.pictures import Picture, resize, to_jpeg
 from vlm_genai_ros.offline.outputs.pages import colours_of, render_page
 from vlm_genai_ros.offline.outputs.spreadsheets import as_text
 from vlm_genai_ros.offline.recordings.recording import Recording, read_frames
@@ -74,7 +74,7 @@ def _pictures(found: Sequence[Found]) -> Iterator[tuple[int, np.ndarray]]:
         else:
             recorded.setdefault(each.picture, []).append(number)
     for entry, frame in read_frames(recorded):
-        rgb = LazyPicture(frame.image, entry.rotation, 0).rgb
+        rgb = Picture(frame.image, entry.rotation, 0).rgb
         yield from ((number, rgb) for number in recorded[entry])
 
 

@@ -11,7 +11,7 @@ from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.progress import Progress
 from vlm_genai_ros.core.record import NO, YES, Record, json_line
 from vlm_genai_ros.imaging.draw import draw_box
-from vlm_genai_ros.imaging.pictures import LazyPicture, to_jpeg
+from vlm_genai_ros.imaging.pictures import Picture, to_jpeg
 from vlm_genai_ros.offline.outputs.files import IsInput
 from vlm_genai_ros.offline.outputs.folder import OutputFolder
 from vlm_genai_ros.offline.recordings.embedding_cache import CachedEncoder
@@ -135,7 +135,7 @@ def _confirmation(record: Record) -> Finding:
 def _save_pictures(text: str, findings: Mapping[IndexedFrame, Finding], draft: Path) -> None:
     ranks, tiles = {entry: rank for rank, entry in enumerate(findings, 1)}, {}
     for entry, frame in read_frames(findings):
-        rgb = LazyPicture(frame.image, entry.rotation, 0).rgb
+        rgb = Picture(frame.image, entry.rotation, 0).rgb
         finding, rank = findings[entry], ranks[entry]
         finding['picture'] = _picture_name(rank)
         (draft / finding['picture']).write_bytes(to_jpeg(draw_box(rgb, finding['box'])))

@@ -8,7 +8,7 @@ import numpy as np
 
 from vlm_genai_ros.core.errors import FrameError
 from vlm_genai_ros.core.record import NO
-from vlm_genai_ros.imaging.pictures import LazyPicture
+from vlm_genai_ros.imaging.pictures import Picture
 from vlm_genai_ros.offline.labels.reading import Label
 from vlm_genai_ros.offline.labels.split import Split, folds
 from vlm_genai_ros.offline.recordings.index import IndexedFrame
@@ -77,7 +77,7 @@ def read_features(
     for entry, frame in read_frames(frames):
         on_frame()
         try:
-            rgb = fitted(LazyPicture(frame.image, entry.rotation, 0).rgb)
+            rgb = fitted(Picture(frame.image, entry.rotation, 0).rgb)
             features[entry] = encoder.locator.features(rgb).astype(np.float16)
             if entry in to_mirror:
                 seen = encoder.locator.features(rgb[:, ::-1].copy())
@@ -171,7 +171,7 @@ class PointTrainer:
         """Return the embeddings of some frames' close looks, and the model's crops of others."""
         close, crops = {}, {}
         for entry, frame in read_frames({*closely, *for_model}):
-            rgb, seen = LazyPicture(frame.image, entry.rotation, 0).rgb, sightings[entry]
+            rgb, seen = Picture(frame.image, entry.rotation, 0).rgb, sightings[entry]
             if entry in closely:
                 close[entry] = self._encoder.embed(close_picture(self._encoder, rgb, seen.extent))
             if entry in for_model:

@@ -7,8 +7,8 @@ from functools import cache, partial
 
 from vlm_genai_ros.core.errors import describe
 from vlm_genai_ros.core.frames import SECOND, Chunk
-from vlm_genai_ros.core.pictures import Imaging
 from vlm_genai_ros.core.record import UNKNOWN, CheckAnswer, Outcome
+from vlm_genai_ros.imaging.pictures import Picture, blindness_of
 from vlm_genai_ros.pipeline.answering.asking import Asking
 from vlm_genai_ros.pipeline.answering.backend import (
     Backend,
@@ -45,9 +45,8 @@ class Job:
 class Answerer:
     """Answers the jobs of one camera. It never raises: a failure is the outcome's error."""
 
-    def __init__(self, imaging: Imaging) -> None:
-        self._imaging = imaging
-        self._gate = ChangeGate(imaging)
+    def __init__(self) -> None:
+        self._gate = ChangeGate()
         self._reasoning_model: str | None = None
 
     def answer(self, job: Job) -> Outcome:
@@ -55,7 +54,7 @@ class Answerer:
         look = partial(self._look_or_hand_over, job)
         try:
             is_judged = job.camera.checks or job.choices
-            if is_judged and (cause := self._imaging.blindness(job.chunk.frames[-1])):
+            if is_judged and (cause := blindness_of(job.chunk.frames[-1])):
                 return self._unseen(job, CheckAnswer.unseen(cause))
             if job.settings.change_threshold and not job.on_demand:
                 model, on_fallback = job.backend.identity, bool(fallback_reason(job.backend))
@@ -124,7 +123,7 @@ class Answerer:
         frames, settings = job.chunk.frames, job.settings
         longest, size = settings.max_image_size, backend.input_size(settings)
         return Request(
-            self._imaging.pictures(frames, job.camera.rotation, longest, size, region),
+            [Picture(f.image, job.camera.rotation, longest, size, region) for f in frames],
             [(frame.time - frames[0].time) / SECOND for frame in frames],
             job.camera.prompt,
             generation_options(settings.generation_config),

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from vlm_genai_ros.core.errors import BackendError
-from vlm_genai_ros.core.pictures import Picture
+from vlm_genai_ros.imaging.pictures import Picture
 from vlm_genai_ros.settings.constraints import Constraint
 from vlm_genai_ros.settings.fields import Settings
 

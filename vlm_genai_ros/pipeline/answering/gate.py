@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from vlm_genai_ros.core.frames import SECOND, Chunk
-from vlm_genai_ros.core.pictures import Imaging
 from vlm_genai_ros.core.record import Outcome
+from vlm_genai_ros.imaging.change import changed_share, signature
+from vlm_genai_ros.imaging.decoding import decode
 from vlm_genai_ros.pipeline.answering.support import is_enough, support
 from vlm_genai_ros.settings.cameras_and_checks import Camera
 from vlm_genai_ros.settings.fields import Settings
@@ -25,8 +26,7 @@ class _Look:
 class ChangeGate:
     """Compares with the last frames that the model saw, so that slow drift adds up."""
 
-    def __init__(self, imaging: Imaging) -> None:
-        self._imaging = imaging
+    def __init__(self) -> None:
         self._last: _Look | None = None
 
     def forget(self) -> None:
@@ -47,7 +47,7 @@ class ChangeGate:
         `on_fallback` says that the local model now answers in place of the server. An outcome
         is only reused while the model that gave it is the one that answers.
         """
-        signatures = [self._imaging.signature(frame.image) for frame in chunk.frames]
+        signatures = [signature(decode(frame.image)) for frame in chunk.frames]
         context = (settings, tuple(camera.checks), model, chunk.epoch, len(chunk.frames))
         time, last = chunk.frames[-1].time, self._last
         if last and last.context != context:
@@ -66,8 +66,7 @@ class ChangeGate:
             and bool(last.outcome.backend) == on_fallback
             and time - last.time < period * SECOND
             and all(
-                self._imaging.changed_share(before, after, camera.rotation, region)
-                < settings.change_threshold
+                changed_share(before, after, camera.rotation, region) < settings.change_threshold
                 for before, after in zip(last.signatures, signatures, strict=True)
                 for region in regions
             )

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from vlm_genai_ros.core.errors import FrameError
 from vlm_genai_ros.core.frames import MAX_CHUNK_BYTES, Chunk, Frame
 from vlm_genai_ros.core.log import ThrottledLog
-from vlm_genai_ros.core.pictures import Imaging
+from vlm_genai_ros.imaging.decoding import measure
 from vlm_genai_ros.pipeline.intake.chunking import Chunker
 from vlm_genai_ros.pipeline.intake.counts import Counts
 from vlm_genai_ros.pipeline.intake.liveness import Liveness
@@ -45,15 +45,14 @@ def oversized_chunk(chunk_size: int, frame_bytes: int) -> str:
 class Intake:
     """Checks, samples and chunks frames. It decodes none."""
 
-    def __init__(self, camera: Camera, settings: Settings, imaging: Imaging) -> None:
+    def __init__(self, camera: Camera, settings: Settings) -> None:
         self.counts = Counts()
         self.epoch = 0
         self.frame_bytes = 0
         # Set while the node is not subscribed, so that the gap is not counted as the camera's.
         self.expects_gap = False
-        self._imaging = imaging
         self._warnings = ThrottledLog(_log)
-        self._timeline, self.liveness = Timeline(), Liveness(imaging)
+        self._timeline, self.liveness = Timeline(), Liveness()
         self._camera, self._settings = camera, settings
         self._start_chunk()
 
@@ -67,7 +66,7 @@ class Intake:
     def restart(self) -> None:
         """Forget the stream, and start a new epoch."""
         self.epoch += 1
-        self._timeline, self.liveness = Timeline(), Liveness(self._imaging)
+        self._timeline, self.liveness = Timeline(), Liveness()
         self._start_chunk()
 
     def take(self, frame: Frame, sample: bool = True, keep_partial: bool = False) -> Taken:
@@ -107,7 +106,7 @@ class Intake:
 
     def flush(self) -> tuple[Frame, ...]:
         """Return the frames of the last partial chunk. No more frames are expected."""
-        self.liveness = Liveness(self._imaging)
+        self.liveness = Liveness()
         return self._chunker.flush()
 
     def number(self, frames: tuple[Frame, ...]) -> Chunk:
@@ -117,7 +116,7 @@ class Intake:
 
     def _with_liveness(self, frame: Frame) -> Frame:
         if self.expects_gap:
-            self.liveness = Liveness(self._imaging)
+            self.liveness = Liveness()
         self.liveness.add(frame)
         self.counts.repeating = self.liveness.is_repeating
         # A simulator draws a still scene alike each time.
@@ -127,7 +126,7 @@ class Intake:
         return replace(frame, frozen=True) if is_frozen else frame
 
     def _admit(self, frame: Frame) -> None:
-        self.frame_bytes = self._imaging.measure(frame.image)
+        self.frame_bytes = measure(frame.image)
         if reason := oversized_chunk(self._settings.chunk_size, self.frame_bytes):
             raise FrameError(reason)
 

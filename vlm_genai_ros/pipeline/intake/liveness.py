@@ -3,7 +3,7 @@
 from collections import deque
 
 from vlm_genai_ros.core.frames import SECOND, Frame
-from vlm_genai_ros.core.pictures import Imaging
+from vlm_genai_ros.imaging.pictures import same_bytes
 
 # A camera has stopped after so many seconds, or so many of its longest recent pauses.
 _SILENCE, _PAUSES = 2.5, 3
@@ -15,8 +15,7 @@ _FROZEN_AFTER, _FEWEST_REPEATS = 3 * SECOND, 3
 class Liveness:
     """Follows one camera's frames. A slide show or a played still picture is never live."""
 
-    def __init__(self, imaging: Imaging) -> None:
-        self._imaging = imaging
+    def __init__(self) -> None:
         self.last: Frame | None = None
         self._pauses: deque[float] = deque(maxlen=8)
         self._changes = self._repeats = self._shown_for = 0
@@ -33,7 +32,7 @@ class Liveness:
         if last is None:
             return
         self._pauses.append(frame.arrival - last.arrival)
-        if self._imaging.same_bytes(last.image, frame.image):
+        if same_bytes(last.image, frame.image):
             self._repeats, self._shown_for = (
                 self._repeats + 1,
                 self._shown_for + frame.time - last.time,

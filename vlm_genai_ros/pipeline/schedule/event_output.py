@@ -7,8 +7,9 @@ from dataclasses import replace
 
 from vlm_genai_ros.core.event import END, START
 from vlm_genai_ros.core.frames import Frame
-from vlm_genai_ros.core.pictures import Imaging, Picture
 from vlm_genai_ros.core.record import CheckAnswer, Record
+from vlm_genai_ros.imaging.lens import ray
+from vlm_genai_ros.imaging.pictures import Picture
 from vlm_genai_ros.pipeline.schedule.listener import Context, Listener
 from vlm_genai_ros.settings.cameras_and_checks import Camera, Check
 from vlm_genai_ros.settings.fields import Settings
@@ -23,11 +24,10 @@ class EventOutput:
         self,
         camera: Camera,
         settings: Settings,
-        imaging: Imaging,
         listener: Listener,
         context: Context,
     ) -> None:
-        self._camera, self._settings, self._imaging = camera, settings, imaging
+        self._camera, self._settings = camera, settings
         self._listener, self._context, self._count = listener, context, 0
         self.tracker = EventTracker(camera, self._new_rays, self._name, self._update, self._end)
 
@@ -48,7 +48,7 @@ class EventOutput:
         )
         if not (lens and entry.box):
             return entry
-        _, bearing = self._imaging.ray(lens, entry.box, self._camera.rotation)
+        _, bearing = ray(lens, entry.box, self._camera.rotation)
         return replace(entry, bearing=round(bearing, 4))
 
     def send(
@@ -73,14 +73,14 @@ class EventOutput:
 
     def _new_rays(self) -> Rays:
         map_frame, geometry = self._settings.map_frame, self._context.geometry
-        return Rays(self._camera.name, map_frame, geometry, self._imaging)
+        return Rays(self._camera.name, map_frame, geometry)
 
     def _name(self, spell: Spell) -> None:
         words, stamp = [self._camera.name, spell.check, spell.state], None
         spell.id, self._count = uuid.uuid4().hex[:16], self._count + 1
         if (recording := self._context.recording) is not None:
             # Every video starts at 0, so its stamps alone do not tell it from another.
-            (small,) = self._imaging.pictures([spell.frame], 0, 32, None)
+            small = Picture(spell.frame.image, 0, 32)
             facts = repr([recording, words, spell.first, self._count]).encode()
             spell.id = hashlib.sha256(facts + small.digest).hexdigest()[:16]
             stamp = spell.first[0]
@@ -110,4 +110,4 @@ class EventOutput:
 
     def _picture(self, frame: Frame) -> Picture:
         longest = self._settings.max_image_size
-        return self._imaging.pictures([frame], self._camera.rotation, longest, None)[0]
+        return Picture(frame.image, self._camera.rotation, longest)

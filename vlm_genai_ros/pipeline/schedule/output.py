@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from vlm_genai_ros.core.frames import Chunk, Frame
-from vlm_genai_ros.core.pictures import Imaging
 from vlm_genai_ros.core.record import (
     BLINDNESS,
     FROZEN,
@@ -14,6 +13,7 @@ from vlm_genai_ros.core.record import (
     Record,
     chunk_record,
 )
+from vlm_genai_ros.imaging.pictures import size_of
 from vlm_genai_ros.pipeline.answering.scout import SCOUT, ScoutResult
 from vlm_genai_ros.pipeline.answering.states import MODEL, CheckStates
 from vlm_genai_ros.pipeline.health.diagnosis import Agreement, Condition
@@ -36,7 +36,6 @@ class CameraOutput:
         camera: Camera,
         settings: Settings,
         counts: Counts,
-        imaging: Imaging,
         listener: Listener,
         clock: Clock,
         context: Context,
@@ -44,11 +43,11 @@ class CameraOutput:
         self.states = CheckStates(self._announce)
         self.agreements: dict[str, Agreement] = {}
         self._camera, self._settings, self._counts = camera, settings, counts
-        self._imaging, self._listener = imaging, listener
+        self._listener = listener
         self._clock = clock
         # While `lose_camera` runs, the time at which the camera was lost.
         self._lost_at: float | None = None
-        self.events = EventOutput(camera, settings, imaging, listener, context)
+        self.events = EventOutput(camera, settings, listener, context)
         self._scout_sequence = 0
         self._answered_at: float | None = None
         # The last frame that the model really saw, by `Task.forwarded`. It is the evidence for an
@@ -127,9 +126,7 @@ class CameraOutput:
             chunk, outcome, prompt='', backend=LOCAL, model=task.scout.model, latency=latency
         )
         record = self.events.send(replace(record, by=SCOUT), task.frame, task.camera.checks, seen)
-        self._listener.on_scouted(
-            record, self._imaging.size(task.frame.image), task.camera.rotation
-        )
+        self._listener.on_scouted(record, size_of(task.frame.image), task.camera.rotation)
 
     def publish(self, task: Task, outcome: Outcome) -> Record:
         """Update the states from the model's answers, and publish and return its record."""

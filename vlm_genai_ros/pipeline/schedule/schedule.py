@@ -32,7 +32,6 @@ from dataclasses import dataclass, field, replace
 from vlm_genai_ros.core.errors import InputError, describe
 from vlm_genai_ros.core.frames import Chunk, Frame
 from vlm_genai_ros.core.geometry import Detections
-from vlm_genai_ros.core.pictures import Imaging
 from vlm_genai_ros.core.record import Outcome, Record
 from vlm_genai_ros.pipeline.answering.answerer import Answerer, Job
 from vlm_genai_ros.pipeline.answering.backend import Backend
@@ -93,7 +92,6 @@ class Schedule:
         self,
         settings: Settings,
         host: ModelHost,
-        imaging: Imaging,
         listener: Listener,
         clock: Clock,
         wake: Callable[[], None] = lambda: None,
@@ -104,7 +102,7 @@ class Schedule:
         # Set while the node starts itself, so that an early question waits for the model.
         self.starting = False
         self.context = context or Context()
-        self._settings, self._host, self._imaging = settings, host, imaging
+        self._settings, self._host = settings, host
         self._listener, self._clock = listener, clock
         self._wake, self._wake_scout = wake, wake_scout
         self._lock = threading.RLock()
@@ -346,9 +344,7 @@ class Schedule:
                 stream.camera.only(detected.checks),
             )
             job = Job(chunk, camera, self._settings, backend, None, on_demand=True)
-            return Task(
-                job, Answerer(self._imaging), undetected=detected.reasons, scout=self._scout
-            )
+            return Task(job, Answerer(), undetected=detected.reasons, scout=self._scout)
         forwarded = stream.scout_queue.forward()
         chunk, camera = (
             self._overtaking(stream, forwarded.frame),
@@ -420,8 +416,8 @@ class Schedule:
                 # The server is down. Forget its answers, those that a change gate holds included.
                 for stream in self._streams.values():
                     stream.output.states.forget_model()
-                    stream.answerer = Answerer(self._imaging)
-                    stream.forwarded_answerer = Answerer(self._imaging)
+                    stream.answerer = Answerer()
+                    stream.forwarded_answerer = Answerer()
             self._wake_if_useful()
 
     def finish_scout(self, task: ScoutTask, result: ScoutResult) -> None:
@@ -524,13 +520,13 @@ class Schedule:
                 stream.output.agreements.clear()
 
     def _new_stream(self, camera: Camera) -> _Stream:
-        settings, imaging = self._settings, self._imaging
-        intake = Intake(camera, settings, imaging)
+        settings = self._settings
+        intake = Intake(camera, settings)
         queue = ScoutQueue(camera.without_gated(), settings, intake.counts)
         output = CameraOutput(
-            camera, settings, intake.counts, imaging, self._listener, self._clock, self.context
+            camera, settings, intake.counts, self._listener, self._clock, self.context
         )
-        return _Stream(camera, intake, queue, output, Answerer(imaging), Answerer(imaging))
+        return _Stream(camera, intake, queue, output, Answerer(), Answerer())
 
     def _needs_frames(self, camera: str) -> bool:
         return self._settings.periodic or bool(self._questions.about(camera))

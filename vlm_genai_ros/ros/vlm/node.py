@@ -15,7 +15,6 @@ from std_srvs.srv import Trigger
 from vlm_genai_ros.backends import make_backend
 from vlm_genai_ros.core.errors import BackendError, InputError
 from vlm_genai_ros.core.frames import Frame
-from vlm_genai_ros.imaging.pictures import OpenCvImaging
 from vlm_genai_ros.pipeline.schedule.clock import TICK, SteadyClock
 from vlm_genai_ros.pipeline.schedule.loading import ModelHost
 from vlm_genai_ros.pipeline.schedule.schedule import Schedule
@@ -80,7 +79,6 @@ class VlmNode(Runnable, LifecycleNodeMixin, OverridesNode):
         self._schedule: Schedule = Schedule(
             settings,
             self._host,
-            OpenCvImaging(),
             self._outputs,
             SteadyClock(),
             work.trigger,

@@ -7,7 +7,7 @@ from typing import Any
 from vlm_genai_ros.core.errors import FrameError
 from vlm_genai_ros.core.record import NO, UNKNOWN, YES
 from vlm_genai_ros.imaging.draw import draw_box
-from vlm_genai_ros.imaging.pictures import LazyPicture, to_jpeg
+from vlm_genai_ros.imaging.pictures import Picture, to_jpeg
 from vlm_genai_ros.offline.evaluation.comparing import disagreements
 from vlm_genai_ros.offline.evaluation.metrics.tracks import Observation
 from vlm_genai_ros.offline.evaluation.report import charts
@@ -121,7 +121,7 @@ def _thumbnails(shown: Sequence[Observation]) -> dict[Observation, list[bytes]]:
             wanted.setdefault(entry, []).append(observation)
     for entry, frame in read_frames(wanted):
         with suppress(FrameError):
-            rgb = LazyPicture(frame.image, entry.rotation, _THUMBNAIL_SIDE).rgb
+            rgb = Picture(frame.image, entry.rotation, _THUMBNAIL_SIDE).rgb
             for o in wanted[entry]:
                 jpegs[o].append(
                     to_jpeg(draw_box(rgb, o.box) if o.box else rgb, _THUMBNAIL_QUALITY)
