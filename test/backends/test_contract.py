@@ -8,11 +8,11 @@ import pytest
 
 from support import pictures
 from support.pictures import frame, settings_of, solid
+from support.questions import job_of
 from support.real_server import SLOW_SERVER_MS
 from vlm_genai_ros.backends import make_backend
 from vlm_genai_ros.core.errors import CancelledError, InputError
-from vlm_genai_ros.core.frames import Chunk
-from vlm_genai_ros.pipeline.answering.answerer import Answerer, Job
+from vlm_genai_ros.pipeline.answering.answerer import Answerer
 
 COLOUR = 'What colour is the picture? Answer in one word.'
 ask = partial(pictures.ask, http_timeout=SLOW_SERVER_MS)
@@ -80,6 +80,6 @@ def test_checks(backend):
         checks__a__question='Is the picture red?',
         checks__b__question='Is the picture blue?',
     )
-    job = Job(Chunk('', (frame(1),)), settings.active_cameras()[''], settings, backend, None)
+    job = job_of(backend, settings, [frame(1)])
     outcome = Answerer().answer(job)
     assert [entry.answer for entry in outcome.checks.values()] == ['yes', 'no']

@@ -4,13 +4,15 @@ import json
 
 from support.pictures import frame, settings_of
 from vlm_genai_ros.core.errors import BackendError
+from vlm_genai_ros.core.event import Event
 from vlm_genai_ros.core.frames import SECOND
+from vlm_genai_ros.core.record import Record
 from vlm_genai_ros.pipeline.answering.backend import Reply
 from vlm_genai_ros.pipeline.answering.scout import ScoutResult
-from vlm_genai_ros.pipeline.schedule.clock import SetClock
-from vlm_genai_ros.pipeline.schedule.listener import Listener
+from vlm_genai_ros.pipeline.clock import SetClock
+from vlm_genai_ros.pipeline.looks.questions import Question
+from vlm_genai_ros.pipeline.output.updates import StateChange
 from vlm_genai_ros.pipeline.schedule.loading import ModelHost
-from vlm_genai_ros.pipeline.schedule.questions import Question
 from vlm_genai_ros.pipeline.schedule.schedule import Schedule
 from vlm_genai_ros.settings.configuration import changed
 
@@ -68,7 +70,7 @@ class FakeScout:
         return step() if callable(step) else step
 
 
-class Rig(Listener):
+class Rig:
     def __init__(self, **values):
         self.settings = settings_of(**{'prompt': 'P', **values})
         self.clock = SetClock(100.0)
@@ -76,7 +78,7 @@ class Rig(Listener):
         self.host = ModelHost(FakeModel)
         self.load()
         self.model = self.host.backend
-        self.schedule = Schedule(self.settings, self.host, self, self.clock)
+        self.schedule = Schedule(self.settings, self.host, self.clock, self.publish)
         self.scout = FakeScout()
         self.set()
         self.schedule.activate()
@@ -88,6 +90,15 @@ class Rig(Listener):
     @now.setter
     def now(self, time):
         self.clock.time = time
+
+    def publish(self, update):
+        match update:
+            case Record():
+                self.on_record(update)
+            case Event():
+                self.on_event(update)
+            case StateChange(camera, check, state):
+                self.on_check(camera, check, state)
 
     def on_event(self, event):
         self.events.append(event.as_dict())
@@ -135,4 +146,4 @@ class Rig(Listener):
         self.schedule.tick()
 
     def counts(self):
-        return self.schedule.counts()[''].figures()
+        return self.schedule.conditions()[''].counts.figures()

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from support.pictures import frame, settings_of
+from support.questions import job_of
 from tools.bench.measure import (
     CAPTION,
     EXACT_LENGTH,
@@ -20,11 +21,10 @@ from tools.bench.measure import (
     seconds,
 )
 from vlm_genai_ros.backends import make_backend
-from vlm_genai_ros.core.frames import Chunk
 from vlm_genai_ros.models.prepare import prepare
 from vlm_genai_ros.models.runtime import import_quietly
 from vlm_genai_ros.models.store import find_model
-from vlm_genai_ros.pipeline.answering.answerer import Answerer, Job
+from vlm_genai_ros.pipeline.answering.answerer import Answerer
 from vlm_genai_ros.pipeline.answering.backend import Backend
 
 # Twelve layers over 1024 patches of width 768: the linear layers, then attention.
@@ -119,8 +119,7 @@ def _checks(count: int) -> dict[str, Any]:
 
 def _answer(backend: Backend, pictures: list[np.ndarray], **values: Any) -> float:
     settings = settings_of(**values)
-    chunk = Chunk('', tuple(frame(index, rgb) for index, rgb in enumerate(pictures)))
-    job = Job(chunk, settings.active_cameras()[''], settings, backend, None)
+    job = job_of(backend, settings, [frame(index, rgb) for index, rgb in enumerate(pictures)])
 
     def answer() -> None:
         if failure := Answerer().answer(job).failure:

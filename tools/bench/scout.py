@@ -12,6 +12,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 from support.pictures import DATA, frame, settings_of
+from support.questions import job_of
 from support.robot import Robot
 from support.scenes import scene
 from support.server import Server
@@ -20,10 +21,9 @@ from tools.bench.pointing import taught
 from tools.bench.sets import CORRIDORS, THERMAL
 from vlm_genai_ros import Vlm
 from vlm_genai_ros.backends import make_backend
-from vlm_genai_ros.core.frames import Chunk
 from vlm_genai_ros.offline.recordings.recording import Recording
 from vlm_genai_ros.offline.replay.player import replay
-from vlm_genai_ros.pipeline.answering.answerer import Answerer, Job
+from vlm_genai_ros.pipeline.answering.answerer import Answerer
 from vlm_genai_ros.scout.scout import make_scout
 from vlm_genai_ros.scout.stillness import Still
 from vlm_genai_ros.settings.params_file import read_params
@@ -48,11 +48,10 @@ def cost() -> None:
         return partial(cpu, look, 10)
 
     contestants, settings = {name: scout(p) for name, p in _KINDS.items()}, CORRIDORS.settings()
-    job = partial(Job, camera=settings.active_cameras()[''], settings=settings, constraint=None)
     with closing(make_backend(settings)) as backend:
         backend.load()
         ask = Answerer().answer
-        model = partial(cpu, lambda each: ask(job(Chunk('', (each,)), backend=backend)), 1)
+        model = partial(cpu, lambda each: ask(job_of(backend, settings, [each])), 1)
         samples = in_turn({'model': model, **contestants}, 5, 'CPU-s a frame')
     ratio(samples, 'model', 'without points', 'at least 20')
     ratio(samples, 'model', 'with points', 'at least 10')

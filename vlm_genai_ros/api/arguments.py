@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from vlm_genai_ros.core.errors import InputError
-from vlm_genai_ros.pipeline.schedule.questions import Question
+from vlm_genai_ros.pipeline.looks.questions import Question
 from vlm_genai_ros.settings.configuration import SIM_TIME, overlaid, spec_for, typed_value
 from vlm_genai_ros.settings.params_file import belongs_to_ros
 

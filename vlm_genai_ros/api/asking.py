@@ -3,7 +3,6 @@
 import os
 import time
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,12 +11,12 @@ from vlm_genai_ros.api.arguments import StrPath
 from vlm_genai_ros.api.records import Record, published
 from vlm_genai_ros.core.errors import FrameError, InputError
 from vlm_genai_ros.core.frames import SECOND, Chunk, Frame
-from vlm_genai_ros.core.record import chunk_record
 from vlm_genai_ros.imaging.pictures import from_rgb
 from vlm_genai_ros.imaging.raw import check_size
-from vlm_genai_ros.pipeline.answering.answerer import Answerer, Job
+from vlm_genai_ros.pipeline.answering.answerer import Answerer
 from vlm_genai_ros.pipeline.answering.backend import Backend
-from vlm_genai_ros.pipeline.schedule.questions import Question
+from vlm_genai_ros.pipeline.answering.job import Job
+from vlm_genai_ros.pipeline.looks.questions import Question
 from vlm_genai_ros.settings.configuration import typed_value
 from vlm_genai_ros.settings.fields import Settings
 from vlm_genai_ros.settings.placeholders import place_frames
@@ -48,19 +47,15 @@ def answer(
     question: Question, chunk: Chunk, settings: Settings, backend: Backend, answerer: Answerer
 ) -> Record:
     """Return the record that `~/answer` would have."""
-    text = question.text or ''
-    camera = replace(settings.active_cameras()[chunk.camera], prompt=text, checks={})
-    job = Job(chunk, camera, settings, backend, question.constraint, on_demand=True)
-    job.choices, job.region = question.choices, question.region
+    look = question.look(settings.active_cameras()[chunk.camera], chunk.frames)
+    job = Job(look, settings, backend)
     started = time.monotonic()
     try:
         outcome = answerer.answer(job)
     finally:
         # After Ctrl-C, nothing is to go on working.
-        job.cancel.set()
-    who = {'backend': backend.name, 'model': backend.model}
-    latency = time.monotonic() - started
-    return published(chunk_record(chunk, outcome, prompt=text, latency=latency, **who))
+        look.cancel.set()
+    return published(job.record(outcome, latency=time.monotonic() - started))
 
 
 def _frame(picture: object, stamp: int) -> Frame:

@@ -5,7 +5,7 @@ import sys
 
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.record import json_line
-from vlm_genai_ros.pipeline.schedule.questions import DEFAULT_TIMEOUT
+from vlm_genai_ros.pipeline.looks.questions import DEFAULT_TIMEOUT
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

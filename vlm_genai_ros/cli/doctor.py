@@ -14,10 +14,12 @@ import numpy as np
 from vlm_genai_ros.backends import fallback_settings, make_backend
 from vlm_genai_ros.cli.shared import add_parameter_options, parameter_values
 from vlm_genai_ros.core.errors import BackendError, InputError, describe
-from vlm_genai_ros.core.frames import SECOND, Chunk, Frame
+from vlm_genai_ros.core.frames import SECOND, Frame
 from vlm_genai_ros.imaging.pictures import from_rgb
 from vlm_genai_ros.models.runtime import check_device, import_quietly
-from vlm_genai_ros.pipeline.answering.answerer import Answerer, Job
+from vlm_genai_ros.pipeline.answering.answerer import Answerer
+from vlm_genai_ros.pipeline.answering.job import Job
+from vlm_genai_ros.pipeline.answering.look import Look, Reason
 from vlm_genai_ros.scout.scout import make_scout
 from vlm_genai_ros.settings.configuration import at_startup
 from vlm_genai_ros.settings.fields import LOCAL, Settings
@@ -99,7 +101,7 @@ def _scout(settings: Settings) -> str:
 def _round_trip(settings: Settings) -> str:
     """Send chunks of the configured shape, so that a server's image limit shows too."""
     camera = replace(next(iter(settings.active_cameras().values())), prompt=_QUESTION, checks={})
-    said, settings = {}, replace(settings, change_threshold=0)
+    said = {}
     with closing(make_backend(settings)) as backend:
         backend.load()
         for colour, image in _COLOURS.items():
@@ -107,8 +109,8 @@ def _round_trip(settings: Settings) -> str:
             frames = (
                 Frame(image, i * SECOND, time=i * SECOND) for i in range(settings.chunk_size)
             )
-            job = Job(Chunk(camera.name, tuple(frames)), camera, settings, backend, None)
-            outcome = Answerer().answer(job)
+            look = Look(Reason.QUESTION, camera, tuple(frames))
+            outcome = Answerer().answer(Job(look, settings, backend))
             if outcome.error:
                 hint = ' Is the server running, and is http_server_url right?' * (
                     outcome.error.startswith(('The connection', 'Timeout'))

@@ -64,9 +64,8 @@ class Frame:
 
 @dataclass(frozen=True, eq=False)
 class Chunk:
-    """The frames of one inference. A rewind starts a new `epoch`."""
+    """The frames of one inference."""
 
     camera: str
     frames: tuple[Frame, ...]
     sequence: int | None = None
-    epoch: int = 0

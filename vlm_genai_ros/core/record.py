@@ -65,9 +65,18 @@ class CheckAnswer:
         """Whether it says yes, or names a choice."""
         return self.answer != UNKNOWN and (self.answer != NO or bool(self.probabilities))
 
+    def probability_of(self, answer: str) -> float | None:
+        """Return the probability of a choice or, if the check has none, that of yes."""
+        return (self.probabilities or {}).get(answer, self.probability)
+
     def published(self) -> 'CheckAnswer':
         """Return it without the box of a mere candidate."""
         return self if self.is_sighting else replace(self, box=None, count=None, bearing=None)
+
+    @classmethod
+    def not_asked(cls, reason: str) -> 'CheckAnswer':
+        """Return the answer of a check whose detector gave no reason to ask it."""
+        return cls(UNKNOWN, error=reason, undetected=True)
 
     @classmethod
     def unseen(cls, cause: str) -> 'CheckAnswer':

@@ -14,7 +14,7 @@ from std_msgs.msg import String
 
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.record import Record
-from vlm_genai_ros.pipeline.schedule.questions import Question
+from vlm_genai_ros.pipeline.looks.questions import Question
 
 _DISCOVERY = 10.0
 

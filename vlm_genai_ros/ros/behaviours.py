@@ -16,7 +16,7 @@ from vlm_genai_ros.api.arguments import Schema, read_question
 from vlm_genai_ros.api.records import Record
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.record import NO, SCHEMA, UNKNOWN, YES
-from vlm_genai_ros.pipeline.schedule.questions import DEFAULT_TIMEOUT
+from vlm_genai_ros.pipeline.looks.questions import DEFAULT_TIMEOUT
 from vlm_genai_ros.settings.specs import check_name
 from vlm_genai_ros.settings.values import Rule
 

@@ -22,7 +22,7 @@ from rclpy.signals import SignalHandlerOptions
 from vlm_genai_ros.core.errors import InputError, describe
 from vlm_genai_ros.core.log import ThrottledLog
 from vlm_genai_ros.imaging.allocator import keep_frame_buffers
-from vlm_genai_ros.pipeline.schedule.questions import MAX_QUESTIONS
+from vlm_genai_ros.pipeline.looks.questions import MAX_QUESTIONS
 from vlm_genai_ros.ros.redaction import shown
 from vlm_genai_ros.settings.fields import MAX_CONCURRENCY
 

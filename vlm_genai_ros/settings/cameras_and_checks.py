@@ -133,6 +133,11 @@ class Camera:
         return with_transport(self.topic, self.image_transport)
 
     @property
+    def scouted_checks(self) -> dict[str, Check]:
+        """The checks that the scout answers, or picks the frames for."""
+        return {name: check for name, check in self.checks.items() if check.scouted}
+
+    @property
     def is_scouted(self) -> bool:
         """Whether a check of it needs the scout."""
         return any(check.scouted and not check.when_topic for check in self.checks.values())

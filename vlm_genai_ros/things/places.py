@@ -3,7 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from vlm_genai_ros.core.frames import Frame
 from vlm_genai_ros.core.geometry import Calibration
 from vlm_genai_ros.core.record import CheckAnswer
 from vlm_genai_ros.imaging.lens import ray
+from vlm_genai_ros.settings.cameras_and_checks import Camera
 from vlm_genai_ros.things.transforms import NoTransformError, TransformTree
 from vlm_genai_ros.things.triangulation import triangulate
 
@@ -31,6 +32,13 @@ class Geometry:
 
     calibration: Callable[[str], Calibration | None] = lambda camera: None
     tree: TransformTree | None = None
+
+    def with_bearing(self, entry: CheckAnswer, camera: Camera) -> CheckAnswer:
+        """Add the bearing to an answer's box, if the camera's calibration is known."""
+        if not (entry.box and entry.is_sighting and (lens := self.calibration(camera.name))):
+            return entry
+        _, bearing = ray(lens, entry.box, camera.rotation)
+        return replace(entry, bearing=round(bearing, 4))
 
     def problem(self, camera: str, frame: Frame, map_frame: str) -> str:
         """Say why a thing in this frame could get no bearing or position, or nothing."""

@@ -9,13 +9,13 @@ from types import ModuleType
 
 from vlm_genai_ros.core.frames import SECOND
 from vlm_genai_ros.core.record import Pose
+from vlm_genai_ros.core.stamps import has_restarted
 
 # A pose is interpolated if there is one within `_REACH` on each side of the stamp. Otherwise the
 # nearest is used, if it is within `_NEAR`.
 _REACH, _NEAR = SECOND, SECOND // 5
 # Poses are thinned to about 200 a second, so that those kept cover at least 100 s.
 _STEP, _KEPT = SECOND // 200, 20_000
-_REWIND = SECOND
 # So many stamps in a row without a pose suggest two clocks, and not a brief dropout.
 _MISSES = 3
 
@@ -43,7 +43,7 @@ class PoseTrack:
         with self._lock:
             stamps = self._stamps
             start, end = bisect.bisect_left(stamps, stamp), bisect.bisect_right(stamps, stamp)
-            if stamps and stamps[-1] - stamp > _REWIND:
+            if stamps and has_restarted(stamp, stamps[-1]):
                 # The clock has started again, so the poses held are those of another run.
                 start, end = 0, len(stamps)
             elif start == len(stamps) > 1 and stamps[-1] - stamps[-2] < _STEP:

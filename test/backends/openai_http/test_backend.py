@@ -6,14 +6,12 @@ from email.utils import formatdate
 import pytest
 
 from support.pictures import ask, frame, settings_of, solid
+from support.questions import job_of
 from support.server import Server, completion, hang_up, jpegs_of, parts_of
 from vlm_genai_ros.backends import make_backend
 from vlm_genai_ros.backends.openai_http.retries import asked_delay
 from vlm_genai_ros.core.errors import BackendError, CancelledError
-from vlm_genai_ros.core.frames import Chunk
-from vlm_genai_ros.pipeline.answering.answerer import Answerer, Job
-from vlm_genai_ros.pipeline.schedule.clock import SetClock
-from vlm_genai_ros.pipeline.schedule.task import Task
+from vlm_genai_ros.pipeline.answering.answerer import Answerer
 from vlm_genai_ros.settings.endpoint import chat_url
 
 RED = [solid('red')]
@@ -26,10 +24,8 @@ def refusal(message, status=400):
 
 def record_of(backend, **values):
     settings = settings_of(**{'prompt': 'P', **values})
-    camera = settings.active_cameras()['']
-    job = Job(Chunk('', (frame(1),)), camera, settings, backend, settings.constraint)
-    task = Task(job, Answerer())
-    return task.record(task.run(), SetClock()).as_dict()
+    job = job_of(backend, settings, [frame(1)])
+    return job.record(Answerer().answer(job), latency=0).as_dict()
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ from vlm_genai_ros.offline.evaluation.verdict import Offer
 from vlm_genai_ros.offline.labels.label_set import LabelSet
 from vlm_genai_ros.offline.labels.reading import Label, parse_labels
 from vlm_genai_ros.offline.recordings.recording import Recording
-from vlm_genai_ros.offline.replay.player import Answered
+from vlm_genai_ros.offline.replay.driver import Answered
 
 WORDS = {'y': 'yes', 'n': 'no', '?': 'unknown', '!': 'unknown'}
 

@@ -78,9 +78,12 @@ def test_the_probability_of_yes(tokens, threshold, entry):
 
 class Rig:
     def __init__(self, **values):
-        self.said, self.checks = [], {'c': Check('Q', **values)}
-        self.states = CheckStates(lambda name, state: self.said.append(state))
+        self.checks = {'c': Check('Q', **values)}
+        self.states = CheckStates()
         self.states.configure(self.checks)
+
+    def changes(self):
+        return [state for _, state in self.states.take_changes()]
 
     def answer(self, answer, seen=0.0, now=None, **more):
         outcome = Outcome(checks={'c': CheckAnswer(answer)}, **more)
@@ -92,7 +95,7 @@ def test_confirm_debounces_and_only_changes_are_announced():
     rig = Rig(confirm=2)
     states = [rig.answer(a) for a in ('yes', 'yes', 'no', 'yes', 'no', 'no')]
     assert states == ['unknown', 'yes', 'yes', 'yes', 'yes', 'no']
-    assert rig.said == ['unknown', 'yes', 'no']
+    assert rig.changes() == ['unknown', 'yes', 'no']
 
 
 def test_an_error_is_unknown_at_once():
@@ -105,7 +108,7 @@ def test_the_timeout_runs_from_the_frame_not_from_the_answer():
     rig = Rig(timeout=5)
     assert rig.answer('yes', seen=0, now=4) == 'yes'
     rig.states.expire(5)
-    assert rig.said[-1] == 'unknown'
+    assert rig.changes()[-1] == 'unknown'
     assert rig.answer('yes', seen=10, now=16) == 'unknown'
 
 

@@ -6,12 +6,10 @@ from vlm_genai_ros.core.record import CheckAnswer
 from vlm_genai_ros.pipeline.answering.backend import Reply
 from vlm_genai_ros.pipeline.answering.scout import ScoutResult
 from vlm_genai_ros.pipeline.health.diagnosis import (
-    RateMeter,
     camera_health,
     model_health,
     on_demand_health,
 )
-from vlm_genai_ros.pipeline.intake.counts import Counts
 
 TAUGHT = {'check_names': ['c', 't'], 'checks__t__question': 'T?', 'checks__t__taught': 't.taught'}
 SURE = ScoutResult({'t': CheckAnswer('no', 0.1)})
@@ -19,13 +17,23 @@ DOUBT = ScoutResult({'t': CheckAnswer('unknown', 0.5, doubt='unsure')})
 
 
 def silent_seconds(arrivals, duration):
-    meter = RateMeter()
-    history = (Counts(frames=sum(t <= now for t in arrivals)) for now in range(duration))
-    return [now for now, counts in enumerate(history) if meter.update(counts, now)[1]]
+    rig, silent = Rig(), []
+    for second in range(duration):
+        rig.now = 100 + second
+        if second in arrivals:
+            rig.push()
+        rig.wait(0.4)
+        if rig.schedule.conditions()[''].is_silent:
+            silent.append(second)
+    return silent
 
 
 def test_a_quick_camera_is_silent_after_three_seconds_each_time():
     assert silent_seconds([0, 1, 2, 8, 9], 13) == [5, 6, 7, 12]
+
+
+def test_a_camera_that_never_sends_is_silent():
+    assert silent_seconds([], 5) == [3, 4]
 
 
 def test_a_slow_cameras_pace_is_learned():

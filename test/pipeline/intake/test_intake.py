@@ -21,7 +21,7 @@ def chunks_of(stamps, pace=0.1, **values):
     intake = intake_of(**values)
     frames = (frame(s, arrival=i * pace, received=500 + i * pace) for i, s in enumerate(stamps))
     chunks = [taken.chunk for taken in map(intake.take, frames) if taken.chunk]
-    return [[round(f.stamp / SECOND, 3) for f in chunk.frames] for chunk in chunks]
+    return [[round(f.stamp / SECOND, 3) for f in chunk] for chunk in chunks]
 
 
 @given(st.sampled_from([10, 15, 29.97, 30, 60]), st.floats(0.3, 70), st.integers(0, 99))

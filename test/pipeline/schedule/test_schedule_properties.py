@@ -21,8 +21,8 @@ from vlm_genai_ros.core.errors import BackendError, InputError
 from vlm_genai_ros.core.record import CheckAnswer
 from vlm_genai_ros.pipeline.answering.backend import Reply
 from vlm_genai_ros.pipeline.answering.scout import ScoutResult
-from vlm_genai_ros.pipeline.schedule import scout_queue
-from vlm_genai_ros.pipeline.schedule.questions import Question
+from vlm_genai_ros.pipeline.looks import scout_picks
+from vlm_genai_ros.pipeline.looks.questions import Question
 
 START = {
     'camera_names': ['a', 'b'],
@@ -110,7 +110,7 @@ class Listening(Rig):
 class Machine(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
-        self.comparisons = patch.object(scout_queue, 'COMPARED_SHARE', 0.5)
+        self.comparisons = patch.object(scout_picks, 'AUDITED_SHARE', 0.5)
         self.comparisons.start()
         self.rig = Listening()
         self.schedule = self.rig.schedule
@@ -163,7 +163,8 @@ class Machine(RuleBasedStateMachine):
     def start(self):
         while task := self.schedule.start(self.rig.model):
             self.tasks.append(task)
-            self.rig.asked[task.job.camera.name, task.job.chunk.sequence] = task.job.camera.checks
+            camera = task.job.look.camera
+            self.rig.asked[camera.name, task.job.sequence] = camera.checks
 
     @precondition(lambda self: self.tasks)
     @rule(which=st.integers(0, 2), reply=REPLIES)
@@ -298,7 +299,8 @@ class Machine(RuleBasedStateMachine):
         assert set(Counter(event['id'] for event in self.rig.events).values()) <= {2}
         assert all(len(got) == 1 for got in self.replies.values())
         assert set(self.rig.heard.values()) <= {'unknown'}
-        for counts in self.schedule.counts().values():
+        for condition in self.schedule.conditions().values():
+            counts = condition.counts
             assert counts.chunks == counts.answered + counts.failed + counts.dropped
             ended = counts.scout_seen + counts.scout_failed + counts.scout_dropped
             assert counts.scout_frames == ended

@@ -7,6 +7,7 @@ from typing import Generic, TypeVar
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.frames import SECOND
 from vlm_genai_ros.core.geometry import Calibration, Detections, Transform
+from vlm_genai_ros.core.stamps import has_restarted
 from vlm_genai_ros.offline.recordings.index import IndexedFrame
 from vlm_genai_ros.offline.recordings.recording import Recording
 from vlm_genai_ros.sources import messages
@@ -37,6 +38,7 @@ class Companions:
             for check in checks
             if check.when_topic
         }
+        self._recent: list[tuple[str, Detections]] = []
         self._transforms: list[_InStep[Transform]] = []
         if recording.settings.map_frame:
             self.geometry.tree = tree = TransformTree()
@@ -58,6 +60,14 @@ class Companions:
         """Yield the detections up to this frame's own, each after its `when_topic`."""
         for topic, own in self._detections.items():
             yield from ((topic, each) for each in own.until(frame, 0))
+
+    def detections_about(self, frame: IndexedFrame, frame_id: str) -> dict[str, Detections]:
+        """Return the messages about this very frame, by `when_topic`. Give frames in order."""
+        self._recent += self.detections(frame)
+        self._recent = [each for each in self._recent if each[1].stamp >= frame.stamp - _AHEAD]
+        own = [each for each in self._recent if each[1].stamp == frame.stamp]
+        # Of cameras with equal stamps, the message that names this one comes last, and so stays.
+        return dict(sorted(own, key=lambda each: each[1].frame_id == frame_id))
 
     def _calibration(self, camera: str) -> Calibration | None:
         image = self._recording.topics[camera]
@@ -112,7 +122,7 @@ class _InStep(Generic[T]):
         for received, item in self._items:
             stream, stamp = getattr(item, 'child', ''), item.stamp or 0
             restarts, last = self._places.get(stream, (0, stamp))
-            self._places[stream] = place = (restarts + (stamp < last - SECOND), stamp)
+            self._places[stream] = place = (restarts + has_restarted(stamp, last), stamp)
             self._next = place, received, item
             return True
         return False

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from vlm_genai_ros.core.frames import SECOND
 from vlm_genai_ros.core.log import ThrottledLog
 from vlm_genai_ros.core.record import Pose
+from vlm_genai_ros.core.stamps import has_restarted
 from vlm_genai_ros.things.poses import PoseTrack
 
 
@@ -24,7 +24,7 @@ class PoseHistory(PoseTrack):
         passes: list[dict[int, tuple[int, Pose]]] = []
         last = 0
         for stamp, received, pose in poses:
-            if not passes or stamp < last - SECOND or (stamp < last and stamp in passes[-1]):
+            if not passes or has_restarted(stamp, last, passes[-1]):
                 passes.append({})
             passes[-1][stamp], last = (received, pose), stamp
         # Each pass's poses, and how long after their stamps they were received.

@@ -10,7 +10,7 @@ from PIL import Image
 from vlm_genai_ros.core.errors import FrameError, InputError
 from vlm_genai_ros.offline.outputs.files import IsInput
 from vlm_genai_ros.offline.outputs.folder import OutputFolder
-from vlm_genai_ros.offline.replay.player import Answered
+from vlm_genai_ros.offline.replay.driver import Answered
 from vlm_genai_ros.pipeline.answering.prompt import present
 from vlm_genai_ros.settings.fields import HTTP
 

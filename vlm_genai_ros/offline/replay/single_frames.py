@@ -4,16 +4,20 @@ import time
 from collections.abc import Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import cache
 from itertools import islice
 
-from vlm_genai_ros.core.frames import Chunk, Frame
-from vlm_genai_ros.core.record import Outcome, Record, chunk_record
+from vlm_genai_ros.core.frames import Frame
+from vlm_genai_ros.core.record import CheckAnswer, Outcome, Record
+from vlm_genai_ros.offline.recordings.companions import Companions
 from vlm_genai_ros.offline.recordings.index import IndexedFrame
 from vlm_genai_ros.offline.recordings.recording import read_frames
-from vlm_genai_ros.pipeline.answering.answerer import Answerer, Job
+from vlm_genai_ros.pipeline.answering.answerer import Answerer, scout_first
 from vlm_genai_ros.pipeline.answering.backend import Backend
-from vlm_genai_ros.pipeline.answering.scout import SCOUT, Scout, ScoutResult, ask_scout
-from vlm_genai_ros.settings.fields import LOCAL
+from vlm_genai_ros.pipeline.answering.job import Job
+from vlm_genai_ros.pipeline.answering.look import Look, Reason
+from vlm_genai_ros.pipeline.answering.scout import Scout, ScoutJob, ScoutResult
+from vlm_genai_ros.pipeline.looks.detections import why_not_asked
 
 
 def answer_frames(
@@ -21,42 +25,74 @@ def answer_frames(
     backend: Backend,
     scout: Scout | None = None,
     crops: Mapping[IndexedFrame, Mapping[str, tuple[float, ...]]] | None = None,
+    *,
+    obey_detectors: bool = False,
 ) -> Iterator[tuple[IndexedFrame, Record]]:
     """Yield the records of each frame's checks. A frame stands alone, so its answer is its state.
 
     With a `scout`, it answers the taught checks, and the model gets only its doubts about them.
-    Without one, `crops` may name the part of a frame that the model sees for a check.
+    Without one, `crops` may name the part of a frame that the model sees for a check. With
+    `obey_detectors`, a check is asked only where its detector saw something, as in the node.
     """
+    companions = cache(Companions)
 
-    def answer(item: tuple[IndexedFrame, Frame]) -> list[Record]:
-        entry, frame = item
+    def look_at(entry: IndexedFrame, frame: Frame) -> Look:
         camera = entry.recording.cameras[entry.camera].only(wanted[entry])
-        chunk, records = Chunk(entry.camera, (frame,), entry.number + 1), []
-        seen = ScoutResult(crops=(crops or {}).get(entry, {}))
-        if scout and (taught := [name for name, c in camera.checks.items() if c.taught]):
-            started, seen = time.monotonic(), ask_scout(scout, frame, camera.only(taught))
-            outcome = Outcome(error=seen.error, presented_as='images', checks=seen.answers)
-            records.append(replace(_record(chunk, outcome, LOCAL, scout.model, started), by=SCOUT))
-            done = {name for name, each in seen.answers.items() if not each.doubt}
-            camera = camera.only(camera.checks.keys() - done)
-        if camera.checks:
-            job = Job(chunk, camera, entry.recording.settings, backend, None, on_demand=True)
-            started, job.crops = time.monotonic(), seen.crops
-            outcome = Answerer().answer(job).with_boxes_of(seen.answers)
-            records.append(_record(chunk, outcome, backend.name, backend.model, started))
-        return records
+        own_crops = (crops or {}).get(entry)
+        scouted = ScoutResult(crops=own_crops) if own_crops else None
+        look = Look(Reason.TRIGGER, camera, (frame,), scouted=scouted)
+        if obey_detectors:
+            return replace(look, known=_undetected(look, entry, companions(entry.recording)))
+        return look
 
     if not wanted:
         return
-    frames = read_frames(wanted)
-    workers = 1 if scout else backend.concurrency(next(iter(wanted)).recording.settings)
-    with ThreadPoolExecutor(workers) as pool:
-        while batch := list(islice(frames, workers)):
-            for (entry, _), records in zip(batch, pool.map(answer, batch), strict=True):
-                yield from ((entry, record) for record in records)
+    looks = ((entry, look_at(entry, frame)) for entry, frame in read_frames(wanted))
+    threads = 1 if scout else backend.concurrency(next(iter(wanted)).recording.settings)
+    with ThreadPoolExecutor(threads) as pool:
+        while batch := list(islice(looks, threads)):
+            futures = {e: pool.submit(_answer, e, look, backend, scout) for e, look in batch}
+            for entry, future in futures.items():
+                yield from ((entry, record) for record in future.result())
 
 
-def _record(chunk: Chunk, outcome: Outcome, backend: str, model: str, started: float) -> Record:
-    checks = {n: replace(a, state=a.answer) for n, a in outcome.answers.items()}
-    outcome, latency = replace(outcome, checks=checks), time.monotonic() - started
-    return chunk_record(chunk, outcome, prompt='', backend=backend, model=model, latency=latency)
+def _undetected(look: Look, entry: IndexedFrame, companions: Companions) -> dict[str, CheckAnswer]:
+    """Return the answers of the checks that their detector keeps from this frame."""
+    messages = companions.detections_about(entry, look.last_frame.frame_id)
+    known = {}
+    for name, check in look.camera.checks.items():
+        if not check.when_topic:
+            continue
+        if check.when_topic in messages:
+            reason = why_not_asked(check, messages[check.when_topic])
+        else:
+            reason = f'The detector on {check.when_topic} says nothing about this frame.'
+        if reason:
+            known[name] = CheckAnswer.not_asked(reason)
+    return known
+
+
+def _answer(
+    entry: IndexedFrame, look: Look, backend: Backend, scout: Scout | None
+) -> list[Record]:
+    """Return a record of the scout and one of the model, as far as each has a part."""
+    sequence = entry.number + 1
+    records = []
+    started = time.monotonic()
+    result, rest = scout_first(look, scout)
+    if result and scout:
+        seen = ScoutJob(look.last_frame, look.camera, scout)
+        records.append(
+            seen.record(_as_states(result.outcome), sequence, time.monotonic() - started)
+        )
+    if rest.camera.checks:
+        job = Job(rest, entry.recording.settings, backend, sequence=sequence)
+        started = time.monotonic()
+        outcome = Answerer().answer(job)
+        records.append(job.record(_as_states(outcome), time.monotonic() - started))
+    return records
+
+
+def _as_states(outcome: Outcome) -> Outcome:
+    checks = {name: replace(entry, state=entry.answer) for name, entry in outcome.answers.items()}
+    return replace(outcome, checks=checks)

@@ -1,1 +1,1 @@
-"""From a chunk to its answers, and from answers to the states of checks."""
+"""From a look to its answers, and from answers to the states of checks."""

@@ -1,137 +1,153 @@
-"""Answers a chunk: decodes it, and gathers the answers to its prompt and checks."""
+"""Answers a look: the scout first, then the change gate, and the model for what is left."""
 
-import threading
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from collections import defaultdict
+from dataclasses import replace
 from functools import cache, partial
 
 from vlm_genai_ros.core.errors import describe
-from vlm_genai_ros.core.frames import SECOND, Chunk
+from vlm_genai_ros.core.frames import SECOND
 from vlm_genai_ros.core.record import UNKNOWN, CheckAnswer, Outcome
 from vlm_genai_ros.imaging.pictures import Picture, blindness_of
 from vlm_genai_ros.pipeline.answering.asking import Asking
-from vlm_genai_ros.pipeline.answering.backend import (
-    Backend,
-    HandOverError,
-    Request,
-    fallback_reason,
-)
+from vlm_genai_ros.pipeline.answering.backend import HandOverError, Request
 from vlm_genai_ros.pipeline.answering.gate import ChangeGate
-from vlm_genai_ros.settings.cameras_and_checks import Camera
-from vlm_genai_ros.settings.constraints import Constraint
-from vlm_genai_ros.settings.fields import Settings
+from vlm_genai_ros.pipeline.answering.job import Job
+from vlm_genai_ros.pipeline.answering.look import Look, Reason
+from vlm_genai_ros.pipeline.answering.scout import SCOUT, Scout, ScoutJob, ScoutResult
+from vlm_genai_ros.settings.fields import LOCAL
 from vlm_genai_ros.settings.option_keys import generation_options
 
 
-@dataclass(eq=False)
-class Job:
-    """A chunk with the settings as they were when it started."""
+def scout_first(look: Look, scout: Scout | None) -> tuple[ScoutResult | None, Look]:
+    """Give the scout a look's taught checks, unless it has seen the frame. This blocks.
 
-    chunk: Chunk
-    camera: Camera
-    settings: Settings
-    backend: Backend
-    constraint: Constraint | None
-    # If set, the change gate is skipped, so the model is always asked.
-    on_demand: bool = False
-    # Those of a question. A check has its own in its settings.
-    choices: tuple[str, ...] = ()
-    region: tuple[float, ...] = ()
-    # By check, the part of the frame in which the scout has found its best candidate.
-    crops: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
-    cancel: threading.Event = field(default_factory=threading.Event)
+    Return its result if it was asked, and what it leaves to the model.
+    """
+    unanswered = look.without(look.known).camera.checks
+    taught = [name for name, check in unanswered.items() if check.taught]
+    if not scout or not taught or look.scouted:
+        return None, look
+    result = ScoutJob(look.last_frame, look.camera.only(taught), scout).run()
+    return result, replace(look.without(result.settled), scouted=result)
 
 
 class Answerer:
     """Answers the jobs of one camera. It never raises: a failure is the outcome's error."""
 
     def __init__(self) -> None:
-        self._gate = ChangeGate()
+        self._gates: dict[Reason, ChangeGate] = defaultdict(ChangeGate)
         self._reasoning_model: str | None = None
 
     def answer(self, job: Job) -> Outcome:
-        """Return what the model makes of the job."""
-        look = partial(self._look_or_hand_over, job)
+        """Return the answers to the job's prompt and checks. This blocks."""
+        known = dict(job.look.known)
+        outcome = Outcome(presented_as='images')
+        result, rest = scout_first(job.look, job.scout)
+        rest = rest.without(known)
+        if result and job.scout:
+            known |= {name: replace(own, by=SCOUT) for name, own in result.settled.items()}
+            outcome = replace(outcome, error=result.error, backend=LOCAL, model=job.scout.model)
+        if rest.camera.prompt or rest.camera.checks or not known:
+            outcome = self._of_model(replace(job, look=rest))
+        if rest.scouted:
+            outcome = outcome.with_boxes_of(rest.scouted.answers)
+        answers = {**outcome.answers, **known}
+        checks = {name: answers[name] for name in job.look.camera.checks}
+        return replace(outcome, checks=checks or None)
+
+    def _of_model(self, job: Job) -> Outcome:
+        look = job.look
+        if look.reason is Reason.TRIGGER:
+            # Its answers are newer than those that the gates hold.
+            self._gates.clear()
         try:
-            is_judged = job.camera.checks or job.choices
-            if is_judged and (cause := blindness_of(job.chunk.frames[-1])):
+            is_judged = look.camera.checks or look.choices
+            if is_judged and (cause := blindness_of(look.last_frame)):
+                self._gates.pop(look.reason, None)
                 return self._unseen(job, CheckAnswer.unseen(cause))
-            if job.settings.change_threshold and not job.on_demand:
-                model, on_fallback = job.backend.identity, bool(fallback_reason(job.backend))
-                return self._gate.outcome(
-                    job.chunk, job.camera, job.settings, model, look, on_fallback
-                )
-            self._gate.forget()
-            return look()
+            if not (job.settings.change_threshold and look.reason.is_routine):
+                self._gates.pop(look.reason, None)
+                return self._ask_or_hand_over(job)
+            return self._gates[look.reason].outcome(job, partial(self._ask_or_hand_over, job))
         except Exception as error:
-            return _failed(job, error)
+            return _failed(look, error)
 
     def _unseen(self, job: Job, unseen: CheckAnswer) -> Outcome:
         """Return the outcome of a blind camera. A caption is still given."""
-        self._gate.forget()
-        if job.choices:
+        look = job.look
+        if look.choices:
             return Outcome(error=unseen.error)
+        checks = dict.fromkeys(look.camera.checks, unseen)
         outcome = Outcome(presented_as='images')
-        if job.camera.prompt:
-            outcome = self._look_or_hand_over(replace(job, camera=replace(job.camera, checks={})))
-        return replace(outcome, checks=dict.fromkeys(job.camera.checks, unseen))
+        if look.camera.prompt:
+            outcome = self._ask_or_hand_over(replace(job, look=look.without(checks)))
+        return replace(outcome, checks=checks)
 
-    def _look_or_hand_over(self, job: Job) -> Outcome:
+    def _ask_or_hand_over(self, job: Job) -> Outcome:
         try:
-            return self._look(job, job.backend)
+            return self._ask(job)
         except HandOverError as handed:
             fallback = handed.fallback
         # What the server had already said is dropped, so that a record is one model's.
         try:
-            outcome = self._look(job, fallback)
+            outcome = self._ask(replace(job, backend=fallback))
         except Exception as error:
-            outcome = _failed(job, error)
+            outcome = _failed(job.look, error)
         return replace(outcome, backend=fallback.name, model=fallback.model)
 
-    def _look(self, job: Job, backend: Backend) -> Outcome:
-        camera, request_for = job.camera, cache(partial(self._request, job, backend))
-        asking = Asking(backend, job.cancel, self._reasoning_model == backend.identity)
+    def _ask(self, job: Job) -> Outcome:
+        look = job.look
+        camera = look.camera
+        request_for = cache(partial(_request, job))
+        thinks = self._reasoning_model == job.backend.identity
+        asking = Asking(job.backend, look.cancel, thinks)
         outcome = Outcome()
-        if camera.prompt:
-            request = request_for(tuple(job.region))
-            outcome = (
-                asking.choice(request, job.choices) if job.choices else asking.prompt(request)
-            )
+        if camera.prompt and look.choices:
+            outcome = asking.choice(request_for(tuple(look.region)), look.choices)
+        elif camera.prompt:
+            outcome = asking.prompt(request_for(tuple(look.region)))
+
         # Checks on the same pixels follow each other, so that they share a vision pass.
-        views = {name: job.crops.get(name, check.region) for name, check in camera.checks.items()}
+        crops = look.scouted.crops if look.scouted else {}
+        views = {name: crops.get(name, check.region) for name, check in camera.checks.items()}
         answers = {
             name: asking.check(name, camera.checks[name], request_for(tuple(views[name])))
             for name in sorted(views, key=views.__getitem__)
         }
         checks = {name: answers[name] for name in camera.checks}
         if asking.thinks:
-            self._reasoning_model = backend.identity
+            self._reasoning_model = job.backend.identity
+
         errors = [entry.error for entry in checks.values()]
         if not camera.prompt and None not in errors:
             outcome = Outcome(error=next(iter(errors), 'This camera has no prompt and no check.'))
-        if replies := asking.replies:
-            metrics = {name: round(value, 2) for name, value in replies[0].metrics.items()}
+        if asking.replies:
+            first = asking.replies[0]
+            metrics = {name: round(value, 2) for name, value in first.metrics.items()}
             outcome = replace(
                 outcome,
-                presented_as=replies[0].presented_as,
+                presented_as=first.presented_as,
                 metrics=metrics if job.settings.metrics else None,
             )
-        stamps = tuple(frame.stamp for frame in job.chunk.frames)
+        stamps = tuple(frame.stamp for frame in look.frames)
         return replace(outcome, checks=checks or None, frame_timestamps=stamps)
 
-    def _request(self, job: Job, backend: Backend, region: tuple[float, ...]) -> Request:
-        frames, settings = job.chunk.frames, job.settings
-        longest, size = settings.max_image_size, backend.input_size(settings)
-        return Request(
-            [Picture(f.image, job.camera.rotation, longest, size, region) for f in frames],
-            [(frame.time - frames[0].time) / SECOND for frame in frames],
-            job.camera.prompt,
-            generation_options(settings.generation_config),
-            settings,
-            job.constraint,
-        )
+
+def _request(job: Job, region: tuple[float, ...]) -> Request:
+    frames = job.look.frames
+    camera = job.look.camera
+    longest = job.settings.max_image_size
+    size = job.backend.input_size(job.settings)
+    return Request(
+        pictures=[Picture(each.image, camera.rotation, longest, size, region) for each in frames],
+        times=[(each.time - frames[0].time) / SECOND for each in frames],
+        prompt=camera.prompt,
+        generation=generation_options(job.settings.generation_config),
+        settings=job.settings,
+        constraint=job.constraint,
+    )
 
 
-def _failed(job: Job, error: Exception) -> Outcome:
-    checks = dict.fromkeys(job.camera.checks, CheckAnswer(UNKNOWN))
+def _failed(look: Look, error: Exception) -> Outcome:
+    checks = dict.fromkeys(look.camera.checks, CheckAnswer(UNKNOWN))
     return Outcome(error=describe(error), checks=checks or None)

@@ -1,7 +1,7 @@
 """The debounced state of each standing check on one camera."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from vlm_genai_ros.core.record import UNKNOWN, CheckAnswer, Outcome
@@ -56,11 +56,17 @@ class _Track:
 
 
 class CheckStates:
-    """Calls `announce` with a check's name and state when it is added, and on each change."""
+    """Follows the answers. After each call, `take_changes` says what came of it."""
 
-    def __init__(self, announce: Callable[[str, str], None] = lambda name, state: None) -> None:
-        self._announce = announce
+    def __init__(self) -> None:
         self._tracks: dict[str, _Track] = {}
+        self._changes: list[tuple[str, str]] = []
+
+    def take_changes(self) -> list[tuple[str, str]]:
+        """Return the name and the state of each check that was added or changed, in order."""
+        changes = self._changes
+        self._changes = []
+        return changes
 
     @property
     def states(self) -> dict[str, str]:
@@ -91,7 +97,7 @@ class CheckStates:
         for name, check in checks.items():
             if name not in self._tracks:
                 self._tracks[name] = _Track(check)
-                self._announce(name, UNKNOWN)
+                self._changes.append((name, UNKNOWN))
             self._tracks[name].check = check
 
     def observe(
@@ -111,7 +117,8 @@ class CheckStates:
                 # Two sure answers with a doubt between them are not in a row.
                 track.streak = 0
             if track and track.takes(asked[name], entry, seen):
-                track.newest, track.newest_by = seen, entry.by or by
+                track.newest = seen
+                track.newest_by = entry.by or by
                 failed = entry.answer == UNKNOWN and (entry.error or outcome.error) is not None
                 if failed or now - seen >= track.check.max_age:
                     self._forget(name)
@@ -153,25 +160,34 @@ class CheckStates:
                 self._forget(name)
 
     def _count(self, name: str, entry: CheckAnswer, seen: float) -> None:
-        track, answer = self._tracks[name], entry.answer
-        in_a_row = answer == track.last_answer and seen - track.answered_at < track.check.max_age
-        track.streak = track.streak * in_a_row + support(track.check, entry)
-        track.last_answer, track.answered_at = answer, seen
+        track = self._tracks[name]
+        answer = entry.answer
+        if answer != track.last_answer or seen - track.answered_at >= track.check.max_age:
+            track.streak = 0
+        track.streak += support(track.check, entry)
+        track.last_answer = answer
+        track.answered_at = seen
         if answer == track.state or is_enough(track.streak):
-            track.supported_at, track.supported_by = seen, track.latest.by
+            track.supported_at = seen
+            track.supported_by = track.latest.by
             self._set(name, answer)
 
     def _forget(self, name: str) -> None:
-        self._tracks[name].streak, self._tracks[name].latest = 0, _NOTHING
+        self._tracks[name].streak = 0
+        self._tracks[name].latest = _NOTHING
         self._set(name, UNKNOWN)
 
     def _set(self, name: str, state: str) -> None:
         if self._tracks[name].state != state:
             self._tracks[name].state = state
-            self._announce(name, state)
+            self._changes.append((name, state))
 
 
 def _reading(entry: CheckAnswer, by: str, model: str | None) -> Reading:
-    probability = (entry.probabilities or {}).get(entry.answer, entry.probability)
-    model = None if by == SCOUT else model
-    return Reading(UNKNOWN, None, probability, entry.probabilities, by, model, entry.bearing)
+    return Reading(
+        probability=entry.probability_of(entry.answer),
+        probabilities=entry.probabilities,
+        by=by,
+        model=None if by == SCOUT else model,
+        bearing=entry.bearing,
+    )

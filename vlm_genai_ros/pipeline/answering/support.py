@@ -5,8 +5,10 @@ from vlm_genai_ros.settings.cameras_and_checks import Check
 
 # An answer with this lead, in logits, is clear. With a threshold of 0.5, that is from 0.88 on.
 _CLEAR = 2.0
-# So many weak answers in a row always do. The scout's come quickly, and are near copies.
-_WEAK_OF_MODEL, _WEAK_OF_SCOUT = 2, 4
+# So many weak answers of the model in a row always change the state.
+_WEAK_OF_MODEL = 2
+# The scout needs more of them, since its answers come quickly and are near copies.
+_WEAK_OF_SCOUT = 4
 
 
 def support(check: Check, entry: CheckAnswer) -> float:

@@ -4,16 +4,21 @@ from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from vlm_genai_ros.core.frames import Frame
 from vlm_genai_ros.core.health import Level
 from vlm_genai_ros.pipeline.health.workers import WorkerStatus
 from vlm_genai_ros.pipeline.intake.counts import Counts
 from vlm_genai_ros.settings.cameras_and_checks import Camera
 
+# Rates are over so many seconds.
 _WINDOW = 10.0
-_SILENCE = 3.0
 _ALL_WELL = WorkerStatus()
-# Agreement is over the last 30 comparisons. It is low under 0.7, once there are 8.
-_KEPT, _ENOUGH, _LOW = 30, 8, 0.7
+# Agreement is over so many of the latest audits.
+_KEPT = 30
+# It says nothing before there are so many.
+_ENOUGH = 8
+# Under this share, it is low.
+_LOW = 0.7
 
 
 @dataclass(frozen=True)
@@ -50,8 +55,12 @@ class Condition:
     state_age: float | None
     # Why the latest question or trigger got no answer. Empty after one that did.
     unanswered: str
-    # What is wrong with a detector that a check waits for.
-    detector: str = ''
+    # What is wrong with the detectors that checks wait for, by their `when_topic`.
+    detector_problems: Mapping[str, str]
+    # Whether no frame has come for longer than is usual.
+    is_silent: bool
+    # The camera's latest frame, while it is sending.
+    latest_frame: Frame | None
 
     def figures(self) -> dict[str, float]:
         """Return the counts and ages under the names that diagnostics give them."""
@@ -64,26 +73,18 @@ class RateMeter:
 
     def __init__(self) -> None:
         self._history: deque[tuple[float, int, int]] = deque()
-        self._last_frame = 0.0
-        self._pauses = deque([0.0], maxlen=2)
 
-    def update(self, counts: Counts, now: float) -> tuple[dict[str, float], bool]:
-        """Return the rates, and whether the camera has been silent for longer than is usual."""
-        if not self._history:
-            self._last_frame = now
-        elif counts.frames > self._history[-1][1]:
-            self._pauses.append(now - self._last_frame)
-            self._last_frame = now
+    def update(self, counts: Counts, now: float) -> dict[str, float]:
+        """Return the rates."""
         self._history.append((now, counts.frames, counts.answered))
         while now - self._history[0][0] > _WINDOW:
             self._history.popleft()
         then, frames, answered = self._history[0]
         span = now - then or 1.0
-        rates = {
+        return {
             'frame_rate_hz': round((counts.frames - frames) / span, 2),
             'answer_rate_hz': round((counts.answered - answered) / span, 2),
         }
-        return rates, now - self._last_frame >= max(_SILENCE, 2 * min(self._pauses))
 
 
 def model_health(
@@ -143,8 +144,8 @@ def camera_health(condition: Condition, no_frames: str, unready: str) -> tuple[L
         return Level.WARN, _silent('model', workers.model_silence, condition)
     if camera.is_scouted and workers.scout_silence:
         return Level.WARN, _silent('scout', workers.scout_silence, condition)
-    if condition.detector:
-        return Level.WARN, condition.detector
+    if condition.detector_problems:
+        return Level.WARN, ' '.join(condition.detector_problems.values())
     if counts.lateness:
         return Level.WARN, counts.lateness
     if not counts.answered and not counts.scout_seen:

@@ -4,12 +4,15 @@ from collections import deque
 from dataclasses import dataclass
 
 from vlm_genai_ros.core.record import Outcome
-from vlm_genai_ros.pipeline.answering.answerer import Job
 from vlm_genai_ros.pipeline.answering.backend import Backend
+from vlm_genai_ros.pipeline.answering.job import Job
 
-# Work is overdue after 5 s or three times its usual duration, whichever is longer. It is reported
-# 1.5 s early, because the diagnostics are only published once a second.
-_OVERDUE, _TIMES_USUAL, _EARLY = 5.0, 3, 1.5
+# Work is overdue after so many seconds.
+_OVERDUE = 5.0
+# Slow work is overdue only after so many times its usual duration.
+_TIMES_USUAL = 3
+# It is reported so many seconds early, because the diagnostics are published only once a second.
+_EARLY = 1.5
 
 
 @dataclass(frozen=True)
@@ -59,17 +62,18 @@ class WorkerMonitor:
     """Times both workers, and notes a server's outage. The schedule's lock guards it."""
 
     def __init__(self) -> None:
-        self.model, self.scout = WorkTimer(), WorkTimer()
+        self.model = WorkTimer()
+        self.scout = WorkTimer()
         self._down: tuple[Backend | None, str] = (None, '')
 
     def finish(self, job: Job, outcome: Outcome, backend: Backend | None, now: float) -> bool:
         """Take the outcome of any camera's job. Say whether it shows that the server is down."""
         # A trigger that the scout has answered alone says nothing about the model.
-        asked = job.camera.prompt or not all(
+        asked = job.look.camera.prompt or not all(
             entry.by or not entry.was_asked for entry in outcome.answers.values()
         )
         good = bool(asked) and not (outcome.failure or outcome.reused)
-        cancelled = job.cancel.is_set()
+        cancelled = job.look.cancel.is_set()
         self.model.finish(job, now, good, given_up=cancelled and not good)
         paused = backend is not None and backend.pause() > 0
         failed = bool(asked and outcome.failure and paused)

@@ -5,11 +5,19 @@ from collections import deque
 from vlm_genai_ros.core.frames import SECOND, Frame
 from vlm_genai_ros.imaging.pictures import same_bytes
 
-# A camera has stopped after so many seconds, or so many of its longest recent pauses.
-_SILENCE, _PAUSES = 2.5, 3
+# A camera is silent after so many seconds without a frame, which keeps `unknown` within 3 s.
+_SILENCE = 2.5
+# A slow camera is silent only after so many of its usual pauses.
+_USUAL_PAUSES = 3
+# Its pace is known once so many pauses have been seen.
+_PAUSES_TO_LEARN = 3
 # A sensor's noise changes each picture. A stream is live after so many quick changes in a row.
-_CHANGES, _QUICK = 4, SECOND // 2
-_FROZEN_AFTER, _FEWEST_REPEATS = 3 * SECOND, 3
+_CHANGES = 4
+# A change is quick if the picture before it stood for under so many nanoseconds.
+_QUICK = SECOND // 2
+# A picture is repeating once it has stood for this long, and has come again this often.
+_REPEATING_AFTER = 3 * SECOND
+_FEWEST_REPEATS = 3
 
 
 class Liveness:
@@ -17,35 +25,48 @@ class Liveness:
 
     def __init__(self) -> None:
         self.last: Frame | None = None
-        self._pauses: deque[float] = deque(maxlen=8)
-        self._changes = self._repeats = self._shown_for = 0
         self.was_live = False
+        self._expected_since: float | None = None
+        self._pauses: deque[float] = deque(maxlen=8)
+        self._changes = 0
+        self._repeats = 0
+        self._shown_for = 0
 
     @property
     def is_repeating(self) -> bool:
         """Whether the latest picture has come again and again, for seconds."""
-        return self._repeats >= _FEWEST_REPEATS and self._shown_for >= _FROZEN_AFTER
+        return self._repeats >= _FEWEST_REPEATS and self._shown_for >= _REPEATING_AFTER
+
+    def expect(self, now: float) -> None:
+        """Take note that frames should be coming, so that it shows if the first never does."""
+        if self._expected_since is None:
+            self._expected_since = now
 
     def add(self, frame: Frame) -> None:
         """Take the next frame, with its `time`."""
-        last, self.last = self.last, frame
+        last = self.last
+        self.last = frame
         if last is None:
             return
         self._pauses.append(frame.arrival - last.arrival)
         if same_bytes(last.image, frame.image):
-            self._repeats, self._shown_for = (
-                self._repeats + 1,
-                self._shown_for + frame.time - last.time,
-            )
+            self._repeats += 1
+            self._shown_for += frame.time - last.time
         else:
             self._changes = self._changes + 1 if self._shown_for < _QUICK else 0
-            self._repeats = self._shown_for = 0
+            self._repeats = 0
+            self._shown_for = 0
             self.was_live |= self._changes >= _CHANGES
 
-    def overdue(self, now: float) -> float:
-        """Return the seconds since the camera counts as stopped, by its own pace, or else 0."""
-        if not self.last or len(self._pauses) < _PAUSES:
+    def silence(self, now: float) -> float:
+        """Return the seconds since the camera counts as silent, by its own pace, or else 0."""
+        heard = self.last.arrival if self.last else self._expected_since
+        if heard is None:
             return 0.0
         # One long pause was an outage, and says nothing about the pace.
-        usual = sorted(self._pauses)[-2]
-        return max(now - self.last.arrival - max(_SILENCE, _PAUSES * usual), 0.0)
+        usual = sorted(self._pauses)[-2] if len(self._pauses) > 1 else 0.0
+        return max(now - heard - max(_SILENCE, _USUAL_PAUSES * usual), 0.0)
+
+    def outage(self, now: float) -> float:
+        """Return the `silence`, once it cannot be the normal pause of a slow camera."""
+        return self.silence(now) if len(self._pauses) >= _PAUSES_TO_LEARN else 0.0

@@ -5,10 +5,13 @@ from collections import deque
 from dataclasses import replace
 
 from vlm_genai_ros.core.frames import SECOND, Frame
+from vlm_genai_ros.core.stamps import has_restarted
 
-_LATE_LIMIT = SECOND
+# A frame that more than so many others have overtaken is too late to be sorted in.
 _LATE_FRAMES = 3
+# A step ahead of over so many nanoseconds is a gap, unless it is the camera's usual pace.
 _GAP = 5 * SECOND
+# Stamps that hop to and fro by more than this come from a clock that two services correct.
 _FLAP = 2 * SECOND
 
 
@@ -37,7 +40,8 @@ class Timeline:
             # Go on from the last stamp, so that a stray zero does not change clocks.
             stamp = last.stamp + elapsed if last else frame.received
             frame = replace(frame, stamp=stamp, estimated=True)
-        step, found = 0, None
+        step = 0
+        found = None
         if last:
             step = frame.stamp - last.stamp
             if step == 0 or self._is_flap(step, elapsed):
@@ -69,7 +73,7 @@ class Timeline:
     def _break(self, stamp: int, step: int, period: int) -> Break | None:
         if step < 0:
             overtaken = sum(other > stamp for other in self._recent)
-            rewound = -step > _LATE_LIMIT or overtaken > _LATE_FRAMES or stamp in self._recent
+            rewound = has_restarted(stamp, stamp - step, self._recent) or overtaken > _LATE_FRAMES
             return Break.REWIND if rewound else None
         # A long step is not a gap if the last two steps were about as long.
         usual = min(self._steps)

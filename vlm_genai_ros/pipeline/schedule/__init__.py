@@ -1,1 +1,1 @@
-"""What the model and the scout look at next. It has no ROS, and its clock is injected."""
+"""Drives the other stages, under one lock, on a clock that its owner gives it."""

@@ -33,7 +33,7 @@ class Companions:
         self._context.geometry.calibration = self._calibrations.get
         self._poses, self._pose_heard_at = 0, 0.0
         # Each camera's frame at the last report. By now, its transform should have come.
-        self._earlier: Mapping[str, Frame] = {}
+        self._earlier: Mapping[str, Frame | None] = {}
 
     def check(self, settings: Settings, names: Collection[str]) -> None:
         """Refuse a topic that is being set, if it has another type or its package is missing."""
@@ -68,7 +68,7 @@ class Companions:
 
     def statuses(self, settings: Settings) -> Iterator[Status]:
         """Yield how each of them does."""
-        frames, conditions = self._schedule.latest_frames(), self._schedule.conditions()
+        conditions = self._schedule.conditions()
         for (what, topic, camera), follower in sorted(self._followers.items()):
             if what == _POSE:
                 values = {'topic': follower.topic, 'poses_received': self._poses}
@@ -77,8 +77,8 @@ class Companions:
                 health = self._place_health(follower, camera, settings.map_frame)
                 yield f'position {camera}', health, {'camera_info': follower.topic}
             elif what == _DETECTOR:
-                silent = (c.detector for c in conditions.values() if f' {topic} ' in c.detector)
-                problem = follower.problem or next(silent, '')
+                problems = (own.detector_problems.get(topic) for own in conditions.values())
+                problem = follower.problem or next(filter(None, problems), '')
                 level = Level.ERROR if follower.refusal else Level.WARN if problem else Level.OK
                 yield (
                     f'detector {topic}',
@@ -88,7 +88,7 @@ class Companions:
         if settings.map_frame and not any(key[0] == _INFO for key in self._followers):
             text = 'map_frame has no effect, since no check was taught with points.'
             yield 'position', (Level.WARN, text), {}
-        self._earlier = frames
+        self._earlier = {camera: own.latest_frame for camera, own in conditions.items()}
 
     def _new(self, key: _Key) -> Follower:
         what, topic, camera = key

@@ -79,8 +79,8 @@ class Diagnostics:
         typos = ' '.join(unused.text for unused in unused_settings(settings) if unused.is_typo)
         for name in settings.active_cameras():
             condition, link = conditions[name], links[name]
-            rates, silent = self._meters[name].update(condition.counts, time.monotonic())
-            level, text = self._camera_health(settings, condition, link, silent, unready)
+            rates = self._meters[name].update(condition.counts, time.monotonic())
+            level, text = self._camera_health(settings, condition, link, unready)
             health = (max(level, Level.WARN), f'{text} {typos}') if typos else (level, text)
             yield f'camera {name}', health, {'topic': link.topic, **rates, **condition.figures()}
             if condition.camera.is_scouted:
@@ -105,7 +105,6 @@ class Diagnostics:
         settings: Settings,
         condition: Condition,
         link: CameraLink,
-        silent: bool,
         unready: str,
     ) -> tuple[Level, str]:
         camera = condition.camera
@@ -119,9 +118,9 @@ class Diagnostics:
             )
         if not settings.periodic and not link.problem:
             return on_demand_health(condition)
-        silence = link.silence() if silent else ''
+        silence = link.silence() if condition.is_silent else ''
         # People who start the node by hand look at the log first.
-        cause = (link.problem or silence) if silent else ''
+        cause = (link.problem or silence) if condition.is_silent else ''
         if cause and self._logged[camera.name] != cause:
             _log.warning('%s', cause)
         self._logged[camera.name] = cause

@@ -79,9 +79,7 @@ def detections(record: Record, size: tuple[int, int], rotation: int) -> Any:
                 float(size[1] * (bottom - top)),
             )
             result.hypothesis.class_id = _title(name, entry.answer)
-            result.hypothesis.score = float(
-                (entry.probabilities or {}).get(entry.answer, entry.probability or 0)
-            )
+            result.hypothesis.score = float(entry.probability_of(entry.answer) or 0)
             found.results.append(result)
             message.detections.append(found)
     return message

@@ -15,7 +15,7 @@ from std_srvs.srv import Trigger
 from vlm_genai_ros.backends import make_backend
 from vlm_genai_ros.core.errors import BackendError, InputError
 from vlm_genai_ros.core.frames import Frame
-from vlm_genai_ros.pipeline.schedule.clock import TICK, SteadyClock
+from vlm_genai_ros.pipeline.clock import TICK, SteadyClock
 from vlm_genai_ros.pipeline.schedule.loading import ModelHost
 from vlm_genai_ros.pipeline.schedule.schedule import Schedule
 from vlm_genai_ros.ros.camera import CameraLink
@@ -33,6 +33,7 @@ from vlm_genai_ros.settings.configuration import spec_for
 from vlm_genai_ros.settings.fields import Settings
 from vlm_genai_ros.settings.specs import Cost
 from vlm_genai_ros.things.background import in_time
+from vlm_genai_ros.things.context import Context
 from vlm_genai_ros.things.evidence import Evidence
 from vlm_genai_ros.things.evidence_folder import EvidenceFolder
 
@@ -79,17 +80,17 @@ class VlmNode(Runnable, LifecycleNodeMixin, OverridesNode):
         self._schedule: Schedule = Schedule(
             settings,
             self._host,
-            self._outputs,
             SteadyClock(),
-            work.trigger,
-            scout_work.trigger,
+            self._outputs.publish,
+            scout=self._scout,
+            context=Context(evidence=self._evidence),
+            wake=work.trigger,
+            wake_scout=scout_work.trigger,
         )
-        self._schedule.configure(settings, self._scout)
         self._states: StatesTopic = StatesTopic(self, self._schedule)
         self._questions = QuestionServer(
             self, self._schedule, self._outputs.on_answer, backend_group
         )
-        self._schedule.context.evidence = self._evidence
         self._companions = Companions(self, self._schedule)
         self.create_service(Trigger, '~/flag', self._on_flag)
         self._diagnostics = Diagnostics(self, self._schedule, self._host, self._companions)

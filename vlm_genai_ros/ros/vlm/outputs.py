@@ -19,7 +19,14 @@ except ImportError:  # Humble
 from vlm_genai_ros.core.event import Event
 from vlm_genai_ros.core.log import ThrottledLog
 from vlm_genai_ros.core.record import Record
-from vlm_genai_ros.pipeline.schedule.listener import Listener
+from vlm_genai_ros.pipeline.output.updates import (
+    Boxes,
+    OpenEvent,
+    Problem,
+    Reset,
+    StateChange,
+    Update,
+)
 from vlm_genai_ros.ros.messages import LATCHED, sendable, to_header
 from vlm_genai_ros.ros.redaction import shown_json, shown_record
 from vlm_genai_ros.ros.vlm.event_topics import EventTopics, detections
@@ -41,11 +48,12 @@ def camera_topic(camera: str, name: str) -> str:
     return '/'.join(filter(None, ('~', camera, name)))
 
 
-class Outputs(Listener):
-    """The schedule's `Listener`. Any thread may publish; only the main one calls `arrange`."""
+class Outputs:
+    """Any thread may publish; only the main one calls `arrange`."""
 
     def __init__(self, node: Node, on_change: Callable[[], None]) -> None:
-        self._node, self._on_change = node, on_change
+        self._node = node
+        self._on_change = on_change
         self._lock = threading.RLock()
         self._warnings = ThrottledLog(logging.getLogger(__name__))
         self._metadata = node.create_publisher(String, '~/metadata', 100)
@@ -64,7 +72,7 @@ class Outputs(Listener):
         if cameras != self._cameras:
             self._cameras = cameras
             for name in [name for name, camera in cameras.items() if not camera.prompt]:
-                self.on_reset(name)
+                self._latest.pop(name, None)
             self._create(now)
         for topic in [t for t, then in self._unneeded_since.items() if now - then > LINGER]:
             with self._lock:
@@ -72,43 +80,23 @@ class Outputs(Listener):
                 self._states.pop(topic, None)
             del self._unneeded_since[topic]
 
-    def on_record(self, record: Record) -> None:
-        """Publish a chunk's record, and its answer if it has one."""
-        record, camera = shown_record(record), record.camera or ''
-        self._metadata.publish(String(data=record.to_json()))
-        # Records of the scout, and of the frames that it forwards, have no answer to the prompt.
-        if record.prompt and camera in self._cameras and self._cameras[camera].prompt:
-            self._latest[camera] = record
-        if record.result is not None:
-            self._publish(camera_topic(camera, 'result'), String(data=sendable(record.result)))
-            self.classify(camera, record.timestamp or 0, record.frame_id or '')
-
-    def on_scouted(self, record: Record, size: tuple[int, int], rotation: int) -> None:
-        """Publish the scout's boxes, if anyone listens."""
-        topic = camera_topic(record.camera or '', 'detections')
-        with self._lock:
-            if (publisher := self._publishers.get(topic)) and publisher.get_subscription_count():
-                publisher.publish(detections(record, size, rotation))
-
-    def on_event(self, event: Event) -> None:
-        """Publish an event's start or its end."""
-        self._events.publish(event)
-
-    def on_progress(self, event: Event) -> None:
-        """Move an event's marker."""
-        self._events.mark(event)
-
-    def on_reset(self, camera: str) -> None:
-        """Stop repeating the camera's last answer."""
-        self._latest.pop(camera, None)
-
-    def on_check(self, camera: str, name: str, state: str) -> None:
-        """Publish a check's state."""
-        topic = camera_topic(camera, f'checks/{name}')
-        with self._lock:
-            self._states[topic] = String(data=state)
-            self._publish(topic, self._states[topic])
-        self._on_change()
+    def publish(self, update: Update) -> None:
+        """Put one of the schedule's updates on its topics."""
+        match update:
+            case Record():
+                self._publish_record(update)
+            case Boxes():
+                self._publish_boxes(update)
+            case StateChange():
+                self._publish_state(update)
+            case Event():
+                self._events.publish(update)
+            case OpenEvent(event):
+                self._events.mark(event)
+            case Reset(camera):
+                self._latest.pop(camera, None)
+            case Problem(kind, message):
+                self._warnings.throttled(kind, message, time.monotonic())
 
     def repeat_states(self, period: float) -> None:
         """Publish each check's state again, if the period is over. With 0 it never is."""
@@ -117,10 +105,6 @@ class Outputs(Listener):
             with self._lock:
                 for topic, message in self._states.items():
                     self._publish(topic, message)
-
-    def on_warning(self, kind: str, message: str) -> None:
-        """Log a problem, now and then."""
-        self._warnings.throttled(kind, message, time.monotonic())
 
     def on_answer(self, record: Record) -> None:
         """Publish the record of a question."""
@@ -145,6 +129,30 @@ class Outputs(Listener):
             *others,
         ):
             publisher.wait_for_all_acked(Duration(seconds=max(deadline - time.monotonic(), 0.001)))
+
+    def _publish_record(self, record: Record) -> None:
+        record = shown_record(record)
+        camera = record.camera or ''
+        self._metadata.publish(String(data=record.to_json()))
+        # Records of the scout, and of the frames that it picks, have no answer to the prompt.
+        if record.prompt and camera in self._cameras and self._cameras[camera].prompt:
+            self._latest[camera] = record
+        if record.result is not None:
+            self._publish(camera_topic(camera, 'result'), String(data=sendable(record.result)))
+            self.classify(camera, record.timestamp or 0, record.frame_id or '')
+
+    def _publish_boxes(self, boxes: Boxes) -> None:
+        topic = camera_topic(boxes.record.camera or '', 'detections')
+        with self._lock:
+            if (publisher := self._publishers.get(topic)) and publisher.get_subscription_count():
+                publisher.publish(detections(boxes.record, boxes.size, boxes.rotation))
+
+    def _publish_state(self, change: StateChange) -> None:
+        topic = camera_topic(change.camera, f'checks/{change.check}')
+        with self._lock:
+            self._states[topic] = String(data=change.state)
+            self._publish(topic, self._states[topic])
+        self._on_change()
 
     def _create(self, now: float) -> None:
         needed: dict[str, tuple[Any, QoSProfile | int]] = {}

@@ -13,7 +13,7 @@ from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
 from vlm_genai_ros.core.record import Record
-from vlm_genai_ros.pipeline.schedule.questions import Question
+from vlm_genai_ros.pipeline.looks.questions import Question
 from vlm_genai_ros.pipeline.schedule.schedule import Schedule
 from vlm_genai_ros.ros.redaction import shown_json
 from vlm_genai_ros.ros.vlm.outputs import BURST, LINGER, camera_topic

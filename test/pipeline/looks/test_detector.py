@@ -9,7 +9,7 @@ from support.rig import CHECK, Rig
 from vlm_genai_ros import InputError, Vlm
 from vlm_genai_ros.core.frames import SECOND
 from vlm_genai_ros.core.geometry import Detections
-from vlm_genai_ros.pipeline.schedule import detector_queue
+from vlm_genai_ros.pipeline.looks import held_frames
 from vlm_genai_ros.sources.bags.serialization import typestore
 
 GATED = {**CHECK, 'checks__c__when_topic': '/people', 'checks__c__when_classes': ['person']}
@@ -43,13 +43,15 @@ def test_other_checks_go_on_and_a_silent_detector_shows():
     for _ in range(35):
         rig.look()
     assert {request.prompt[:2] for request in rig.model.requests} == {'D?'}
-    assert rig.schedule.conditions()[''].detector == 'The detector on /people is silent.'
+    assert rig.schedule.conditions()[''].detector_problems == {
+        '/people': 'The detector on /people is silent.'
+    }
     detect(rig, rig.now)
-    assert not rig.schedule.conditions()[''].detector
+    assert not rig.schedule.conditions()[''].detector_problems
 
 
 def test_frames_beyond_the_buffer_are_never_mistaken_for_others(monkeypatch):
-    monkeypatch.setattr(detector_queue, 'MAX_BYTES', 30_000)
+    monkeypatch.setattr(held_frames, 'MAX_BYTES', 30_000)
     rig = Rig(**GATED, prompt='')
     for tenth in range(10, 20):
         rig.push(tenth / 10)

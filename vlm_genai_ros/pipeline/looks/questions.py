@@ -4,12 +4,14 @@ import json
 import uuid
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.frames import SECOND, Frame
 from vlm_genai_ros.core.record import Record
+from vlm_genai_ros.pipeline.answering.look import Look, Reason
+from vlm_genai_ros.settings.cameras_and_checks import Camera
 from vlm_genai_ros.settings.constraints import Constraint, check_json_schema, json_object
 from vlm_genai_ros.settings.specs import check_choices, check_region
 from vlm_genai_ros.settings.values import Rule, did_you_mean
@@ -50,6 +52,26 @@ class Question:
     arrival: float = 0.0
     frames: deque[Frame] = field(default_factory=deque)
     stale_frames: int = 0
+    # Whether a caught frame has had its one chance to go before this trigger.
+    has_yielded: bool = False
+
+    @property
+    def is_trigger(self) -> bool:
+        """Whether it asks the camera's own prompt and checks."""
+        return self.text is None
+
+    def look(self, camera: Camera, frames: tuple[Frame, ...]) -> Look:
+        """Return the look that answers it."""
+        if self.text is None:
+            return Look(Reason.TRIGGER, camera.without_gated(), frames)
+        return Look(
+            Reason.QUESTION,
+            replace(camera, prompt=self.text, checks={}),
+            frames,
+            constraint=self.constraint,
+            choices=self.choices,
+            region=self.region,
+        )
 
     def read(self, message: str) -> None:
         """Fill in the fields from text or JSON. The `id` is kept even if the rest is refused."""

@@ -6,7 +6,7 @@ from support.pictures import frame
 from support.rig import CHECK, Rig
 from vlm_genai_ros.core.frames import SECOND
 from vlm_genai_ros.pipeline.answering.backend import Reply
-from vlm_genai_ros.pipeline.schedule.questions import MAX_QUESTIONS
+from vlm_genai_ros.pipeline.looks.questions import MAX_QUESTIONS
 
 
 def test_a_question_gets_only_frames_stamped_after_it_whatever_the_rate(valid):

@@ -8,7 +8,7 @@ from vlm_genai_ros.core.record import CheckAnswer
 from vlm_genai_ros.pipeline.answering.backend import Reply
 from vlm_genai_ros.pipeline.answering.scout import ScoutResult
 from vlm_genai_ros.pipeline.health.diagnosis import scout_health
-from vlm_genai_ros.pipeline.schedule import scout_queue
+from vlm_genai_ros.pipeline.looks import scout_picks
 
 TAUGHT = {**CHECK, 'checks__c__taught': 'c.taught', 'prompt': ''}
 YES, NO = (ScoutResult({'c': CheckAnswer(a, p)}) for a, p in (('yes', 0.9), ('no', 0.1)))
@@ -17,7 +17,7 @@ DOUBT = ScoutResult({'c': CheckAnswer('unknown', 0.5, doubt='unsure')})
 
 @pytest.fixture(autouse=True)
 def _no_comparisons(monkeypatch):
-    monkeypatch.setattr(scout_queue, 'COMPARED_SHARE', 0)
+    monkeypatch.setattr(scout_picks, 'AUDITED_SHARE', 0)
 
 
 def test_the_scout_answers_every_frame_in_records_of_its_own(valid):
@@ -49,7 +49,7 @@ def test_the_scout_drops_and_never_queues():
     for _ in range(3):
         rig.schedule.work_scout()
     assert [r['timestamp_seconds'] for r in rig.records][1:] == times
-    counts = rig.schedule.counts()['']
+    counts = rig.schedule.conditions()[''].counts
     assert (counts.scout_frames, counts.scout_seen, counts.scout_dropped) == (4, 2, 2)
 
 
@@ -118,14 +118,16 @@ def test_frame_rate_bounds_second_opinions():
 
 
 def test_comparisons_change_no_state_and_warn_when_the_model_disagrees(monkeypatch):
-    monkeypatch.setattr(scout_queue, 'COMPARED_SHARE', 1)
+    monkeypatch.setattr(scout_picks, 'AUDITED_SHARE', 1)
     rig = Rig(**TAUGHT)
 
     def level_after(result):
         for _ in range(10):
             rig.scout_sees(result)
             rig.schedule.work()
-        return scout_health(rig.schedule.counts()[''], rig.schedule.conditions()[''].agreements)[0]
+        return scout_health(
+            rig.schedule.conditions()[''].counts, rig.schedule.conditions()[''].agreements
+        )[0]
 
     assert (level_after(YES), level_after(NO)) == (Level.OK, Level.WARN)
     assert rig.states == ['unknown', 'yes', 'no']
@@ -154,7 +156,7 @@ def test_a_failing_scout_gives_unknown_and_never_no():
     rig.scout_sees(NO)
     rig.scout_sees(lambda: 1 / 0)
     assert rig.states == ['unknown', 'no', 'unknown']
-    assert 'The scout failed' in scout_health(rig.schedule.counts()[''], {})[1]
+    assert 'The scout failed' in scout_health(rig.schedule.conditions()[''].counts, {})[1]
 
 
 @pytest.mark.parametrize(('result', 'answer', 'by'), [(NO, 'no', 'scout'), (DOUBT, 'yes', None)])
@@ -186,7 +188,7 @@ def test_a_doubt_breaks_a_row_of_the_scouts_answers():
 
 
 def test_one_checks_doubt_does_not_stop_the_comparisons_of_another(monkeypatch):
-    monkeypatch.setattr(scout_queue, 'COMPARED_SHARE', 1)
+    monkeypatch.setattr(scout_picks, 'AUDITED_SHARE', 1)
     other = {'checks__d__question': 'Blue?', 'checks__d__taught': 'd.taught'}
     rig = Rig(**{**TAUGHT, 'check_names': ['c', 'd']}, **other)
     rig.scout_sees(ScoutResult({**DOUBT.answers, 'd': YES.answers['c']}))
@@ -199,6 +201,6 @@ def test_a_failed_second_opinion_is_forgotten_once_none_is_wanted():
     rig.model.replies = [Reply('')] * 2
     rig.scout_sees(DOUBT)
     rig.schedule.work()
-    assert rig.schedule.counts()[''].failure
+    assert rig.schedule.conditions()[''].counts.failure
     rig.set(**{'checks.c.second_opinion': False})
-    assert not rig.schedule.counts()[''].failure
+    assert not rig.schedule.conditions()[''].counts.failure

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from support.rig import Rig
 from vlm_genai_ros.core.errors import InputError
-from vlm_genai_ros.pipeline.schedule.questions import Question
+from vlm_genai_ros.pipeline.looks.questions import Question
 
 _LONG = int(os.environ.get('LIVE_EXAMPLES', 0))
 TEXT = st.text(st.characters(), max_size=12) | st.sampled_from(['Q', '<image>', '\ud800', '1e999'])

@@ -8,9 +8,12 @@ from dataclasses import dataclass
 from vlm_genai_ros.core.frames import Frame
 
 # Text scores differ in size from one question to another. So the chance of a yes comes from how
-# far a score is above the lower quartile of that check's last 600 scores (two minutes at 5 Hz).
-# The chance is a half at `_LIFT` above it. A thing in view adds about twice that.
-_HISTORY, _LIFT, _WIDTH = 600, 0.035, 0.01
+# far a score is above the lower quartile of so many of that check's last scores: 2 min at 5 Hz.
+_HISTORY = 600
+# The chance is a half this far above that quartile. A thing in view adds about twice as much.
+_LIFT = 0.035
+# A score that is higher by this much adds 1 to the log odds.
+_WIDTH = 0.01
 # A check that had a likely yes in the last frame sent counts this much, so others get a turn.
 _REPEAT_WEIGHT = 0.2
 
@@ -31,8 +34,10 @@ class BestFrame:
         self._just_sent: set[str] = set()
         self._best: _Candidate | None = None
 
-    def __bool__(self) -> bool:
-        return self._best is not None
+    @property
+    def frame(self) -> Frame | None:
+        """The best frame so far."""
+        return self._best.frame if self._best else None
 
     @property
     def is_likely_yes(self) -> bool:
@@ -49,12 +54,11 @@ class BestFrame:
         if self._best is None or worth >= self._best.worth or self._best.seen < oldest:
             self._best = _Candidate(frame, seen, worth, chances)
 
-    def take(self) -> Frame | None:
-        """Return the best frame, and start afresh."""
-        best, self._best = self._best, None
-        if best:
-            self._just_sent = {name for name, chance in best.chances.items() if chance > 0.5}
-        return best.frame if best else None
+    def forget(self) -> None:
+        """Start afresh, as when the model has got the best frame."""
+        if self._best:
+            self._just_sent = {name for name, chance in self._best.chances.items() if chance > 0.5}
+        self._best = None
 
     def _chance(self, name: str, score: float) -> float:
         history = self._scores.setdefault(name, deque(maxlen=_HISTORY))

@@ -1,0 +1,47 @@
+"""The looks at a camera's sampled chunks, for its prompt and its plain checks."""
+
+from vlm_genai_ros.core.frames import Frame
+from vlm_genai_ros.pipeline.answering.look import Look, Reason
+from vlm_genai_ros.pipeline.intake.counts import Counts
+from vlm_genai_ros.pipeline.intake.intake import Taken
+from vlm_genai_ros.pipeline.looks.source import CameraSource
+from vlm_genai_ros.settings.cameras_and_checks import Camera
+from vlm_genai_ros.settings.fields import Settings
+
+
+class SampledChunks(CameraSource):
+    """Holds one chunk. A newer one drops it, so that answers never describe the far past."""
+
+    def __init__(self, camera: Camera, settings: Settings, counts: Counts) -> None:
+        super().__init__(camera, settings)
+        self.waiting: tuple[Frame, ...] = ()
+        self._counts = counts
+
+    def configure(self, camera: Camera, settings: Settings) -> None:
+        """Take new settings. The chunk that waits is asked about under these."""
+        super().configure(camera, settings)
+        if not settings.periodic or not camera.samples_chunks:
+            self.reset()
+
+    def offer(self, taken: Taken) -> None:
+        """See `CameraSource`."""
+        if taken.chunk:
+            self.reset()
+            self.waiting = taken.chunk
+            self._counts.chunks += 1
+
+    def next_look(self) -> Look | None:
+        """See `LookSource`."""
+        if not self.waiting:
+            return None
+        return Look(Reason.CHUNK, self.camera.without_scouted(), self.waiting)
+
+    def started(self, look: Look) -> None:
+        """See `LookSource`."""
+        self.waiting = ()
+
+    def reset(self) -> None:
+        """See `CameraSource`."""
+        if self.waiting:
+            self._counts.dropped += 1
+        self.waiting = ()

@@ -1,0 +1,1 @@
+"""From answers to what is published: states, records and events."""

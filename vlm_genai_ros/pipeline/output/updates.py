@@ -1,0 +1,50 @@
+"""What the pipeline has to tell. Its stages return these, and the schedule publishes them."""
+
+from dataclasses import dataclass
+
+from vlm_genai_ros.core.event import Event
+from vlm_genai_ros.core.record import Record
+
+
+@dataclass(frozen=True)
+class StateChange:
+    """A check has a new state, or has been added."""
+
+    camera: str
+    check: str
+    state: str
+
+
+@dataclass(frozen=True)
+class Boxes:
+    """A scout's record again, with its frame's width and height before the rotation."""
+
+    record: Record
+    size: tuple[int, int]
+    rotation: int
+
+
+@dataclass(frozen=True)
+class OpenEvent:
+    """An event that has not ended, as it stands now."""
+
+    event: Event
+
+
+@dataclass(frozen=True)
+class Reset:
+    """The camera's earlier answers no longer hold."""
+
+    camera: str
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A warning that may come again with every record."""
+
+    kind: str
+    message: str
+
+
+# An `Event` is an event's start or its end.
+Update = Record | Event | StateChange | Boxes | OpenEvent | Reset | Problem
