@@ -21,8 +21,11 @@ import pytest
 from PIL import Image
 
 from support.drives import past_a_cat
-from support.pictures import ROOT
+from support.pictures import ROOT, frame, settings_of, solid
 from support.server import Server
+from vlm_genai_ros.models.store import SCOUT_MODEL, cache_root
+from vlm_genai_ros.offline.recordings.embedding_cache import CachedEncoder
+from vlm_genai_ros.sources import load_image
 
 STORED = ROOT / 'test/stored'
 # Cached answers belong to a server's address, so the scripted one has to be where it was.
@@ -140,15 +143,32 @@ def test_a_check_that_was_taught_with_points_still_finds_its_thing(cli, tmp_path
     assert left < x < right and top < y < bottom and right - left < 0.3
 
 
-def test_an_answer_comes_from_the_stored_embedding(cli, taught, tmp_path, monkeypatch, own_cache):
+@pytest.fixture
+def hollow_scout(tmp_path, monkeypatch, own_cache):
+    """The encoder of a new cache folder. It has no weights, so it can only answer from a cache."""
     monkeypatch.setenv('XDG_CACHE_HOME', str(tmp_path / 'cache'))
-    folder = tmp_path / 'cache/vlm_genai_ros'
-    folder.mkdir(parents=True)
-    (folder / 'models').symlink_to(own_cache / 'models')
-    file = shutil.copy(STORED / 'embeddings_v1/embeddings-1.sqlite', folder)
-    # A fresh embedding of the picture would replace this cost, or add a row.
+    (prepared,) = own_cache.glob(f'models/*/{SCOUT_MODEL}')
+    (folder := cache_root() / 'models' / prepared.parent.name).mkdir(parents=True)
+    weights = prepared.with_suffix('.bin')
+    for part in set(prepared.parent.iterdir()) - {weights}:
+        (folder / part.name).symlink_to(part)
+    (folder / weights.name).write_bytes(bytes(1000))
+    with closing(CachedEncoder(settings_of())) as encoder:
+        yield encoder
+
+
+def test_embeddings_are_looked_for_under_the_keys_that_were_stored(hollow_scout):
+    picture = hollow_scout.picture(frame(0, solid('red', *hollow_scout.size)), 0)
+    assert hollow_scout.key_of(picture) == 'a77c3f02ab1cbd0445dac5d6dd151e90'
+
+
+def test_an_answer_comes_from_the_stored_embedding(cli, taught, hollow_scout):
+    file = shutil.copy(STORED / 'embeddings_v1/embeddings-1.sqlite', cache_root())
+    # A key holds the size of the weights and the resized pixels, and both differ between CPUs.
+    cat = frame(0, load_image(STORED / 'embeddings_v1/cat.png'))
+    key = hollow_scout.key_of(hollow_scout.picture(cat, 0))
     with closing(sqlite3.connect(file, isolation_level=None)) as database:
-        database.execute('UPDATE embeddings SET seconds = 1234')
+        database.execute('UPDATE embeddings SET key = ?, seconds = 1234', [key])
     done = cli('replay', STORED / 'embeddings_v1/cat.png', '--params-file', taught)
     (record,) = lines(done.stdout)
     assert record['checks']['cat']['probability'] == pytest.approx(0.9961, abs=1e-4)
