@@ -4,11 +4,15 @@ import numpy as np
 import pytest
 
 from support.drives import header
+from support.pictures import settings_of
 from support.recordings import START, coloured, write_bag
 from support.rig import CHECK, Rig
 from vlm_genai_ros import InputError, Vlm
 from vlm_genai_ros.core.frames import SECOND
 from vlm_genai_ros.core.geometry import Detections
+from vlm_genai_ros.offline.recordings.recording import Recording
+from vlm_genai_ros.offline.replay.single_frames import answer_frames
+from vlm_genai_ros.pipeline.answering.backend import Reply
 from vlm_genai_ros.pipeline.looks import held_frames
 from vlm_genai_ros.sources.bags.serialization import typestore
 
@@ -99,3 +103,30 @@ def test_from_a_bag(server, tmp_path):
     assert server.count == 2
     with pytest.raises(InputError, match='is sensor_msgs/msg/Image'):
         Vlm(values, checks={'c': {'when_topic': '/camera/image'}}).replay(bag)
+
+
+def test_a_single_frame_is_asked_about_only_if_its_detector_saw_something(
+    connect, server, tmp_path
+):
+    said = {0: ['dog'], 1: ['person'], 3: ['person']}
+    messages = [
+        ('/people', START + second * SECOND, detections(START + second * SECOND, *classes))
+        for second, classes in said.items()
+    ]
+    bag = write_bag(tmp_path / 'bag', [*coloured('rrrr'), *messages])
+    recording = Recording(str(bag), settings_of(**{**GATED, 'checks__c__question': 'Is it red?'}))
+    wanted = {entry: ['c'] for entry, _ in recording.read()}
+    answers = [r.answers['c'] for _, r in answer_frames(wanted, connect(), obey_detectors=True)]
+    assert [each.answer for each in answers] == ['unknown', 'yes', 'unknown', 'yes']
+    assert [bool(each.undetected) for each in answers] == [True, False, True, False]
+    assert server.count == 2
+
+
+def test_a_model_that_reasons_first_is_found_out_only_once():
+    rig = Rig(**GATED, prompt='')
+    thought = Reply('<think>Red.</think>Yes')
+    rig.model.replies = [Reply('<think>', finish_reason='length'), thought, thought]
+    for second in (1, 2):
+        rig.push(second)
+        detect(rig, second, 'person')
+    assert [r.generation['max_new_tokens'] for r in rig.model.requests] == [1, 100, 100]
