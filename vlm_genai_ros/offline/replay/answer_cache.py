@@ -133,15 +133,17 @@ class Cached(Wrapper):
 
     def _key(self, request: Request) -> str:
         settings = request.settings
-        facts = [
+        facts: list[object] = [
             self.identity,
             [picture.digest.hex() for picture in request.pictures],
             request.times if settings.vision_mode == 'video' else None,
             [settings.system_prompt, request.prompt, request.generation, request.alternatives],
             asdict(request.constraint) if request.constraint else None,
             [settings.http_video, settings.http_extra_body],
-            *[{'candidates': request.candidates}] * (request.candidates != 2),
         ]
+        # This is part of the stored format: another key would lose every stored answer.
+        if request.candidates != 2:
+            facts.append({'candidates': request.candidates})
         return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
 
 

@@ -14,17 +14,14 @@ from vlm_genai_ros.offline.replay.driver import Answered
 from vlm_genai_ros.pipeline.answering.prompt import present
 from vlm_genai_ros.settings.fields import HTTP
 
-_NAME = re.compile(r'((?:\w+-)?\d{6})(?:\.txt|-\d{3}\.(?:jpg|png))')
+_NAME = re.compile(r'(?:\w+-)?\d{6}(?:\.txt|-\d{3}\.(?:jpg|png))')
 
 
 def dump_folder(path: str | Path, is_input: IsInput) -> OutputFolder:
     """Return the folder for a dump, or refuse one in which it could replace a stranger's file."""
     folder = OutputFolder(path, 'replay', is_input)
-    stems = {f.name: found[1] for f in folder.path.glob('*') if (found := _NAME.fullmatch(f.name))}
-    texts = (folder.path / name for name in stems if name.endswith('.txt'))
-    ours = {file.stem for file in texts if re.search(rb'<(image|video)>', file.read_bytes())}
-    folder.adopt(name for name, stem in stems.items() if stem in ours)
-    folder.claim([*stems, '000001-000.png'])
+    dumped = [file.name for file in folder.path.glob('*') if _NAME.fullmatch(file.name)]
+    folder.claim([*dumped, '000001-000.png'])
     return folder
 
 

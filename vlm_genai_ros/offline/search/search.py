@@ -97,8 +97,6 @@ def search(
 
 def _folder(path: str | Path, top: int, is_input: IsInput) -> OutputFolder:
     folder = OutputFolder(path, 'find', is_input)
-    if (folder.path / SHEET).exists() and (folder.path / _picture_name(1)).exists():
-        folder.adopt([SHEET, *map(_picture_name, range(1, _MOST + 1))])
     folder.claim([SHEET, *map(_picture_name, range(1, top + 1))])
     return folder
 
