@@ -110,6 +110,7 @@ def _play_again(recording: Recording, backend: Backend, scout: LocalScout) -> It
                 schedule.detect(topic, detections)
             yield from driver.work()
         for camera in recording.topics:
+            # A live node never answers a partial chunk.
             schedule.flush(camera)
         end = clock.time
         for second in range(1, _SECONDS_AFTER + 1):

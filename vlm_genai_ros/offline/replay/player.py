@@ -92,7 +92,7 @@ def _every_chunk(
             schedule.detect(topic, detections)
         yield from driver.work()
     for camera in recording.topics:
-        schedule.flush(camera)
+        schedule.deliver(camera, Taken(chunk=schedule.flush(camera)))
         yield from driver.work()
     yield from driver.finish()
 

@@ -149,12 +149,12 @@ class Schedule:
                 self._questions.offer(camera, taken.frame, after_break=taken.after is not None)
             self._wake_if_useful()
 
-    def flush(self, camera: str) -> None:
-        """At a recording's end, let the partial chunk and the scout's pick go to the model."""
+    def flush(self, camera: str) -> tuple[Frame, ...]:
+        """At a recording's end, let the scout's pick go, and return the partial chunk."""
         with self._lock:
             stream = self._streams[camera]
             stream.picks.make_due()
-            self.deliver(camera, Taken(chunk=stream.intake.flush()))
+            return stream.intake.flush()
 
     def detect(self, topic: str, detections: Detections) -> None:
         """Take a detector's message. Of cameras with equal stamps, its `frame_id` chooses one."""
