@@ -3,6 +3,8 @@
 | In `stored` | Written by |
 |---|---|
 | `evaluate_v1` | `evaluate` on `colours`, with a yes-or-no check and one with three choices |
+| `evaluate_v1_tuned` | `evaluate` on four such pictures, with a tuned file, less its cache |
+| `evaluate_v2` | The same as `evaluate_v1`, with schema 2 |
 | `evidence_v1` | `replay` on `colours` |
 | `evidence_v2` | The same, with its event |
 | `teach_v2` | `teach` with points, on a drive of `support.drives` |
@@ -68,14 +70,15 @@ def same_server():
 
 @pytest.fixture
 def evaluate(cli, same_server, tmp_path, monkeypatch):
-    """Return a function that evaluates again, into a copy of the stored output folder."""
-    shutil.copytree(STORED / 'evaluate_v1', tmp_path / 'out')
+    """Return a function that evaluates again, into a copy of a stored output folder."""
     monkeypatch.chdir(STORED)
 
-    def run(params_file):
+    def run(params_file, stored='evaluate_v1'):
+        shutil.copytree(STORED / stored, tmp_path / 'out', dirs_exist_ok=True)
         arguments = ('--labels', 'colours.labels.csv', '--params-file', params_file)
         done = cli('evaluate', 'colours', *arguments, '--output', tmp_path / 'out')
         assert done.returncode == 0, done.stderr
+        run.stderr = done.stderr
         return json.loads((tmp_path / 'out/scores.json').read_text())['runs']
 
     return run
@@ -107,9 +110,41 @@ def test_an_evaluation_is_repeated_from_its_cache_with_the_same_records_and_scor
 
 
 def test_a_new_evaluation_replaces_the_stored_runs_files_and_no_other(evaluate, tmp_path):
+    (tmp_path / 'out').mkdir()
     (tmp_path / 'out/mine.jsonl').touch()
     evaluate(shutil.copy(STORED / 'evaluate_v1/default.params.yaml', tmp_path / 'other.yaml'))
     assert {file.name for file in tmp_path.glob('out/*.jsonl')} == {'mine.jsonl', 'other.jsonl'}
+
+
+@pytest.mark.parametrize('stored', ['evaluate_v1', 'evaluate_v1_tuned'])
+def test_results_of_schema_1_are_set_aside_whole(evaluate, tmp_path, stored):
+    evaluate(
+        shutil.copy(STORED / stored / 'default.params.yaml', tmp_path / 'default.yaml'), stored
+    )
+    results = [file for file in (STORED / stored).glob('[!.]*') if file.name != 'cache.sqlite']
+    aside = tmp_path / 'out/schema-1'
+    assert {f.name: f.read_bytes() for f in aside.iterdir()} == {
+        f.name: f.read_bytes() for f in results
+    }
+    assert json.loads((tmp_path / 'out/scores.json').read_text())['schema'] == 2
+    assert str(aside) in evaluate.stderr
+
+
+def test_a_tuned_file_can_be_evaluated_where_it_is(evaluate, tmp_path):
+    tuned = tmp_path / 'out/default.tuned.yaml'
+    (run,) = evaluate(tuned, stored='evaluate_v1_tuned')
+    assert run['checks']['red']['threshold'] == 0.5
+    assert tuned.read_bytes() == (STORED / 'evaluate_v1_tuned' / tuned.name).read_bytes()
+
+
+def test_an_evaluation_of_schema_2_is_repeated_in_its_folder(evaluate, same_server, tmp_path):
+    old = STORED / 'evaluate_v2'
+    given = shutil.copy(old / 'default.params.yaml', tmp_path / 'default.yaml')
+    (run,) = evaluate(given, stored=old.name)
+    (stored,) = json.loads((old / 'scores.json').read_text())['runs']
+    assert_holds(run['checks'], stored['checks'])
+    assert same_server.count == 0
+    assert not (tmp_path / 'out/schema-1').exists()
 
 
 @pytest.mark.parametrize(('room', 'is_kept'), [(2.5, True), (1.5, False)])

@@ -50,6 +50,18 @@ def test_runs_side_by_side_with_their_saved_settings(evaluate, tmp_path):
     assert read_params(tmp_path / 'out/wary.params.yaml')['checks.c.confirm'] == '2'
 
 
+def test_the_terminal_says_what_the_top_of_the_page_says(evaluate, tmp_path):
+    printed = evaluate().stdout.splitlines()
+    verdict = json.loads((tmp_path / 'out/scores.json').read_text())['verdict']
+    first = printed.index(verdict['sentences'][0])
+    assert printed[first + 1 : first + 3] == [
+        'It finds 1 of 1 labelled event and misses none.',
+        'It raises 2 alerts, of which 1 is wrong.',
+    ]
+    page = (tmp_path / 'out/report.html').read_text()
+    assert all(f'<p>{line}</p>' in page for line in printed[first : first + 3])
+
+
 def test_every_figure_of_stored_scores_keeps_its_name_and_value(evaluate):
     def holds(old, new):
         if isinstance(old, dict):

@@ -68,7 +68,9 @@ def live(scratch: Path) -> None:
         record = json.loads(message.data)
         seen, entry = record['timestamp'] / SECOND, record['checks']['person']
         known = seen + record['latency_ms'] / 1000
-        measured.live.append(Observation([seen], entry['answer'], entry['state'], known))
+        measured.live.append(
+            Observation([seen], entry['answer'], entry['state'], known, event=entry.get('event'))
+        )
 
     with Robot() as robot:
         robot.listen('/vlm/metadata', String, observe)

@@ -174,14 +174,18 @@ class Vlm:
     ) -> 'Evaluation':
         """Score the checks against labels, and compare with the runs `against`."""
         # SciPy takes a second to import, which the other methods should not pay.
-        from vlm_genai_ros.offline.evaluation.evaluate import evaluate
+        from vlm_genai_ros.offline.evaluation.evaluate import Candidate, evaluate
         from vlm_genai_ros.offline.evaluation.files import run_names
 
         runs = (self, *against)
-        names = run_names([(run.name, run._files[-1] if run._files else None) for run in runs])
-        candidates = [(n, run._to_run(run._values)) for n, run in zip(names, runs, strict=True)]
-        for _, settings in candidates:
-            make_scout(settings)
+        files = [run._files[-1] if run._files else None for run in runs]
+        names = run_names([(run.name, file) for run, file in zip(runs, files, strict=True)])
+        candidates = [
+            Candidate(name=name, settings=run._to_run(run._values), file=file)
+            for run, name, file in zip(runs, names, files, strict=True)
+        ]
+        for candidate in candidates:
+            make_scout(candidate.settings)
         return evaluate(
             names_of(sources),
             names_of(labels),

@@ -52,16 +52,29 @@ def run(options: argparse.Namespace) -> int:
     )
     for scores in done.scores['runs']:
         _print_scores(scores, done.new_inferences[scores['name']])
-    verdict = done.scores['verdict']
-    print(verdict['text'], *(f'  {text}' for text in verdict['details']), done.report, sep='\n')
+    _print_verdict(done.scores['verdict'])
+    print(done.report)
     for text in (*done.warnings, *done.problems):
         print(text, file=sys.stderr)
     return 1 if done.problems else 0
 
 
 def _print_scores(scores: dict[str, Any], inferences: int) -> None:
-    counts = f'{scores["chunks"]} chunks, {inferences} new inferences'
-    print(f'{scores["name"]}: {counts}. With {scores["params_file"]}:')
-    for check, figures in scores['shipped'].items():
-        shown = (f'{k} {"null" if figures[k] is None else round(figures[k], 3)}' for k in _SHOWN)
+    print(f'{scores["name"]}: {scores["chunks"]} chunks, {inferences} new inferences')
+    for check, figures in scores['checks'].items():
+        shown = (f'{name} {_rounded(figures[name])}' for name in _SHOWN)
         print(f'  {check}: {", ".join(shown)}')
+
+
+def _print_verdict(verdict: dict[str, Any]) -> None:
+    print()
+    for sentence in verdict['sentences']:
+        print(sentence)
+    for text in verdict['details']:
+        print(f'  {text}')
+    for text in verdict['advice']:
+        print(f'Advice: {text}')
+
+
+def _rounded(figure: float | None) -> str:
+    return 'null' if figure is None else str(round(figure, 3))

@@ -6,7 +6,7 @@ import pytest
 
 from support.pictures import settings_of
 from support.server import completion, jpegs_of
-from vlm_genai_ros.offline.evaluation.evaluate import evaluate
+from vlm_genai_ros.offline.evaluation.evaluate import Candidate, evaluate
 
 
 def _by_channel(body):
@@ -25,7 +25,8 @@ def evaluated(server, tmp_path):
 
     def run(source, labels, options=None, **runs):
         (tmp_path / 'labels.csv').write_text(labels)
-        named = [(name, settings_of(**base | own)) for name, own in (runs or {'a': {}}).items()]
+        runs = runs or {'a': {}}
+        named = [Candidate(name, settings_of(**base | own)) for name, own in runs.items()]
         sources = [str(each) for each in (source if isinstance(source, list) else [source])]
         return evaluate(
             sources, [tmp_path / 'labels.csv'], named, tmp_path / 'out', **options or {}

@@ -5,10 +5,11 @@ import pytest
 from scipy import stats
 
 from tools.bench.coverage import FIGURES, WORLDS, measure
-from vlm_genai_ros.offline.evaluation.comparing import compare
-from vlm_genai_ros.offline.evaluation.metrics.intervals import Share, difference, rate_interval
-from vlm_genai_ros.offline.evaluation.metrics.scoring import Scored
+from vlm_genai_ros.offline.evaluation.metrics.bootstrap import Share, difference
+from vlm_genai_ros.offline.evaluation.metrics.false_alarms import rate_interval
+from vlm_genai_ros.offline.evaluation.metrics.scoring import Scored, Threshold
 from vlm_genai_ros.offline.evaluation.metrics.tracks import Observation, Track
+from vlm_genai_ros.offline.evaluation.verdict import decide
 from vlm_genai_ros.offline.labels.reading import Label
 from vlm_genai_ros.offline.labels.truth import Truth
 
@@ -17,16 +18,16 @@ def share(*parts, whole=1):
     return Share(np.array(parts, float)[:, None], np.full((len(parts), 1), float(whole)))
 
 
-def scored(truths, chances, files=(), threshold=0.5):
+def scored(truths, chances, files=(), threshold=0.5, check='c'):
     """One frame a second."""
     labels = [Label(t, t, 'c', 'yes' if true else 'no') for t, true in enumerate(truths)]
-    track = Track('s', Truth(labels, range(len(labels))), files=files)
+    track = Track('s', Truth(labels, range(len(labels))), check=check, files=files)
     for label, p in zip(labels, chances, strict=True):
         said = 'yes' if p >= threshold else 'no'
         track.replayed.append(
             Observation([label.start], said, said, label.start, label.answer, probability=p)
         )
-    return Scored([track], threshold)
+    return Scored([track], Threshold('checks.c.threshold', threshold))
 
 
 def test_no_mistake_is_no_certainty_however_many_frames():
@@ -40,11 +41,12 @@ def test_a_rate_has_the_poisson_interval_unless_it_comes_in_bursts():
     assert rate_interval(np.eye(10)[0] * 10, hours)[1] > 5
 
 
-@pytest.mark.parametrize(('leads', 'sign'), [(1, 0), (5, 0), (7, 1)])
-def test_a_lead_on_whole_stretches_has_the_sign_tests_p_value(leads, sign):
-    found = difference(share(*[1] * 20), share(*[0] * leads, *[1] * (20 - leads)))
-    assert (found.p_value, found.sign()) == (pytest.approx(2 / 2**leads), sign)
-    assert found.interval[0] < found.value == pytest.approx(leads / 20)
+@pytest.mark.parametrize(('leads', 'is_shown'), [(0, False), (1, False), (4, False), (7, True)])
+def test_a_lead_on_whole_stretches_is_shown_when_a_sign_test_would_show_it(leads, is_shown):
+    found = difference([(share(*[1] * 20), share(*[0] * leads, *[1] * (20 - leads)))])
+    low, high = found.interval
+    assert low < found.value == pytest.approx(leads / 20) and found.value < high
+    assert (low > 0) == is_shown
 
 
 def test_auc_is_the_rank_statistic_with_ties():
@@ -58,7 +60,35 @@ def test_auc_is_the_rank_statistic_with_ties():
 def test_a_threshold_that_fits_only_the_stretch_that_chose_it_is_not_taken():
     chances = np.repeat([0.1, 0.9, 0.7, 0.9, 0.1, 0.9], 10)
     figures = scored(np.arange(60) // 10 % 2, chances).figures
-    assert (figures.best_threshold, figures.held_out.f1) == (0.5, figures.f1)
+    assert (figures.best_threshold, figures.held_out) == (None, None)
+
+
+@pytest.mark.parametrize('seed', range(10))
+@pytest.mark.parametrize('share_of_yes', [0.79, 0.5, 0.21])
+def test_no_threshold_is_advised_where_mistakes_are_random(share_of_yes, seed):
+    random = np.random.default_rng(seed)
+    truths = np.arange(400) % 40 < 40 * share_of_yes
+    says_yes = truths ^ (random.random(400) < 0.25)
+    chances = np.where(says_yes, random.uniform(0.9, 1, 400), random.uniform(0, 0.1, 400))
+    assert scored(truths, chances).figures.best_threshold is None
+
+
+def test_no_threshold_is_advised_that_always_yes_would_beat():
+    random = np.random.default_rng(0)
+    truths = np.arange(1000) % 50 < 45
+    # The file says no to everything. A lower threshold is better, but not as good as always yes.
+    chances = np.where(truths ^ (random.random(1000) < 0.3), 0.3, 0.1)
+    assert scored(truths, chances).figures.best_threshold is None
+
+
+def test_the_advised_figure_is_held_out():
+    truths = np.arange(200) // 10 % 2 == 1
+    chances = np.where(truths, 0.9, 0.6)
+    # Only its own stretch can tell that the threshold has to be below this event.
+    chances[10:20] = 0.65
+    figures = scored(truths, chances).figures
+    assert 0.6 < figures.best_threshold < 0.65
+    assert figures.held_out.recall == 0.9
 
 
 def test_the_pictures_of_a_folder_count_singly_unless_their_mistakes_come_in_rows():
@@ -69,13 +99,18 @@ def test_the_pictures_of_a_folder_count_singly_unless_their_mistakes_come_in_row
     assert counts[1] < 10
 
 
-def test_one_lead_among_many_comparisons_is_no_win():
+def test_a_file_must_lead_on_the_mean_of_the_checks_that_differ():
     truths = np.arange(400) // 10 % 2 == 1
-    wrong = np.isin(np.arange(400) // 10, [1, 5, 15, 21, 27, 37]) & (np.arange(400) % 10 == 3)
-    good, worse = scored(truths, truths * 1.0), scored(truths, (truths ^ wrong) * 1.0)
-    assert compare({'a': {'c': good}, 'b': {'c': worse}})[0].winner == 'a'
-    among = compare({'a': {'c': good, 'd': good}, 'b': {'c': worse, 'd': good}})
-    assert [each.winner for each in among] == [None, None]
+    wrong = (np.arange(400) // 10 % 3 == 0) & (np.arange(400) % 10 == 3)
+    good = {check: scored(truths, truths * 1.0, check=check) for check in 'cd'}
+    worse = {check: scored(truths, (truths ^ wrong) * 1.0, check=check) for check in 'cd'}
+    one_differs = decide({'a': good, 'b': {'c': worse['c'], 'd': good['d']}})
+    assert (one_differs.better, one_differs.leads[0].checks) == ('a', ['c'])
+    each_wins_one = {
+        'a': {'c': good['c'], 'd': worse['d']},
+        'b': {'c': worse['c'], 'd': good['d']},
+    }
+    assert decide(each_wins_one).better is None
 
 
 def test_the_intervals_hold_where_frames_are_not_independent():

@@ -7,6 +7,7 @@ import pytest
 from support.pictures import settings_of
 from support.rig import FakeModel
 from vlm_genai_ros.core.record import Record
+from vlm_genai_ros.offline.evaluation.flaws import is_stuck
 from vlm_genai_ros.offline.evaluation.metrics.scoring import Scored
 from vlm_genai_ros.offline.evaluation.metrics.tracks import Observation, Track
 from vlm_genai_ros.offline.labels.reading import Label
@@ -24,9 +25,13 @@ def track_of(answers, *ranges):
     track = Track(
         's', Truth([Label(a, b, 'c', WORDS[w]) for a, b, w in ranges], range(len(answers)))
     )
+    event = None
     for time, letter in enumerate(answers):
         word = WORDS[letter]
-        track.replayed.append(Observation([time], word, word, time, track.labels.of([time])))
+        # Each row of yes answers is one alert.
+        event = (event or f'at {time}') if letter == 'y' else None
+        truth = track.labels.of([time])
+        track.replayed.append(Observation([time], word, word, time, truth, event=event))
     return track
 
 
@@ -58,6 +63,40 @@ def test_every_figure():
     assert {name: figures[name] for name in expected} == pytest.approx(expected)
 
 
+@pytest.mark.parametrize(
+    ('answers', 'found', 'merged', 'repeated', 'delay'),
+    [
+        # yyy-n-yyy are the labels.
+        ('yyynnnyyy', 2, 0, 0, 0),
+        ('yyyyyyyyy', 1, 1, 0, 0),
+        ('yyyyyyyny', 2, 0, 0, 1),
+        ('ynyyyyyyy', 2, 0, 0, 0),
+        ('ynynnnnnn', 1, 0, 1, 0),
+    ],
+)
+def test_one_alert_finds_one_event(answers, found, merged, repeated, delay):
+    figures = score([track_of(answers, (0, 2, 'y'), (4, 4, 'n'), (6, 8, 'y'))])
+    assert figures['event_recall'] == found / 2
+    assert figures['merged_events'] == merged
+    assert figures['repeated_alerts'] == repeated
+    assert figures['time_to_detect_s'] == delay
+
+
+def test_the_no_answers_before_a_wrong_alert_ends_do_not_make_it_right():
+    track = track_of('nynnn', (0, 4, 'n'))
+    for observation in track.replayed[2:4]:
+        observation.event = track.replayed[1].event
+    figures = score([track])
+    assert (figures['alerts'], figures['wrong_alerts'], figures['false_alarms']) == (1, 1, 1)
+
+
+def test_events_that_merge_over_a_flicker_in_the_labels_are_not_stuck():
+    ranges = [(0, 1, 'y'), (2, 2, 'n'), (3, 4, 'y'), (5, 5, 'n'), (6, 7, 'y'), (8, 15, 'n')]
+    figures = Scored([track_of('y' * 8 + 'n' * 8, *ranges)]).figures
+    assert figures.merged_events == 2 and not is_stuck(figures)
+    assert is_stuck(Scored([track_of('y' * 16, *ranges)]).figures)
+
+
 def test_nothing_to_count_is_null():
     figures = score([track_of('nnn', (0, 2, 'n'))])
     assert [figures[k] for k in ('precision', 'recall', 'event_recall', 'time_to_detect_s')] == [
@@ -70,7 +109,7 @@ def test_a_live_node_alone_can_be_scored():
     track = Track(
         's',
         Truth([Label(1, 4, 'c', 'yes')], range(10)),
-        live=[Observation([2], 'yes', 'yes', 3.5)],
+        live=[Observation([2], 'yes', 'yes', 3.5, event='first')],
     )
     assert score([track])['live']['time_to_detect_s'] == 2.5
 

@@ -1,1 +1,1 @@
-"""Scores runs against labels, compares them, and says which to ship."""
+"""Scores parameter files against labels, as they were given, and says which is better."""

@@ -1,116 +1,143 @@
-"""Compares each pair of runs on each check that they share, stretch by stretch."""
+"""Compares each pair of runs, on each check that they share and on all of those together."""
 
 import itertools
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from vlm_genai_ros.offline.evaluation.metrics.intervals import LEVEL, Difference, Share, difference
+from vlm_genai_ros.offline.evaluation.metrics.bootstrap import Share, difference
 from vlm_genai_ros.offline.evaluation.metrics.sample import Sample
 from vlm_genai_ros.offline.evaluation.metrics.scoring import Scored
 from vlm_genai_ros.offline.evaluation.metrics.stretches import Stretches
 from vlm_genai_ros.offline.evaluation.metrics.tracks import Observation, Track
-from vlm_genai_ros.offline.evaluation.scores import Comparison, Lead
+from vlm_genai_ros.offline.evaluation.scores import Comparison, Lead, OverallLead
 
 # Each run's checks, by their names.
 Results = Mapping[str, Mapping[str, Scored]]
+F1 = 'f1'
+ACCURACY = 'accuracy'
 
 
-def compare(as_run: Results, shipped: Results | None = None) -> list[Comparison]:
+@dataclass(frozen=True)
+class Disagreement:
+    """A frame that several runs answered, and not all alike, with each one's answer."""
+
+    track: Track
+    answers: dict[str, Observation]
+
+    @property
+    def first(self) -> Observation:
+        """The first run's answer."""
+        return next(iter(self.answers.values()))
+
+
+def compare(results: Results) -> list[Comparison]:
     """Return a comparison for each pair of runs, and each check that both have."""
-    given = _pairs(as_run)
-    tuned = _pairs(shipped) if shipped and shipped != as_run else given
-    signs = (_signs([pair.found for pair in pairs]) for pairs in (given, tuned))
-    return [
-        Comparison(
-            **vars(_lead(pair.runs, pair.found, sign)),
-            check=pair.check,
-            runs=pair.runs,
-            figure=pair.figure,
-            stretches=pair.stretches,
-            disagreements=pair.disagreements,
-            at_best_thresholds=_lead(pair.runs, other.found, other_sign),
-        )
-        for pair, other, sign, other_sign in zip(given, tuned, *signs, strict=True)
-    ]
+    comparisons = []
+    for runs in itertools.combinations(results, 2):
+        for check in _shared_checks(results, runs):
+            differing = disagreements({run: results[run][check].tracks for run in runs})
+            lead = _lead(results, runs, [check])
+            comparisons.append(Comparison(**vars(lead), check=check, disagreements=len(differing)))
+    return comparisons
 
 
-def disagreements(
-    runs: Mapping[str, Sequence[Track]],
-) -> list[dict[str, tuple[Track, Observation]]]:
-    """Return each frame that several runs answered, and not all alike, with each one's answer."""
-    frames: dict[object, dict[str, tuple[Track, Observation]]] = {}
+def compare_overall(results: Results) -> list[OverallLead]:
+    """Return one lead for each pair of runs, over all the checks that they answer differently.
+
+    Among many checks, one often has a winner by chance. Their mean is a single comparison.
+    """
+    leads = []
+    for runs in itertools.combinations(results, 2):
+        first, second = (results[run] for run in runs)
+        checks = [
+            check
+            for check in _shared_checks(results, runs)
+            if _answers(first[check]) != _answers(second[check])
+        ]
+        leads.append(OverallLead(**vars(_lead(results, runs, checks)), checks=checks))
+    return leads
+
+
+def disagreements(runs: Mapping[str, Sequence[Track]]) -> list[Disagreement]:
+    """Return the frames on which the runs' tracks of one check disagree."""
+    frames: dict[object, Disagreement] = {}
     for name, tracks in runs.items():
         for track in tracks:
             for o in track.observations:
-                frames.setdefault((track.key, o.time), {})[name] = (track, o)
-    return [row for row in frames.values() if len({o.answer for _, o in row.values()}) > 1]
+                frames.setdefault((track.key, o.time), Disagreement(track, {})).answers[name] = o
+    return [each for each in frames.values() if len({o.answer for o in each.answers.values()}) > 1]
 
 
-class _Pair:
-    """Two runs on the stretches that they share."""
-
-    def __init__(self, check: str, runs: list[str], first: Scored, second: Scored) -> None:
-        self.check, self.runs = check, runs
-        stretches = Stretches(first.tracks, second.tracks)
-        one, other = _common(first, second, stretches), _common(second, first, stretches)
-        # F1 says nothing where no label is a yes.
-        self.figure = 'f1' if one.shares()['recall'].whole.any() else 'accuracy'
-        self.stretches = len(np.intersect1d(one.stretch, other.stretch))
-        self.disagreements = len(disagreements({'first': first.tracks, 'second': second.tracks}))
-        self.found = None
-        if set(one.words) == set(other.words):
-            self.found = difference(_share(one, self.figure), _share(other, self.figure))
+def main_figure(scored: Scored) -> str:
+    """Name the figure that a check is judged by. F1 says nothing where no label is a yes."""
+    return ACCURACY if scored.figures.recall is None else F1
 
 
-def _pairs(results: Results) -> list[_Pair]:
-    return [
-        _Pair(check, [first, second], results[first][check], results[second][check])
-        for first, second in itertools.combinations(results, 2)
-        for check in results[first]
-        if check in results[second]
-    ]
+def _shared_checks(results: Results, runs: Sequence[str]) -> list[str]:
+    return [check for check in results[runs[0]] if check in results[runs[1]]]
+
+
+def _answers(scored: Scored) -> list[tuple[object, ...]]:
+    return [(track.key, o.time, o.answer) for track in scored.tracks for o in track.scored]
+
+
+def _lead(results: Results, runs: Sequence[str], checks: Sequence[str]) -> Lead:
+    first, second = (results[run] for run in runs)
+    # Runs that offer different choices answer different questions.
+    checks = [c for c in checks if set(first[c].sample.words) == set(second[c].sample.words)]
+    figures = {check: main_figure(first[check]) for check in checks}
+    lead = Lead(
+        runs=list(runs),
+        figure=ACCURACY if set(figures.values()) == {ACCURACY} else F1,
+        difference=None,
+        interval=None,
+        winner=None,
+        stretches=0,
+    )
+    if not checks:
+        return lead
+
+    stretches = Stretches(*(run[check].tracks for run in (first, second) for check in checks))
+    shared: set[int] = set()
+    pairs = []
+    for check, figure in figures.items():
+        one = _common(first[check], second[check], stretches)
+        other = _common(second[check], first[check], stretches)
+        shared.update(np.intersect1d(one.stretch, other.stretch).tolist())
+        pairs.append((_share(one, figure), _share(other, figure)))
+    if not (found := difference(pairs)):
+        return lead
+
+    low, high = found.interval
+    winner = None
+    if low > 0:
+        winner = runs[0]
+    elif high < 0:
+        winner = runs[1]
+    return replace(
+        lead, difference=found.value, interval=[low, high], winner=winner, stretches=len(shared)
+    )
 
 
 def _common(own: Scored, other: Scored, stretches: Stretches) -> Sample:
     """Return a run's chunks, less those that the other may not score."""
-    others = {track.key: track for track in other.tracks}
-    tracks = [
-        replace(
-            track,
-            replayed=[o for o in track.scored if o.time not in others[track.key].labels.kept_out],
-            extra=[],
-        )
-        for track in own.tracks
-        if track.key in others
-    ]
+    kept_out = {track.key: track.labels.kept_out for track in other.tracks}
+    tracks = []
+    for track in own.tracks:
+        if track.key in kept_out:
+            allowed = [o for o in track.scored if o.time not in kept_out[track.key]]
+            tracks.append(replace(track, replayed=allowed, extra=[]))
     return Sample(tracks, stretches)
 
 
 def _share(sample: Sample, figure: str) -> Share:
+    """Return a figure in a form that fits the other run's.
+
+    Runs may list their choices in any order, and sample at different rates.
+    """
     share = sample.shares()[figure]
-    # Runs may list their choices in any order, and sample at different rates.
-    order = np.argsort(sample.choices) if figure == 'f1' and sample.choices else [0]
-    return Share(*(each[:, order] / max(len(sample), 1) for each in (share.part, share.whole)))
-
-
-def _signs(differences: Sequence[Difference | None]) -> list[int]:
-    """Decide them together by Holm's rule, since among many some lead by chance."""
-    signs = [0] * len(differences)
-    known = sorted((d.p_value, index, d) for index, d in enumerate(differences) if d)
-    for rank, (p_value, index, each) in enumerate(known):
-        if p_value >= LEVEL / (len(known) - rank):
-            break
-        signs[index] = each.sign()
-    return signs
-
-
-def _lead(runs: Sequence[str], found: Difference | None, sign: int) -> Lead:
-    if not found:
-        return Lead(None, None, None, None)
-    interval = found.interval
-    if interval and not sign:
-        # The test has not ruled out a tie, so the interval must not either.
-        interval = [min(interval[0], 0.0), max(interval[1], 0.0)]
-    return Lead(found.value, interval, found.p_value, runs[sign < 0] if sign else None)
+    order = np.argsort(sample.choices) if figure == F1 and sample.choices else [0]
+    chunks = max(len(sample), 1)
+    return Share(part=share.part[:, order] / chunks, whole=share.whole[:, order] / chunks)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from vlm_genai_ros.core.record import UNKNOWN, CheckAnswer, Record
-from vlm_genai_ros.offline.evaluation.metrics.tracks import Observation
+from vlm_genai_ros.offline.evaluation.metrics.tracks import DETECTOR, Observation
 from vlm_genai_ros.offline.recordings.index import IndexedFrame
 from vlm_genai_ros.pipeline.answering.scout import SCOUT
 from vlm_genai_ros.pipeline.answering.states import MODEL
@@ -16,48 +16,83 @@ def observations(
     """Yield each check that a record about these frames answers. It has no truth yet."""
     times = [frame.time for frame in frames]
     for check, entry in record.answers.items():
-        words = (_chances(entry), entry.doubt, entry.error or record.error or entry.text)
-        yield (
-            check,
-            Observation(
-                times,
-                entry.answer,
-                entry.state or UNKNOWN,
-                times[-1] + delay,
-                note='. '.join(filter(None, (*words, record.result))),
-                probability=entry.probability,
-                probabilities=entry.probabilities,
-                by=SCOUT if record.by == SCOUT else MODEL,
-                frames=frames,
-                event=entry.event,
-                box=entry.box,
-            ),
+        remarks = (
+            _chances(entry),
+            entry.doubt,
+            entry.error or record.error or entry.text,
+            record.result,
         )
+        observation = Observation(
+            times=times,
+            answer=entry.answer,
+            state=entry.state or UNKNOWN,
+            known_at=times[-1] + delay,
+            note='. '.join(filter(None, remarks)),
+            probability=entry.probability,
+            probabilities=entry.probabilities,
+            by=_author(record, entry),
+            frames=frames,
+            event=entry.event,
+            box=entry.box,
+        )
+        yield check, observation
 
 
-def one_a_frame(found: Sequence[Observation]) -> tuple[list[Observation], list[bool]]:
+def who_was_asked(record: Record) -> str | None:
+    """Return the model if it had a part in a record, or else the scout, or else None.
+
+    Nobody is asked about a picture that shows nothing, or in which the detector saw nothing.
+    """
+    if record.by == SCOUT:
+        return SCOUT
+    asked = {_author(record, entry) for entry in record.answers.values() if entry.was_asked}
+    if MODEL in asked or record.result is not None or not record.answers:
+        return MODEL
+    return SCOUT if asked else None
+
+
+def one_a_frame(
+    found: Sequence[Observation], is_taught: bool
+) -> tuple[list[Observation], list[bool]]:
     """Return the answers that count, and whether the model agreed in each audit.
 
-    The scout's counts, unless it had none and the model answered that frame. Either way the
-    probability is the scout's, so that a check's probabilities are all on one scale.
+    The scout's counts, unless it had none and the model answered that frame. A taught check keeps
+    only the scout's probabilities, so that they are all on the scale of its `taught_threshold`.
     """
     scouted = {o.time for o in found if o.by == SCOUT}
     opinions = {o.time: o for o in found if o.by == MODEL and o.answer != UNKNOWN}
-    counted, audits = [], []
-    for o in (o for o in found if o.by == SCOUT or o.time not in scouted):
-        opinion = opinions.get(o.time) if o.by == SCOUT else None
-        if opinion and o.answer == UNKNOWN:
-            note = f'Scout: {o.note}. Model: {opinion.note}'
-            counted.append(
-                replace(
-                    opinion, probability=o.probability, probabilities=o.probabilities, note=note
+    counted = []
+    audits = []
+    for o in found:
+        if o.by != SCOUT:
+            if o.time not in scouted:
+                counted.append(
+                    replace(o, probability=None, probabilities=None) if is_taught else o
                 )
-            )
+            continue
+        opinion = opinions.get(o.time)
+        if opinion and o.answer == UNKNOWN:
+            counted.append(_settled(doubt=o, opinion=opinion))
             continue
         counted.append(o)
         if opinion:
             audits.append(opinion.answer == o.answer)
     return counted, audits
+
+
+def _settled(doubt: Observation, opinion: Observation) -> Observation:
+    return replace(
+        opinion,
+        probability=doubt.probability,
+        probabilities=doubt.probabilities,
+        note=f'Scout: {doubt.note}. Model: {opinion.note}',
+    )
+
+
+def _author(record: Record, entry: CheckAnswer) -> str:
+    if entry.undetected:
+        return DETECTOR
+    return SCOUT if SCOUT in (record.by, entry.by) else MODEL
 
 
 def _chances(entry: CheckAnswer) -> str:

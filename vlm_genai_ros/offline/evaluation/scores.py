@@ -5,7 +5,7 @@ A figure with nothing to count is None.
 
 from dataclasses import dataclass, field
 
-SCHEMA = 1
+SCHEMA = 2
 # The low and the high end, at 95%.
 Interval = list[float]
 
@@ -33,7 +33,7 @@ class Baseline:
 
 @dataclass(frozen=True)
 class MissedEvent:
-    """A labelled range in which the state never was the label's."""
+    """A labelled range that got no alert of its own."""
 
     source: str
     start: float
@@ -42,12 +42,19 @@ class MissedEvent:
 
 @dataclass(frozen=True)
 class EventScores:
-    """How the states follow the labelled events."""
+    """How the alerts follow the labelled events."""
 
     events: int
     event_recall: float | None
     time_to_detect_s: float | None
     missed_events: list[MissedEvent]
+    # How many of the missed events came while the alert for an earlier one was still open.
+    merged_events: int
+
+    @property
+    def found_events(self) -> int:
+        """How many events got an alert of their own."""
+        return self.events - len(self.missed_events)
 
 
 @dataclass(frozen=True)
@@ -62,11 +69,16 @@ class CheckScores(EventScores, AnswerScores):
     always_no_accuracy: float | None
     baseline: Baseline | None
     confusion: dict[str, dict[str, int]]
+    threshold: float | None
+    threshold_parameter: str | None
+    # These two are advice, and the only figures that are not about the file as given.
     best_threshold: float | None
     held_out: AnswerScores | None
     alerts: int
     repeated_alerts: int
     wrong_alerts: int
+    unlabelled_alerts: int
+    alerting_while_no: float | None
     false_alarms: int | None
     seconds_labelled_no: float | None
     false_alarms_per_hour: float | None
@@ -76,6 +88,23 @@ class CheckScores(EventScores, AnswerScores):
     audit_agreement: float | None
     extra_chunks: int
     teaching_chunks: int
+    # The scored chunks that the detector kept from the model, by their label.
+    undetected: dict[str, int]
+
+    @property
+    def has_choices(self) -> bool:
+        """Whether its answers are choices. Those have no time that is labelled no."""
+        return self.seconds_labelled_no is None
+
+    @property
+    def labels(self) -> list[str]:
+        """The answers that some scored chunk is labelled with."""
+        return [label for label, said in self.confusion.items() if any(said.values())]
+
+    @property
+    def right_chunks(self) -> int:
+        """How many scored chunks were answered as they are labelled."""
+        return sum(said[label] for label, said in self.confusion.items())
 
 
 @dataclass(frozen=True)
@@ -92,6 +121,9 @@ class RunScores:
     """One set of settings over all recordings."""
 
     name: str
+    # The user's parameter file, if there was one, and the run's settings in the output folder.
+    given_file: str | None = None
+    params_file: str = ''
     model: str = ''
     chunks: int = 0
     failed_chunks: int = 0
@@ -104,43 +136,45 @@ class RunScores:
     live_dropped_chunks: int = 0
     checks: dict[str, CheckScores] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
-    # The file that it would ship, and that file's figures. `checks` are of the file as given.
-    params_file: str = ''
-    shipped: dict[str, CheckScores] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Lead:
-    """The first run's figure less the second's. There is a `winner` only if that is no chance."""
+    """The first run's figure less the second's. A `winner` needs an interval without zero."""
 
+    runs: list[str]
+    figure: str
     difference: float | None
     interval: Interval | None
-    p_value: float | None
     winner: str | None
+    stretches: int
 
 
 @dataclass(frozen=True)
 class Comparison(Lead):
-    """Two runs on one check, as they were run and as they would be shipped."""
+    """Two runs on one check."""
 
     check: str
-    runs: list[str]
-    figure: str
-    stretches: int
     disagreements: int
-    at_best_thresholds: Lead
 
 
 @dataclass(frozen=True)
-class Verdict:
-    """`ship` names a run, and `params_file` its file, only if the data shows that it is best."""
+class OverallLead(Lead):
+    """Two runs on the mean of the `checks` that they answer differently."""
 
-    text: str
-    details: list[str] = field(default_factory=list)
-    ship: str | None = None
-    params_file: str | None = None
-    # The run that leads, whether or not the data shows that.
-    likeliest: str | None = None
+    checks: list[str]
+
+
+@dataclass(frozen=True)
+class Summary:
+    """The verdict, with its words. The sentences describe the run that it is `about`."""
+
+    better: str | None
+    about: str | None
+    sentences: list[str]
+    details: list[str]
+    advice: list[str]
+    leads: list[OverallLead]
 
 
 @dataclass(frozen=True)
@@ -148,6 +182,6 @@ class Scores:
     """A whole evaluation."""
 
     schema: int
-    verdict: Verdict
+    verdict: Summary
     runs: list[RunScores]
     comparisons: list[Comparison]

@@ -2,106 +2,109 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
 
 from vlm_genai_ros.core.record import NO, UNKNOWN, YES
-from vlm_genai_ros.offline.evaluation.metrics.events import (
-    false_alarms,
-    found_events,
-    repeated_alerts,
-    wrong_alerts,
-)
+from vlm_genai_ros.offline.evaluation.metrics.alerts import event_recall, event_scores, match
+from vlm_genai_ros.offline.evaluation.metrics.baseline import baseline
+from vlm_genai_ros.offline.evaluation.metrics.false_alarms import FalseAlarms, false_alarms
 from vlm_genai_ros.offline.evaluation.metrics.sample import Sample
-from vlm_genai_ros.offline.evaluation.metrics.stretches import FEWEST_TO_TELL
-from vlm_genai_ros.offline.evaluation.metrics.tracks import Track
-from vlm_genai_ros.offline.evaluation.metrics.tuning import Tuning, tune
-from vlm_genai_ros.offline.evaluation.scores import Baseline, CheckScores
+from vlm_genai_ros.offline.evaluation.metrics.tracks import DETECTOR, Observation, Track
+from vlm_genai_ros.offline.evaluation.metrics.tuning import better_threshold
+from vlm_genai_ros.offline.evaluation.scores import CheckScores
 from vlm_genai_ros.pipeline.answering.scout import SCOUT
 from vlm_genai_ros.pipeline.answering.states import MODEL
 
 NOBODY = 'nobody'
 
 
+@dataclass(frozen=True)
+class Threshold:
+    """The parameter that turns a check's probabilities into yes and no, and its value."""
+
+    parameter: str
+    value: float
+
+
 class Scored:
     """A check's tracks in one run. With the run's `threshold`, a better one is looked for."""
 
-    def __init__(self, tracks: Sequence[Track], threshold: float | None = None) -> None:
+    def __init__(self, tracks: Sequence[Track], threshold: Threshold | None = None) -> None:
         self.tracks = tracks
         self.sample = Sample(tracks)
-        self.tuning: Tuning | None = None
-        if threshold is not None and not self.sample.choices:
-            self.tuning = tune(self.sample, threshold)
-        self.is_retuned = bool(self.tuning and self.tuning.helps)
+        # A threshold does nothing to choices, nor to answers that come without a probability.
+        if self.sample.choices or np.isnan(self.sample.probability).all():
+            threshold = None
+        self._threshold = threshold
+        self.advice = better_threshold(self.sample, threshold.value) if threshold else None
         self.figures = self._figures()
 
     def _figures(self) -> CheckScores:
-        tracks, sample = self.tracks, self.sample
-        answers, alarms = sample.scores(), false_alarms(tracks, sample)
-        auc, auc_interval = sample.auc()
-        events, events_interval = found_events(tracks, sample.stretches, live=False)
-        live, live_interval = found_events(tracks, sample.stretches, live=True)
-        answers.intervals.update({
-            'auc': auc_interval,
-            'event_recall': events_interval,
-            'live.event_recall': live_interval,
-            'false_alarms_per_hour': alarms.interval,
-        })  # fmt: skip
-        truths = Counter(o.truth for o in sample.observations)
-        yes_or_no = 0 if sample.choices else len(sample)
-        replayed = [(track, o) for track in tracks for o in track.replayed]
-        deciders = Counter(NOBODY if o.answer == UNKNOWN else o.by for _, o in replayed)
+        tracks = self.tracks
+        sample = self.sample
+        scored = sample.observations
+        matchings = [match(track, track.replayed) for track in tracks]
+        live_matchings = [match(track, track.live) for track in tracks]
+        alarms = FalseAlarms() if sample.choices else false_alarms(tracks, sample.stretches)
+        auc = sample.auc()
+        answers = sample.scores()
+        answers.intervals.update(
+            {
+                'auc': auc.interval if auc else None,
+                'event_recall': event_recall(matchings, sample.stretches).interval(),
+                'live.event_recall': event_recall(live_matchings, sample.stretches).interval(),
+                'false_alarms_per_hour': alarms.interval,
+            }
+        )
+        replayed = [o for track in tracks for o in track.replayed]
+        deciders = Counter(_decider(o) for o in replayed)
         audits = [agreed for track in tracks for agreed in track.audits]
+        yes_or_no = [] if sample.choices else scored
+        labelled_no = [] if sample.choices else [o for o in replayed if o.truth == NO]
         return CheckScores(
             **vars(answers),
-            **vars(events),
+            **vars(event_scores(matchings)),
             chunks=len(sample),
             stretches=sample.stretches.count,
-            auc=auc,
-            unknown_rate=_share(
-                sum(o.answer == UNKNOWN for o in sample.observations), len(sample)
-            ),
-            always_yes_accuracy=_share(truths[YES], yes_or_no),
-            always_no_accuracy=_share(truths[NO], yes_or_no),
-            baseline=self._baseline(),
+            auc=auc.value if auc else None,
+            unknown_rate=_share([o.answer == UNKNOWN for o in scored]),
+            always_yes_accuracy=_share([o.truth == YES for o in yes_or_no]),
+            always_no_accuracy=_share([o.truth == NO for o in yes_or_no]),
+            baseline=baseline(sample),
             confusion=sample.confusion(),
-            best_threshold=self.tuning.threshold if self.tuning else None,
-            held_out=sample.scores(self.tuning.held_out) if self.tuning else None,
-            alerts=len({o.event for _, o in replayed if o.event}),
-            repeated_alerts=sum(map(repeated_alerts, tracks)),
-            wrong_alerts=sum(map(wrong_alerts, tracks)),
+            threshold=self._threshold.value if self._threshold else None,
+            threshold_parameter=self._threshold.parameter if self._threshold else None,
+            best_threshold=self.advice.threshold if self.advice else None,
+            held_out=self.advice.held_out if self.advice else None,
+            alerts=sum(len(each.alerts) for each in matchings),
+            repeated_alerts=sum(len(each.repeated) for each in matchings),
+            wrong_alerts=sum(len(each.wrong) for each in matchings),
+            unlabelled_alerts=sum(len(each.unlabelled) for each in matchings),
+            alerting_while_no=_share([o.event is not None for o in labelled_no]),
             false_alarms=alarms.count,
             seconds_labelled_no=alarms.seconds,
             false_alarms_per_hour=alarms.per_hour,
-            live=live,
-            decided_by={who: deciders[who] for who in (SCOUT, MODEL, NOBODY)},
+            live=event_scores(live_matchings),
+            decided_by={who: deciders[who] for who in (SCOUT, MODEL, DETECTOR, NOBODY)},
             audits=len(audits),
-            audit_agreement=_share(sum(audits), len(audits)),
-            extra_chunks=sum(len(track.extra) for track in tracks),
-            teaching_chunks=sum(
-                any(time in track.labels.kept_out for time in o.times) for track, o in replayed
-            ),
+            audit_agreement=_share(audits),
+            extra_chunks=sum(o.by != DETECTOR for track in tracks for o in track.extra),
+            teaching_chunks=sum(_teaching_chunks(track) for track in tracks),
+            undetected=dict(Counter(o.truth for o in scored if o.truth and o.by == DETECTOR)),
         )
 
-    def _baseline(self) -> Baseline | None:
-        """Compare the run with a constant answer.
 
-        Where events are rare, always saying no is very accurate and of no use. So this goes by
-        balanced accuracy, in which each answer counts alike, and any constant one scores chance.
-        """
-        sample, commonest = self.sample, self.sample.commonest()
-        shares = sample.shares()
-        share = shares['balanced_accuracy']
-        if share.value is None or (interval := share.interval()) is None:
-            return None
-        chance, beaten = 1 / len(set(sample.truth)), None
-        constant = float((sample.truth == commonest).mean())
-        is_accurate = (shares['accuracy'].interval() or [0])[0] > constant
-        is_clear = interval[0] > chance or (
-            is_accurate and sample.stretches.count >= FEWEST_TO_TELL
-        )
-        if chance < 1 and (is_clear or share.value <= chance):
-            beaten = share.value > chance
-        return Baseline(sample.words[commonest], constant, beaten)
+def _decider(observation: Observation) -> str:
+    if observation.answer == UNKNOWN and observation.by != DETECTOR:
+        return NOBODY
+    return observation.by
 
 
-def _share(part: float, whole: float) -> float | None:
-    return part / whole if whole else None
+def _teaching_chunks(track: Track) -> int:
+    return sum(any(time in track.labels.kept_out for time in o.times) for o in track.replayed)
+
+
+def _share(marks: Sequence[bool]) -> float | None:
+    return sum(marks) / len(marks) if marks else None

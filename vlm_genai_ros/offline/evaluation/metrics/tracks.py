@@ -3,9 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from vlm_genai_ros.core.record import YES
 from vlm_genai_ros.offline.labels.truth import Truth
 from vlm_genai_ros.offline.recordings.index import IndexedFrame
 from vlm_genai_ros.pipeline.answering.states import MODEL
+
+# Beside the scout and the model: a check's detector saw nothing, so neither of them was asked.
+DETECTOR = 'detector'
 
 
 @dataclass(slots=True, eq=False)
@@ -44,6 +48,7 @@ class Track:
 
     stream: str
     labels: Truth
+    check: str = ''
     replayed: list[Observation] = field(default_factory=list)
     live: list[Observation] = field(default_factory=list)
     # Answers about singly labelled frames that the run did not sample.
@@ -64,6 +69,16 @@ class Track:
     def scored(self) -> list[Observation]:
         """The observations that have a truth."""
         return [observation for observation in self.observations if observation.truth]
+
+    def alert_of(self, observation: Observation) -> str | None:
+        """Return the id of the alert that an answer raises or keeps going.
+
+        An alert stays open for a while after its thing has gone. Those answers are not its own.
+        """
+        is_sighting = observation.answer in (self.labels.choices or (YES,))
+        if is_sighting and observation.answer == observation.state:
+            return observation.event
+        return None
 
     def place(self, time: float) -> str:
         """Say where a frame is: by its file's name, or else by its time."""

@@ -1,129 +1,136 @@
 """Renders `report.html`: one file, with no script and nothing to fetch."""
 
-from collections.abc import Sequence
-from contextlib import suppress
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
-from vlm_genai_ros.core.errors import FrameError
 from vlm_genai_ros.core.record import NO, UNKNOWN, YES
-from vlm_genai_ros.imaging.draw import draw_box
-from vlm_genai_ros.imaging.pictures import Picture, to_jpeg
-from vlm_genai_ros.offline.evaluation.comparing import disagreements
-from vlm_genai_ros.offline.evaluation.metrics.tracks import Observation
+from vlm_genai_ros.offline.evaluation.comparing import Disagreement, disagreements
+from vlm_genai_ros.offline.evaluation.flaws import is_stuck
+from vlm_genai_ros.offline.evaluation.metrics.tracks import Observation, Track
 from vlm_genai_ros.offline.evaluation.report import charts
-from vlm_genai_ros.offline.evaluation.runs import Run, threshold_name
-from vlm_genai_ros.offline.evaluation.scores import Scores
-from vlm_genai_ros.offline.evaluation.verdict import Offer
-from vlm_genai_ros.offline.labels.split import SCORING_MARGIN
+from vlm_genai_ros.offline.evaluation.report.thumbnails import thumbnails
+from vlm_genai_ros.offline.evaluation.report.timelines import Timeline, timelines
+from vlm_genai_ros.offline.evaluation.runs import Run
+from vlm_genai_ros.offline.evaluation.scores import CheckScores, Comparison, Scores
+from vlm_genai_ros.offline.evaluation.verdict import Verdict
 from vlm_genai_ros.offline.outputs.pages import colours_of, render_page
 from vlm_genai_ros.offline.recordings.index import spread
-from vlm_genai_ros.offline.recordings.recording import read_frames
+from vlm_genai_ros.settings.cameras_and_checks import Check
 
-# Pictures of mistakes for each run; of disagreements, and timelines, for each check.
-_MOST_MISTAKES, _MOST_DISAGREEMENTS, _MOST_TIMELINES = 100, 24, 30
-_THUMBNAILS_EACH, _THUMBNAIL_SIDE, _THUMBNAIL_QUALITY = 8, 320, 75
+# These three keep the page small enough to mail, and short enough to scroll through.
+# Pictures of mistakes, for each run.
+_MOST_MISTAKES = 100
+# Pictures of disagreements, for each check.
+_MOST_DISAGREEMENTS = 24
+# Timelines, for each check.
+_MOST_TIMELINES = 30
+# The style sheet has so many colours for runs.
+_RUN_COLOURS = 4
+
+
+@dataclass(frozen=True)
+class _Entry:
+    """One check in one run."""
+
+    name: str
+    # The class that gives the run its colour.
+    style: str
+    check: Check
+    figures: CheckScores
+    is_stuck: bool
+    curve: list[tuple[float, float]]
+    calibration: list[charts.Bin]
+    mistakes: list[tuple[Track, Observation]]
+    pictured: list[tuple[Track, Observation]]
+    # Where each missed event starts, and its seconds.
+    missed: list[tuple[str, float]]
+
+
+@dataclass(frozen=True)
+class _Section:
+    """One check in all runs."""
+
+    check: str
+    entries: list[_Entry]
+    comparisons: list[Comparison]
+    disagreements: list[Disagreement]
+    pictured: list[Disagreement]
+    timelines: list[Timeline]
+    more_timelines: int
+    colours: dict[str, str]
 
 
 def render_report(
-    offers: Sequence[Offer], scores: Scores, problems: Sequence[str], warnings: Sequence[str]
+    runs: Sequence[Run],
+    scores: Scores,
+    verdict: Verdict,
+    *,
+    problems: Sequence[str],
+    warnings: Sequence[str],
 ) -> str:
-    """Return the page. All of it is about the files that the runs would ship, the best first."""
-    offers = sorted(offers, key=lambda offer: offer.name != scores.verdict.likeliest)
-    shown: list[Observation] = []
-    checks = dict.fromkeys(check for offer in offers for check in offer.run.checks)
-    sections = [_section(check, offers, scores, shown) for check in checks]
+    """Return the page. The run that its top is about comes first."""
+    runs = sorted(runs, key=lambda run: run.name != verdict.leader)
+    checks = dict.fromkeys(check for run in runs for check in run.checks)
+    sections = [_section(check, runs, scores) for check in checks]
     return render_page(
         __package__,
         'report.html.jinja',
-        verdict=scores.verdict,
-        runs=[offer.run.scores for offer in offers],
+        summary=scores.verdict,
+        is_flawed=bool(problems or (verdict.leader and verdict.flaws[verdict.leader])),
+        runs=[run.scores for run in runs],
         sections=sections,
         problems=problems,
         warnings=warnings,
-        thumbnails=_thumbnails(shown),
-        neighbour_seconds=SCORING_MARGIN,
+        thumbnails=thumbnails(_pictured(sections)),
     )
 
 
-def _section(
-    check: str, offers: Sequence[Offer], scores: Scores, shown: list[Observation]
-) -> dict[str, Any]:
-    having = [offer for offer in offers if check in offer.run.checks]
-    runs = [offer.run for offer in having]
-    differing = disagreements({run.name: run.checks[check].tracks for run in runs})
-    labelled = [row for row in differing if any(o.truth for _, o in row.values())]
-    pictured = spread(labelled or differing, _MOST_DISAGREEMENTS)
-    shown += [next(iter(row.values()))[1] for row in pictured]
-    words = [word for run in runs for word in run.settings.checks[check].choices or (YES, NO)]
-    timelines = _timelines(check, runs)
-    return {
-        'check': check,
-        'entries': [_entry(check, offer, offers.index(offer), shown) for offer in having],
-        'comparisons': [each for each in scores.comparisons if each.check == check],
-        'disagreements': differing,
-        'pictured': pictured,
-        'timelines': timelines[:_MOST_TIMELINES],
-        'more_timelines': len(timelines[_MOST_TIMELINES:]),
-        'colours': colours_of(words) | {UNKNOWN: 'var(--line)'},
-    }
+def _section(check: str, runs: Sequence[Run], scores: Scores) -> _Section:
+    entries = [
+        _entry(check, run, style=f'run{number % _RUN_COLOURS}')
+        for number, run in enumerate(runs)
+        if check in run.checks
+    ]
+    tracks = {run.name: run.checks[check].tracks for run in runs if check in run.checks}
+    differing = disagreements(tracks)
+    labelled = [each for each in differing if any(o.truth for o in each.answers.values())]
+    words = [word for entry in entries for word in entry.check.choices or (YES, NO)]
+    drawn = timelines(tracks)
+    return _Section(
+        check=check,
+        entries=entries,
+        comparisons=[each for each in scores.comparisons if each.check == check],
+        disagreements=differing,
+        pictured=spread(labelled or differing, _MOST_DISAGREEMENTS),
+        timelines=drawn[:_MOST_TIMELINES],
+        more_timelines=len(drawn[_MOST_TIMELINES:]),
+        colours=colours_of(words) | {UNKNOWN: 'var(--line)'},
+    )
 
 
-def _entry(check: str, offer: Offer, number: int, shown: list[Observation]) -> dict[str, Any]:
-    run = offer.run
-    scored, own = run.checks[check], run.settings.checks[check]
+def _entry(check: str, run: Run, style: str) -> _Entry:
+    scored = run.checks[check]
     mistakes = [(track, o) for track in scored.tracks for o in track.scored if o.is_mistake]
-    pictured = spread(mistakes, max(_MOST_MISTAKES // len(run.checks), 1))
-    shown += [observation for _, observation in pictured]
     streams = {track.stream: track for track in scored.tracks}
-    return {
-        'name': run.name,
-        'file': offer.file,
-        'style': f'run{number % 4}',
-        'check': own,
-        'threshold': getattr(own, threshold_name(own)),
-        'figures': scored.figures,
-        'curve': charts.precision_recall(scored.sample),
-        'calibration': charts.calibration(scored.sample),
-        'mistakes': mistakes,
-        'pictured': pictured,
-        'missed': [
+    return _Entry(
+        name=run.name,
+        style=style,
+        check=run.settings.checks[check],
+        figures=scored.figures,
+        is_stuck=is_stuck(scored.figures),
+        curve=charts.precision_recall(scored.sample),
+        calibration=charts.calibration(scored.sample),
+        mistakes=mistakes,
+        pictured=spread(mistakes, max(_MOST_MISTAKES // len(run.checks), 1)),
+        missed=[
             (streams[event.source].place(event.start), event.end - event.start)
             for event in scored.figures.missed_events
         ],
-    }
+    )
 
 
-def _timelines(check: str, runs: Sequence[Run]) -> list[dict[str, Any]]:
-    timelines: dict[object, dict[str, Any]] = {}
-    for run in runs:
-        for track in (track for track in run.checks[check].tracks if track.labels.duration):
-            end = track.labels.duration
-            if track.key not in timelines:
-                labels = [
-                    (first, min(last, end), word)
-                    for word, ranges in track.labels.labelled.items()
-                    for first, last in ranges
-                ]
-                first_row = ('Labels', charts.thinned(labels, end), ())
-                timelines[track.key] = {'track': track, 'rows': [first_row]}
-            mistakes = [(o.time, o.time, '') for o in track.scored if o.is_mistake]
-            states = charts.thinned(charts.bars(track.replayed, end), end)
-            rows = timelines[track.key]['rows']
-            rows.append((run.name, states, charts.thinned(mistakes, end)))
-    return list(timelines.values())
-
-
-def _thumbnails(shown: Sequence[Observation]) -> dict[Observation, list[bytes]]:
-    wanted: dict[Any, list[Observation]] = {}
-    jpegs: dict[Observation, list[bytes]] = {observation: [] for observation in shown}
-    for observation in jpegs:
-        for entry in spread(observation.frames, _THUMBNAILS_EACH):
-            wanted.setdefault(entry, []).append(observation)
-    for entry, frame in read_frames(wanted):
-        with suppress(FrameError):
-            rgb = Picture(frame.image, entry.rotation, _THUMBNAIL_SIDE).rgb
-            for o in wanted[entry]:
-                jpegs[o].append(
-                    to_jpeg(draw_box(rgb, o.box) if o.box else rgb, _THUMBNAIL_QUALITY)
-                )
-    return jpegs
+def _pictured(sections: Sequence[_Section]) -> Iterator[Observation]:
+    for section in sections:
+        yield from (disagreement.first for disagreement in section.pictured)
+        for entry in section.entries:
+            yield from (observation for _, observation in entry.pictured)

@@ -1,0 +1,1 @@
+"""Puts the figures and the verdict into words, which the page and the terminal share."""

@@ -1,0 +1,128 @@
+"""The three sentences at the top of the report, and the lines under them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from vlm_genai_ros.offline.evaluation.comparing import Results
+from vlm_genai_ros.offline.evaluation.flaws import rules_out
+from vlm_genai_ros.offline.evaluation.scores import Comparison, RunScores, Summary
+from vlm_genai_ros.offline.evaluation.verdict import Verdict
+from vlm_genai_ros.offline.evaluation.wording import details, findings
+from vlm_genai_ros.offline.evaluation.wording.phrases import flaw_of, listed, missed_limit
+
+
+def summarise(
+    verdict: Verdict,
+    runs: Sequence[RunScores],
+    results: Results,
+    comparisons: Sequence[Comparison],
+) -> Summary:
+    """Say which run is better, what it finds and misses, and how many of its alerts are wrong."""
+    by_name = {run.name: run for run in runs}
+    distrust = _distrust(runs)
+    if verdict.leader is None:
+        nothing = distrust or 'The data says nothing: no labelled frame was scored.'
+        return Summary(
+            better=None, about=None, sentences=[nothing], details=[], advice=[], leads=[]
+        )
+
+    leader = by_name[verdict.leader]
+    scored = {name: figures for name, figures in leader.checks.items() if figures.chunks}
+    subject = leader.name if len(runs) > 1 or distrust else 'It'
+    sentences = [
+        distrust or _standing(verdict, leader, by_name),
+        f'{subject} {findings.finds(scored)}.',
+        findings.wrong(scored),
+    ]
+    if distrust:
+        return Summary(
+            better=None,
+            about=leader.name,
+            sentences=sentences,
+            details=['Mend the cause and run it again. Only the missing answers are asked for.'],
+            advice=[],
+            leads=[],
+        )
+    return Summary(
+        better=verdict.better,
+        about=leader.name,
+        sentences=sentences,
+        details=list(_details(verdict, leader, by_name, comparisons)),
+        advice=list(details.advice(results)),
+        leads=verdict.leads,
+    )
+
+
+def failed_limits(verdict: Verdict) -> list[str]:
+    """Return a sentence for each missed limit that fails the evaluation."""
+    return [f'{run}: {missed_limit(miss)}.' for run, miss in verdict.failing_limits]
+
+
+def _distrust(runs: Sequence[RunScores]) -> str:
+    """Say why the figures are not whole, if they are not."""
+    if any(run.losses or run.refused_frames for run in runs):
+        return 'Do not choose on these figures: a part of the recordings was not read.'
+    if failing := [run.name for run in runs if run.failed_chunks or run.failed_scout_frames]:
+        return f'Do not choose on these figures: answers failed in {listed(failing)}.'
+    return ''
+
+
+def _standing(verdict: Verdict, leader: RunScores, runs: Mapping[str, RunScores]) -> str:
+    flaw = _first_flaw(verdict, leader)
+    others = [run for name, run in runs.items() if name != leader.name]
+    if not others:
+        return f'{leader.name} is not ready: it {flaw}.' if flaw else _against_constant(leader)
+
+    if not verdict.better:
+        level = [
+            run
+            for run in verdict.contenders
+            if run == leader.name or verdict.lead_between(run, leader.name).winner != leader.name
+        ]
+        text = f'The data cannot tell whether {listed(level, "or")} is better'
+        return f'{text}, and {leader.name} {flaw}.' if flaw else f'{text}.'
+
+    text = f'{leader.name} is better than {listed(run.name for run in others)}'
+    if len(others) == 1 and others[0].name not in verdict.contenders:
+        text += f', which {_first_flaw(verdict, others[0])}'
+    return f'{text}, but {leader.name} {flaw}.' if flaw else f'{text}.'
+
+
+def _first_flaw(verdict: Verdict, run: RunScores) -> str:
+    flaws = verdict.flaws[run.name]
+    return flaw_of(flaws[0], run.checks) if flaws else ''
+
+
+def _against_constant(run: RunScores) -> str:
+    unproven = [name for name, f in run.checks.items() if f.baseline and not f.baseline.beaten]
+    if not unproven:
+        return f'{run.name} does better than any constant answer.'
+    return (
+        f'The data cannot tell whether {run.name} does better than a constant answer for '
+        f'{listed(unproven)}.'
+    )
+
+
+def _details(
+    verdict: Verdict,
+    leader: RunScores,
+    runs: Mapping[str, RunScores],
+    comparisons: Sequence[Comparison],
+) -> Iterator[str]:
+    for other in verdict.contenders:
+        if other != leader.name:
+            yield details.about_lead(leader.name, verdict.lead_between(leader.name, other))
+    yield from details.about_lost_checks(leader.name, comparisons)
+    # The first sentence has the leader's first flaw.
+    for flaw in verdict.flaws[leader.name][1:]:
+        yield f'{leader.name} also {flaw_of(flaw, leader.checks)}.'
+    for name, figures in leader.checks.items():
+        sentences = list(details.about_check(name, figures))
+        if figures.chunks and len(leader.checks) > 1:
+            alone = {name: figures}
+            sentences = [f'It {findings.finds(alone)}.', findings.wrong(alone), *sentences]
+        if sentences:
+            yield f'{name}: {" ".join(sentences)}'
+    for name, run in runs.items():
+        if name != leader.name and verdict.flaws[name]:
+            out = ' is out: it' if any(map(rules_out, verdict.flaws[name])) else ''
+            yield f'{name}{out} {_first_flaw(verdict, run)}.'
