@@ -118,7 +118,10 @@ def test_coin_flips_are_never_scored_on_what_taught_them(tmp_path, scored_on):
     write_bag(tmp_path / 'bag', frames)
     vlm = Vlm(params_file=tmp_path / 'out/params.yaml')
     done = vlm.evaluate(tmp_path / scored_on, labels=labels, output=tmp_path / 'results')
-    assert (done.scores['runs'][0]['checks']['cat']['chunks'], done.scores['verdict']['ship']) == (
+    assert (
+        done.scores['runs'][0]['checks']['cat']['chunks'],
+        done.scores['verdict']['about'],
+    ) == (
         0,
         None,
     )
