@@ -114,7 +114,7 @@ def _details(
     yield from details.about_lost_checks(leader.name, comparisons)
     # The first sentence has the leader's first flaw.
     for flaw in verdict.flaws[leader.name][1:]:
-        yield f'{leader.name} also {flaw_of(flaw, leader.checks)}.'
+        yield f'Also, {leader.name} {flaw_of(flaw, leader.checks)}.'
     for name, figures in leader.checks.items():
         sentences = list(details.about_check(name, figures))
         if figures.chunks and len(leader.checks) > 1:
