@@ -20,10 +20,10 @@ def test_its_labels_are_scored_by_evaluate_and_it_ends_with_the_next_step(cli, s
     with labelling(bag, '--labels', labels, values=values) as process:
         with httpx.Client(base_url=process.url, trust_env=False, timeout=60) as client:
             asking = {'check': 'red', 'held': [], 'known': []}
-            while not (state := client.post('state', json=asking).json())['checks'][0]['filled']:
-                for stream, index, use in state['offers']:
-                    spot = {'stream': stream, 'first': index, 'last': index, 'use': use}
-                    answer = 'no' if index % 2 else 'yes'
+            while not (state := client.post('state', json=asking).json())['checks'][0]['enough']:
+                for stream, index in state['offers']:
+                    spot = {'stream': stream, 'first': index, 'last': index}
+                    answer = 'no' if index < 25 else 'yes'
                     client.post('answer', json=spot | {'check': 'red', 'answer': answer})
         process.send_signal(signal.SIGTERM)
         _, said = process.communicate(timeout=60)
@@ -31,7 +31,21 @@ def test_its_labels_are_scored_by_evaluate_and_it_ends_with_the_next_step(cli, s
     assert f"Next: vlm-genai teach '{bag}' --labels {labels}" in said and 'secret' not in said
     cli('evaluate', bag, '--labels', labels, '--output', tmp_path, **values, **server.parameters)
     scores = json.loads((tmp_path / 'scores.json').read_text())['runs'][0]['checks']['red']
-    assert scores['chunks'] == state['checks'][0]['score'] > 0
+    assert scores['chunks'] == state['checks'][0]['frames'] > 0
+
+
+def test_it_ends_with_what_a_check_that_is_left_out_lacks(tmp_path):
+    bag, labels = write_bag(tmp_path / 'run', coloured('r' * 8)), tmp_path / 'labels.csv'
+    labels.write_text('start,end,check,answer\n0,3,red,no\n4,7,red,yes\n0,1,b,no\n2,5,b,yes\n')
+    values = RED | {'check_names': '[red,b]', 'checks.b.question': 'B?'}
+    with labelling(bag, '--labels', labels, values=values) as process:
+        with httpx.Client(base_url=process.url, trust_env=False, timeout=60) as client:
+            asking = {'check': '', 'held': [], 'known': []}
+            while client.post('state', json=asking).json()['read'] < 1:
+                continue
+        process.send_signal(signal.SIGTERM)
+        _, said = process.communicate(timeout=60)
+    assert said.endswith('[red]\'\nIt leaves out b, which needs 1 more "no".\n')
 
 
 @pytest.mark.parametrize(

@@ -37,6 +37,10 @@ def chromium():
         yield playwright.chromium.launch(executable_path=path, args=_QUIET)
 
 
+def _moves(frames):
+    return ['Shift+ArrowRight'] * (frames // 10) + ['ArrowRight'] * (frames % 10)
+
+
 class Person:
     """Looks at the page, and presses keys."""
 
@@ -59,6 +63,17 @@ class Person:
             self.page.keyboard.press(key)
             self.keys += 1
             self.settle()
+
+    def click(self, x, y):
+        """Click at these shares of the picture."""
+        frame = self.page.locator('#frame').bounding_box()
+        self.page.mouse.click(frame['x'] + x * frame['width'], frame['y'] + y * frame['height'])
+        self.settle()
+
+    def label_stretch(self, first, last, key, timeline=0):
+        """Answer for the frames with these indices, by keys from the timeline's start."""
+        self.page.locator('.track').nth(timeline).click(position={'x': 4, 'y': 26})
+        self.press(*_moves(first), 'm', *_moves(last - first), key)
 
     def text(self, name):
         return self.page.text_content(f'#{name}')

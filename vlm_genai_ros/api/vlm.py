@@ -236,8 +236,14 @@ class Vlm:
         """Serve the labelling page until the `with` block ends. Each answer is saved at once."""
         from vlm_genai_ros.offline.labelling.opening import open_session, serve
 
-        given = (names_of(sources), self.settings, os.fspath(labels), topic, next_command)
-        with open_session(*given) as session, serve(session, port) as page:
+        opening = open_session(
+            names_of(sources),
+            self.settings,
+            labels=os.fspath(labels),
+            topic=topic,
+            command=next_command,
+        )
+        with opening as session, serve(session, port) as page:
             yield page
 
     def find(

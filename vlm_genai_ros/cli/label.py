@@ -34,9 +34,13 @@ def run(options: argparse.Namespace) -> int:
     """Serve the page until Ctrl-C, then say what there is and what comes next."""
     vlm = Vlm(typed_values(options.param), params_file=options.params_file)
     settings = vlm.settings
-    command = _next_command(options, settings)
-    given = {'labels': options.labels, 'topic': options.topic, 'port': options.port}
-    with vlm.label(options.sources, next_command=command, **given) as page:
+    with vlm.label(
+        options.sources,
+        labels=options.labels,
+        topic=options.topic,
+        port=options.port,
+        next_command=_next_command(options, settings),
+    ) as page:
         with suppress(KeyboardInterrupt):
             print(page.url, flush=True)
             _announce(page.port, settings)
@@ -45,10 +49,10 @@ def run(options: argparse.Namespace) -> int:
             if not options.no_browser and (display or os.environ.get('BROWSER')):
                 threading.Thread(target=webbrowser.open, args=[page.url], daemon=True).start()
             page.wait()
-        standings, command = page.standings(), page.next_command()
-    print(*map(_summary, standings), sep='\n', file=sys.stderr)
-    if command:
-        print(f'Next: {command}', file=sys.stderr)
+        lines = [_summary(standing) for standing in page.standings()]
+        if command := page.next_command():
+            lines += [f'Next: {command}', page.left_out()]
+    print(*filter(None, lines), sep='\n', file=sys.stderr)
     return 0
 
 
@@ -58,15 +62,13 @@ def _announce(port: int, settings: Settings) -> None:
         f'From another machine, first run: ssh -L {port}:127.0.0.1:{port} <this machine>',
     ]
     if settings.chunk_size > 1:
-        lines.append('These labels are single frames. To score them, set chunk_size to 1.')
+        lines.append('To score single frames, set chunk_size to 1. Stretches suit any size.')
     print(*lines, sep='\n', file=sys.stderr, flush=True)
 
 
 def _summary(standing: dict[str, Any]) -> str:
-    verdict = 'That is enough.' if standing['filled'] else 'More are needed.'
-    if standing['filled'] and standing['rare']:
-        verdict = f'Too few say {" or ".join(standing["rare"])}.'
-    return '{name}: {teach} frames to teach and {score} to score. '.format(**standing) + verdict
+    frames = '1 frame' if standing['frames'] == 1 else f'{standing["frames"]} frames'
+    return f'{standing["name"]}: {frames} to teach from. {standing["advice"]}'
 
 
 def _next_command(options: argparse.Namespace, settings: Settings) -> str:
@@ -75,7 +77,9 @@ def _next_command(options: argparse.Namespace, settings: Settings) -> str:
     inputs = {Path(file).resolve().parent for file in options.params_file}
     names = (f'taught{number}' if number > 1 else 'taught' for number in count(1))
     output = next(name for name in names if Path(name).resolve() not in inputs)
-    words += ['--output', output, *(['--topic', options.topic] if options.topic else [])]
+    words += ['--output', output]
+    if options.topic:
+        words += ['--topic', options.topic]
     for file in options.params_file:
         words += ['--params-file', file]
     # The page shows this command, so it repeats no key.

@@ -38,6 +38,11 @@ def run(options: argparse.Namespace) -> int:
     )
     for name, question in done.questions.items():
         print(f'{name}: {question}', *done.notes[name], sep='\n  ')
+    if options.labels:
+        print(
+            '\nevaluate leaves out the frames and events that taught a check. For its report, '
+            'label another recording.'
+        )
     params = shlex.quote(str(done.params_file))
     print(f'\nTo run it: ros2 launch vlm_genai_ros vlm.launch.py params_file:={params}')
     print(done.params_file)

@@ -1,8 +1,11 @@
 """The real command, in real Chromium."""
 
+import io
+
 import cv2
 import numpy as np
 import pytest
+from PIL import Image
 
 from support.labelling import RED, Person, chromium, labelling
 from support.pictures import solid
@@ -175,7 +178,7 @@ def test_another_page_can_neither_show_a_frame_nor_write(browser, served, labels
     page.goto(server.parameters['http_server_url'])
     shown = page.evaluate(
         """async (url) => {
-            const body = '{"check":"red","stream":0,"first":0,"last":0,"answer":"no","use":""}';
+            const body = '{"check":"red","stream":0,"first":0,"last":0,"answer":"no"}';
             await fetch(`${url}answer`, {method: 'POST', mode: 'no-cors', body}).catch(() => {});
             const picture = Object.assign(new Image(), {src: `${url}frames/0/0.jpg`});
             return picture.decode().then(() => true, () => false);
@@ -183,3 +186,110 @@ def test_another_page_can_neither_show_a_frame_nor_write(browser, served, labels
         served.url,
     )
     assert not shown and not labels.exists()
+
+
+def test_a_stretchs_mark_opens_all_of_it(browser, served, labels):
+    text = 'start,end,check,answer,use,note\n2,9,red,no,score,dim\n12,15,red,no,,\n'
+    labels.write_text(text)
+    person = Person(browser, served.url)
+    person.page.locator('.track .mark').first.click()
+    assert person.text('caption').startswith('Stretch 0:02.0 to 0:09.0')
+    person.press('y')
+    assert labels.read_text() == text.replace('no,score', 'yes,score')
+    person.press(*'u]y')
+    assert labels.read_text() == text.replace('15,red,no', '15,red,yes')
+    # A step away from the mark is about one frame again.
+    person.press(*'[[[]', 'ArrowRight', 'n')
+    assert [(x.start, x.end) for x in read_labels(labels)] == [
+        (2, 9),
+        (12, 12),
+        (13, 13),
+        (14, 15),
+    ]
+
+
+def test_undo_after_another_tabs_answer_does_not_say_undone(browser, served, labels):
+    one, other = Person(browser, served.url), Person(browser, served.url)
+    one.press('y')
+    other.page.wait_for_selector('.track .mark')
+    other.press('n')
+    one.press('u')
+    assert one.text('alert').startswith('Not undone.') and one.text('flash') != 'undone'
+    assert [x.answer for x in read_labels(labels)] == ['no']
+
+
+def test_a_click_outside_the_region_is_not_saved(browser, tmp_path, labels):
+    values = RED | {'checks.red.region': '[0,0,0.5,1]'}
+    with labelling('sample:cat', '--labels', labels, values=values) as process:
+        person = Person(browser, process.url)
+        person.click(0.75, 0.5)
+        assert 'outside the region' in person.text('flash') and not labels.exists()
+        person.click(0.25, 0.5)
+    assert read_labels(labels)[0].point == pytest.approx((0.25, 0.5), abs=0.01)
+
+
+def test_a_reload_keeps_the_check(browser, labels):
+    values = RED | {'check_names': '[red,door]', 'checks.door.question': 'Is it open?'}
+    with labelling('sample:cat', '--labels', labels, values=values) as process:
+        person = Person(browser, process.url)
+        person.press('c')
+        person.page.reload()
+        person.page.wait_for_selector('#frame:not([hidden])')
+        assert person.text('question') == 'Is it open?'
+        assert Person(browser, f'{process.url}#%gone').text('question') == 'Is it red?'
+
+
+def test_the_banner_goes_with_its_cause(browser, served, labels):
+    person = Person(browser, served.url)
+    labels.write_text('start,end,check,answer\n0,1,red,perhaps\n')
+    person.page.wait_for_selector('#alert:has-text("line 2")')
+    labels.write_text('start,end,check,answer\n0,1,red,yes\n')
+    person.page.wait_for_selector('.track .mark')
+    assert person.page.is_hidden('#alert')
+
+
+def test_a_first_mark_is_placed_by_keys_alone(browser, served, labels):
+    person = Person(browser, served.url)
+    frame = person.page.locator('#frame').bounding_box()
+    person.press('p', 'l', 'l', 'i', 'Shift+K', 'Enter')
+    (label,) = read_labels(labels)
+    expected = (0.5 + 32 / frame['width'], 0.5 - 13 / frame['height'])
+    assert (label.answer, label.point) == ('yes', pytest.approx(expected, abs=0.002))
+
+
+@pytest.mark.parametrize('zooms', [0, 7])
+def test_the_ring_leaves_a_small_thing_in_plain_view(browser, tmp_path, labels, zooms):
+    values = RED | {'checks.red.choices': '[red,green]'}
+    bag = write_bag(tmp_path / 'run', coloured('r'))
+    with labelling(bag, '--labels', labels, values=values) as process:
+        person = Person(browser, process.url)
+        person.press(*'+' * zooms)
+        stage = person.page.locator('#stage').bounding_box()
+        x, y = stage['x'] + stage['width'] / 2, stage['y'] + stage['height'] / 2
+
+        def colours_within(reach):
+            clip = {'x': x - reach, 'y': y - reach, 'width': 2 * reach, 'height': 2 * reach}
+            return len(Image.open(io.BytesIO(person.page.screenshot(clip=clip))).getcolors(9999))
+
+        person.page.mouse.click(x, y)
+        assert colours_within(12) == 1 < colours_within(30)
+
+
+def luminance(css_colour):
+    shares = np.array(css_colour.removeprefix('rgb(').removesuffix(')').split(','), float) / 255
+    linear = np.where(shares <= 0.04045, shares / 12.92, ((shares + 0.055) / 1.055) ** 2.4)
+    return linear @ (0.2126, 0.7152, 0.0722)
+
+
+@pytest.mark.parametrize('choices', ['[]', '[red,yellow,green,blue,pink,grey,open,shut]'])
+def test_each_answers_button_can_be_read(browser, labels, choices):
+    values = RED | {'checks.red.choices': choices}
+    with labelling('sample:cat', '--labels', labels, values=values) as process:
+        pairs = Person(browser, process.url).page.eval_on_selector_all(
+            '#answers button',
+            'all => all.map(b => getComputedStyle(b)).map(s => [s.color, s.backgroundColor])',
+        )
+    assert len(pairs) >= 2
+    for pair in pairs:
+        darker, lighter = sorted(map(luminance, pair))
+        assert (lighter + 0.05) / (darker + 0.05) >= 4.5, pair

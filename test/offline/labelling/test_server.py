@@ -5,7 +5,7 @@ import pytest
 
 from vlm_genai_ros.offline.labelling.server import LabelServer
 
-ANSWER = {'check': 'red', 'stream': 0, 'first': 0, 'last': 0, 'answer': 'yes', 'use': ''}
+ANSWER = {'check': 'red', 'stream': 0, 'first': 0, 'last': 0, 'answer': 'yes'}
 
 
 @pytest.fixture
@@ -39,7 +39,18 @@ def test_a_tunnel_may_use_another_port(client):
 
 
 @pytest.mark.parametrize(
-    'wrong', [{'answer': 'perhaps'}, {'check': 'x'}, {'last': 9}, {'first': -1}, {'stream': None}]
+    'wrong',
+    [
+        {'answer': 'perhaps'},
+        {'check': 'x'},
+        {'last': 9},
+        {'last': -1},
+        {'first': -1},
+        {'stream': None},
+        {'click': {'index': 0, 'point': [2, 0.5]}},
+        {'click': {'index': 1, 'point': [0.5, 0.5]}},
+        {'click': {'index': 0, 'point': [0.5]}},
+    ],
 )
 def test_a_wrong_request_saves_nothing(client, wrong, tmp_path):
     assert client.post('answer', json=ANSWER | wrong).is_client_error

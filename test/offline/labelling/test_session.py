@@ -7,13 +7,11 @@ import pytest
 from support.labelling import RED
 from support.pictures import settings_of, solid
 from support.recordings import START, coloured, write_bag, write_video
-from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.frames import SECOND
 from vlm_genai_ros.imaging.pictures import to_jpeg
-from vlm_genai_ros.offline.labelling import previews, progress
-from vlm_genai_ros.offline.labelling import session as sessions
+from vlm_genai_ros.offline.labelling import previews
 from vlm_genai_ros.offline.labelling.opening import open_session
-from vlm_genai_ros.offline.labelling.progress import GOAL
+from vlm_genai_ros.offline.labelling.standing import GOAL
 from vlm_genai_ros.offline.labels.label_set import LabelSet
 from vlm_genai_ros.offline.labels.reading import read_labels
 from vlm_genai_ros.things.evidence_folder import EvidenceFolder
@@ -33,112 +31,110 @@ def follow(session, most, answer=lambda index: ('yes', 'no')[index % 2]):
     for _ in range(most):
         if not (offered := offer(session)):
             break
-        stream, index, use = offered
-        session.answer('red', stream, range(index, index + 1), answer(index), use)
+        stream, index = offered
+        session.workbook.answer('red', stream, range(index, index + 1), answer(index))
 
 
-def times(tmp_path, use):
-    return np.sort([x.start for x in read_labels(tmp_path / 'labels.csv') if x.use == use])
+def standing(session):
+    return session.state('red', [], [])['checks'][0]
 
 
-def test_teaching_is_spread_out_and_clear_of_the_scoring_sample(start, bag, tmp_path):
-    session = start(bag, frame_rate=1)
-    follow(session, 2 * GOAL - 1)
-    assert not session.standings()[0]['filled']
+def times(tmp_path):
+    return np.sort([x.start for x in read_labels(tmp_path / 'labels.csv')])
+
+
+def pictures(folder, count):
+    folder.mkdir()
+    for number in range(count):
+        cv2.imwrite(str(folder / f'{number:02}.png'), solid('red'))
+    return folder
+
+
+def test_frames_are_spread_out_and_get_no_use(start, bag, tmp_path):
+    follow(session := start(bag), GOAL - 1)
+    assert not standing(session)['enough']
     # A later session goes on where this one stopped.
-    follow(session := start(bag, frame_rate=1), 1)
-    assert session.standings()[0]['filled']
-    teach, score = times(tmp_path, 'teach'), times(tmp_path, 'score')
-    assert len(set(teach)) == len(set(score)) == GOAL
-    assert np.abs(teach[:, None] - score).min() >= 2
-    assert np.diff(teach).min() > 1 and set(teach // 15) == set(score // 15) == set(range(16))
-    # These are the frames that `evaluate` takes at that rate.
-    assert not (score % 1).any()
+    follow(session := start(bag), 1)
+    assert standing(session)['enough']
+    steps = np.diff([0, *times(tmp_path), 240])
+    assert len(steps) == GOAL + 1 and steps.min() > 3 and steps.max() < 8
+    assert 'use' not in (tmp_path / 'labels.csv').read_text()
 
 
-def test_past_the_goal_it_asks_for_what_is_lacking(start, bag, monkeypatch):
-    for module in (progress, sessions):
-        monkeypatch.setattr(module, 'GOAL', 6)
-    follow(session := start(bag), 14, lambda index: 'no')
-    keys = ('teach', 'score', 'rare', 'unscored')
-    assert [session.standings()[0][key] for key in keys] == [8, 6, ['yes'], ['yes']]
-    follow(session, 10, lambda index: 'yes')
-    assert [session.standings()[0][key] for key in keys] == [12, 12, [], []]
+def test_past_the_goal_it_asks_for_what_is_lacking(start, bag):
+    follow(session := start(bag), GOAL, lambda index: 'no')
+    assert not standing(session)['enough']
+    assert 'needs 3 more "yes". Go on' in standing(session)['advice']
+    follow(session, 3, lambda index: 'yes')
+    assert standing(session)['enough']
+    assert 'teach also needs 2 more "yes".' in standing(session)['advice']
 
 
-def test_a_stretch_teaches_but_for_the_sample_in_it(start, bag, tmp_path):
-    session = start(bag)
-    sample = [index / 5 for _, index in session.progress('red').owed(1) if index <= 500]
-    change = session.answer('red', 0, range(501), 'no')
-    assert times(tmp_path, 'score').tolist() == sorted(sample) != []
-    stretches = [x for x in read_labels(tmp_path / 'labels.csv') if x.use == 'teach']
-    assert sum(x.end - x.start for x in stretches) > 50
-    assert not any(x.start - 1.99 < time < x.end + 1.99 for x in stretches for time in sample)
-    session.undo(change)
-    assert session.standings()[0]['count'] == 0
+def test_it_asks_for_no_more_frames_than_there_are(start, tmp_path):
+    session = start(pictures(tmp_path / 'shots', 12))
+    assert standing(session)['advice'].startswith('12 more for red.')
+    session.workbook.skip('red', offer(session))
+    assert standing(session)['advice'].startswith('11 more for red.')
+    follow(session, 99)
+    assert standing(session)['enough'] and standing(session)['frames'] == 11
+    assert standing(session)['advice'].startswith('That is all that these recordings give')
 
 
-def test_the_neighbour_of_a_scoring_frame_never_teaches(start, bag):
-    session = start(bag)
-    _, index = session.progress('red').owed(1)[0]
-    with pytest.raises(InputError, match='too close to a scoring frame'):
-        session.answer('red', 0, range(index + 1, index + 2), 'no')
+def test_one_frame_is_said_to_be_too_few_from_the_start(start):
+    assert standing(start('sample:cat'))['advice'] == (
+        'To be taught, red needs 3 more "no" and 3 more "yes". These recordings have too few '
+        'frames left for that, so add another.'
+    )
 
 
-def test_a_second_answer_replaces_the_first_until_it_is_undone(start, bag, tmp_path):
-    one, other = start(bag), start(bag)
-    _, index, use = offer(one)
-    one.answer('red', 0, range(index, index + 1), 'yes', use)
-    change = other.answer('red', 0, range(index, index + 1), 'no', use)
-    assert [x.answer for x in read_labels(tmp_path / 'labels.csv')] == ['no']
-    other.undo(change)
-    assert [x.answer for x in read_labels(tmp_path / 'labels.csv')] == ['yes']
+def test_a_skipped_frame_stays_skipped_in_a_later_session(start, bag):
+    first = offer(session := start(bag))
+    session.workbook.skip('red', first)
+    later = start(bag)
+    assert offer(later) != first
+    later.workbook.skip('red', first, is_skipped=False)
+    assert offer(start(bag)) == first
+
+
+def test_a_damaged_list_of_skips_costs_only_the_skips(start, bag, tmp_path, caplog):
+    (tmp_path / '.labels.csv.skipped').write_text('[3')
+    assert offer(start(bag)) and 'skipped frames come again' in caplog.text
 
 
 def test_rows_that_were_there_are_not_asked_again(start, bag, tmp_path):
     (tmp_path / 'labels.csv').write_text('start,end,check,answer\n0,200,red,no\n')
     follow(start(bag), 10)
-    assert times(tmp_path, 'teach').min() > 200 and times(tmp_path, 'score').min() >= 202
-
-
-def test_an_answer_inside_a_stretch_splits_it_until_it_is_undone(start, bag, tmp_path):
-    def rows():
-        return sorted((x.start, x.end, x.answer, x.use) for x in read_labels(file))
-
-    (file := tmp_path / 'labels.csv').write_text('start,end,check,answer\n0,200,red,no\n')
-    change = (session := start(bag)).answer('red', 0, range(5, 6), 'yes', point=(0.25, 0.5))
-    assert rows() == [(0, 0.8, 'no', ''), (1, 1, 'yes', ''), (1.2, 200, 'no', '')]
-    assert [x.point for x in read_labels(file) if x.point] == [(0.25, 0.5)]
-    session.undo(change)
-    assert rows() == [(0, 200, 'no', '')]
+    assert len(times(tmp_path)) == 11 and times(tmp_path)[1] > 200
 
 
 def test_stretches_count_as_the_frames_that_teach_finds_in_them(start, bag, tmp_path):
+    (tmp_path / 'labels.csv').write_text('start,end,check,answer,use\n10,12,red,no,score\n')
     session = start(bag)
-    session.answer('red', 0, range(300), 'no')
-    session.answer('red', 0, range(300, 400), 'yes')
-    settings = settings_of(**RED)
-    labels = LabelSet.open([tmp_path / 'labels.csv'], [str(bag)], settings)
+    session.workbook.answer('red', 0, range(300), 'no')
+    session.workbook.answer('red', 0, range(300, 400), 'yes')
+    labels = LabelSet.open([tmp_path / 'labels.csv'], [str(bag)], settings_of(**RED))
     split = labels.split('red', labels.recordings[0].sample())
-    (standing,) = session.standings()
-    assert (standing['teach'], standing['rare']) == (len(split.teaching), [])
+    assert standing(session)['frames'] == len(split.teaching) == 400 - 17
 
 
 def test_the_part_that_is_still_unread_keeps_its_share(start, bag, monkeypatch):
     session = start(bag)
     monkeypatch.setattr(previews.Previews, 'progress', 0.25)
     follow(session, 99)
-    assert [session.standings()[0][use] for use in ('teach', 'score')] == [GOAL / 4] * 2
+    assert standing(session)['frames'] == GOAL / 4
 
 
-def test_the_command_comes_with_the_first_check_that_can_be_taught(bag, tmp_path):
+def test_the_command_says_which_check_it_leaves_out_and_why(bag, tmp_path):
     settings = settings_of(**RED | {'check_names': '[red,b]', 'checks.b.question': 'B?'})
     with open_session([str(bag)], settings, tmp_path / 'l.csv', command='teach') as session:
         while (state := session.state('', [], []))['read'] < 1:
             assert not state['command']
-        session.answer('red', 0, range(300), 'no')
-        session.answer('red', 0, range(300, 400), 'yes')
-        assert session.state('', [], [])['command'] == "teach -p 'check_names:=[red]'"
+        for check, noes in (('red', 300), ('b', 2)):
+            session.workbook.answer(check, 0, range(noes), 'no')
+            session.workbook.answer(check, 0, range(300, 400), 'yes')
+        state = session.state('', [], [])
+    assert state['command'] == "teach -p 'check_names:=[red]'"
+    assert state['leftOut'] == 'It leaves out b, which needs 1 more "no".'
 
 
 def test_a_flagged_picture_is_asked_about_first(start, tmp_path):
@@ -146,7 +142,7 @@ def test_a_flagged_picture_is_asked_about_first(start, tmp_path):
     for number in range(30):
         record = json.dumps({'flagged': number == 17}).encode()
         folder.save(folder.new_stem(['c'], number * SECOND), jpeg, record, 1 << 20)
-    assert offer(start(folder.path)) == (0, 17, 'teach')
+    assert offer(start(folder.path)) == (0, 17)
 
 
 def test_sources_of_one_name_and_of_any_length(start, tmp_path):
@@ -157,8 +153,7 @@ def test_sources_of_one_name_and_of_any_length(start, tmp_path):
     follow(session := start(video, twin, 'sample:cat'), 99)
     labels = read_labels(tmp_path / 'labels.csv')
     assert {x.source for x in labels} == {'a/x.avi', 'b/x.avi', 'sample:cat'}
-    assert {x.use for x in labels} == {'teach', 'score'}
-    assert offer(session) is None and session.standings()[0]['filled']
+    assert offer(session) is None and standing(session)['enough']
     assert len(start(video, video).state('', [], [])['streams']) == 1
 
 
@@ -172,7 +167,8 @@ def test_labels_of_a_folder_name_its_pictures(start, tmp_path, column):
     name = read_labels(tmp_path / 'labels.csv')[1].file
     cv2.imwrite(str(folder / 'a.png'), solid('red'))
     marks = start(folder).state('red', [], [])['marks']
-    assert [mark[1:4:2] for mark in marks] == [(7, 'no'), ('abcdefg'.index(name[0]), 'yes')]
+    expected = [(7, 'no'), ('abcdefg'.index(name[0]), 'yes')]
+    assert [(mark['first'], mark['answer']) for mark in marks] == expected
 
 
 def test_a_check_is_asked_only_on_its_cameras(start, tmp_path):
@@ -200,8 +196,9 @@ def test_a_stretch_of_a_folder_stays_on_its_pictures(start, tmp_path):
     (folder / 'b.png').write_text('damaged')
     for name in 'cdefghijklmnopq':
         cv2.imwrite(str(folder / f'{name}.png'), solid('red'))
-    start(folder).answer('red', 0, range(2), 'yes')
+    start(folder).workbook.answer('red', 0, range(2), 'yes')
     cv2.imwrite(str(folder / 'a.png'), solid('red'))
     state = start(folder).state('red', [], [])
     name_at = state['streams'][0]['files']
-    assert [name_at[mark[1]] for mark in state['marks']] == ['c.png', 'd.png']
+    (mark,) = state['marks']
+    assert name_at[mark['first'] : mark['last'] + 1] == ['c.png', 'd.png']

@@ -27,12 +27,12 @@ def contents(path, choices=None):
 def test_a_file_is_continued_in_its_own_form(tmp_path, text, encoding):
     (path := tmp_path / 'labels.csv').write_bytes(text.encode(encoding))
     file = LabelFile(path, {'door': ()})
-    added = file.change([NEW])
+    change = file.change([NEW])
     assert contents(path) == [Label(5, 6, 'door', 'no'), NEW]
     assert (b'\r\n' in path.read_bytes()) == ('\r' in text)
     kept = [file.read_bytes() for file in tmp_path.glob('*.original')]
     assert kept == [text.encode(encoding)] * (encoding == 'utf-16')
-    file.change([], added)
+    file.undo(change)
     lines = zip(text.splitlines(), path.read_text('utf-8-sig').splitlines(), strict=True)
     assert all(now == old or now.endswith('topic') for old, now in lines)
 
@@ -72,3 +72,48 @@ def test_a_file_that_an_editor_broke_is_left_alone(tmp_path):
     with pytest.raises(InputError, match='line 4'):
         file.change([NEW])
     assert path.read_text() == broken
+
+
+NOTED = (
+    'Start;End;Check;Answer;Note;Labeller;Note\n'
+    '0:01;1:05,5;door;NO;"dark;\nsee the log";Kim;second\n'
+    '70;80;door;no;;;\n'
+)
+
+
+def test_a_correction_changes_one_cell_and_undo_gives_the_very_text_back(tmp_path):
+    (path := tmp_path / 'labels.csv').write_text(NOTED)
+    file = LabelFile(path, {'door': ()})
+    old = file.labels()[0]
+    change = file.change(correct={old: [replace(old, answer='yes')]})
+    assert path.read_text() == NOTED.replace('NO', 'yes')
+    file.undo(change)
+    assert path.read_text() == NOTED
+
+
+def test_each_part_of_a_row_keeps_its_other_cells(tmp_path):
+    (path := tmp_path / 'labels.csv').write_text(NOTED)
+    file = LabelFile(path, {'door': ()})
+    old = file.labels()[0]
+    pointed = replace(old, start=2.5, end=2.5, answer='yes', point=(0.5, 0.25))
+    change = file.change(correct={old: [replace(old, end=2), pointed]})
+    with path.open() as opened:
+        rows = list(csv.reader(opened, delimiter=';'))
+    notes = ['dark;\nsee the log', 'Kim', 'second']
+    assert rows[0][-2:] == ['x', 'y']
+    assert rows[1] == ['1', '2', 'door', 'NO', *notes, '', '']
+    assert rows[2] == ['2,5', '2,5', 'door', 'yes', *notes, '0,5', '0,25']
+    file.undo(change)
+    assert file.labels()[0] == old and path.read_text().count('see the log') == 1
+
+
+def test_undo_finds_a_row_that_has_moved_and_spares_one_that_was_edited(tmp_path):
+    (path := tmp_path / 'labels.csv').write_text('start,end,check,answer,note\n')
+    file = LabelFile(path, {'door': ()})
+    moved = file.change([Label(1, 2, 'door', 'yes')])
+    edited = file.change([Label(3, 4, 'door', 'yes')])
+    path.write_text('# mine\n' + path.read_text().replace('3,4,door,yes,', '3,4,door,yes,ajar'))
+    file.undo(moved)
+    with pytest.raises(InputError, match='changed elsewhere'):
+        file.undo(edited)
+    assert path.read_text() == '# mine\nstart,end,check,answer,note\n3,4,door,yes,ajar\n'

@@ -79,3 +79,19 @@ def test_a_star_means_every_recording(opened):
 
 def test_a_name_that_fits_nothing_shows_the_nearest(opened):
     assert 'The nearest name is' in opened('frnt.avi', 'day1').warnings[0]
+
+
+def test_a_stretch_of_pictures_goes_by_its_first_and_last_name(tmp_path):
+    def placed(first, last):
+        text = f'file,last_file,check,answer\n{first},{last},c,yes'
+        recording = Recording(str(tmp_path), settings_of(**CHECK))
+        return LabelSet(parse_labels(text, Path('l')), [recording])
+
+    for name in 'abcd':
+        Image.fromarray(solid('red')).save(tmp_path / f'{name}.png')
+    assert [(x.start, x.end) for x in placed('b.png', 'd.png').about('c')] == [(1, 3)]
+    assert 'gone.png' in placed('b.png', 'gone.png').warnings[0]
+    with pytest.raises(InputError, match=r'line 2: the last_file .* comes before'):
+        placed('d.png', 'b.png')
+    with pytest.raises(InputError, match='line 2: file is empty'):
+        placed('', 'b.png')

@@ -62,22 +62,44 @@ def lamp(state, seed):
     return rgb, (x / 640, y / 360)
 
 
-def test_choices_are_told_apart_by_a_close_look(tmp_path):
-    states, rows = [*LAMPS, 'no lamp'], ['file,check,answer,x,y']
-    (tmp_path / 'lamps').mkdir()
+STATES = [*LAMPS, 'no lamp']
+
+
+@pytest.fixture(scope='module')
+def lamps(tmp_path_factory):
+    """A folder with pictures of `lamps`, their `labels.csv`, and the check taught into `out`."""
+    folder, rows = tmp_path_factory.mktemp('lamps'), ['file,check,answer,x,y']
+    (folder / 'lamps').mkdir()
     for seed in range(18):
-        rgb, point = lamp(state := states[seed // 3 % 3], seed)
-        Image.fromarray(rgb).save(tmp_path / f'lamps/{seed}.png')
+        rgb, point = lamp(state := STATES[seed // 3 % 3], seed)
+        Image.fromarray(rgb).save(folder / f'lamps/{seed}.png')
         rows.append(
             f'{seed}.png,lamp,{state},' + ('{},{}'.format(*point) if state in LAMPS else ',')
         )
-    (tmp_path / 'labels.csv').write_text('\n'.join(rows))
-    check = {'question': 'What does the lamp show?', 'choices': states, 'second_opinion': False}
-    given = {'labels': tmp_path / 'labels.csv', 'output': tmp_path / 'out'}
-    vlm = Vlm(
-        params_file=Vlm(checks={'lamp': check}).teach(tmp_path / 'lamps', **given).params_file
+    (folder / 'labels.csv').write_text('\n'.join(rows))
+    check = {'question': 'What does the lamp show?', 'choices': STATES, 'second_opinion': False}
+    Vlm(checks={'lamp': check}).teach(
+        folder / 'lamps', labels=folder / 'labels.csv', output=folder / 'out'
     )
-    for seed, state in enumerate(states * 2, 100):
+    return folder
+
+
+def test_the_page_ranks_a_frame_that_is_surely_empty_after_a_doubtful_one(lamps):
+    settings = settings_of(**read_params(lamps / 'out/params.yaml'))
+    with open_session([str(lamps / 'lamps')], settings, lamps / 'labels.csv') as session:
+        deadline = time.monotonic() + 120
+        while 'likely wrong' not in session.state('lamp', [], [])['choosing']:
+            assert time.monotonic() < deadline
+            time.sleep(0.1)
+        guesses = [session.scouting.guess('lamp', (0, index)) for index in range(18)]
+    # The taught file and the points agree on these, and only a disagreement has a lead below 0.
+    leads = [guess.lead for guess in guesses if guess.answer == 'no lamp']
+    assert len(leads) == 6 and min(leads) > 0
+
+
+def test_choices_are_told_apart_by_a_close_look(lamps, tmp_path):
+    vlm = Vlm(params_file=lamps / 'out/params.yaml')
+    for seed, state in enumerate(STATES * 2, 100):
         rgb, point = lamp(state, seed)
         (checks,) = answer_about(rgb, vlm, tmp_path)
         assert checks['lamp']['answer'] == state

@@ -1,5 +1,8 @@
 """Which labels teach, with the real scout."""
 
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -56,8 +59,14 @@ def test_the_scoring_sample_never_teaches_and_teaching_frames_never_score(taught
     lies = [(t, OTHER[TRUTH[t]], 'score') for t in range(15, 27)]
     alone, scored = taught_from(teaching), taught_from(teaching + lies)
     assert alone.file == scored.file
-    assert alone.notes[-1].startswith('Cannot tell')
-    assert scored.notes[-1].startswith('On the scoring sample: 0 of 12 right')
+    assert alone.notes[-1].startswith('On 5 stretches, each held out: 12 of 12 right')
+    assert scored.notes[-1].startswith('On the rows marked score: 0 of 12 right')
+
+
+def test_too_few_rows_marked_score_leave_the_figure_to_held_out_stretches(taught_from):
+    teaching = [(t, answer, 'teach') for t, answer in enumerate(TRUTH[:12])]
+    *_, figure, reason = taught_from([*teaching, (20, 'no', 'score')]).notes
+    assert figure.startswith('On 5 stretches') and 'marked score gave no figure' in reason
 
 
 def test_one_event_cannot_tell_how_good_a_check_is(taught_from):
@@ -101,6 +110,29 @@ def test_a_parameter_file_of_the_users_is_never_replaced(taught_from, tmp_path):
 def test_one_example_of_an_answer_is_too_few(taught_from):
     with pytest.raises(InputError, match='have 3 no and 1 yes, and it needs 3 of each'):
         taught_from([(t, answer, '') for t, answer in enumerate(TRUTH[:4])])
+
+
+def test_it_names_the_page_only_if_that_has_frames_left(taught_from):
+    with pytest.raises(InputError, match='vlm-genai label finds them'):
+        taught_from([(t, 'no', '') for t in range(24)])
+    with pytest.raises(InputError, match='too few frames are left to label, so add a recording'):
+        taught_from([(t, 'no', '') for t in range(25)])
+
+
+def test_it_says_what_each_check_lacks(tmp_path):
+    walk, labels = write_walk(tmp_path)
+    labels.write_text('start,end,check,answer\n0,9,cat,no\n0,9,dog,yes\n10,11,dog,no\n')
+    checks = {name: {'question': f'A {name}?', 'second_opinion': False} for name in ('cat', 'dog')}
+    with pytest.raises(InputError, match=r'(?s)cat.* 10 no and 0 yes.*dog.* 2 no and 10 yes'):
+        Vlm(checks=checks).teach(walk, labels=labels, output=tmp_path / 'out')
+
+
+def test_a_folder_with_no_list_of_its_files_is_left_as_it_is(taught_from, tmp_path):
+    out = shutil.copytree(Path(__file__).parents[2] / 'stored/teach_v1', tmp_path / 'out')
+    before = {file: file.read_bytes() for file in out.iterdir()}
+    with pytest.raises(InputError, match='Move it away, or write somewhere else'):
+        taught_from([(t, answer, '') for t, answer in enumerate(TRUTH)])
+    assert {file: file.read_bytes() for file in out.iterdir()} == before
 
 
 def test_labels_that_name_no_source_are_refused_as_in_evaluate(tmp_path):

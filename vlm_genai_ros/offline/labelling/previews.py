@@ -4,7 +4,7 @@ import logging
 import os
 import tempfile
 import threading
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -16,10 +16,13 @@ from vlm_genai_ros.models.store import cache_root
 from vlm_genai_ros.offline.recordings.index import IndexedFrame, RateFilter
 from vlm_genai_ros.offline.recordings.recording import Recording
 
-# Longer recordings are thinned to about so many pictures, or to about so many bytes on the disk.
-MOST_PICTURES, _MOST_BYTES = 4000, 3 << 30
-# The scout chooses among about so many of them.
+# Longer recordings are thinned to about so many pictures, more than a timeline has pixels.
+MOST_PICTURES = 4000
+# They are also thinned to about so many bytes, to spare a robot's disk.
+_MOST_BYTES = 3 << 30
+# The scout chooses among about so many of them. Each costs it a pass, and 70 kB of memory.
 MOST_STUDIED = 1500
+# Pixels of the longer side, which is about twice a picture's size in the strip of neighbours.
 _THUMBNAIL_SIDE = 240
 _log = logging.getLogger(__name__)
 # A frame, as the number of its stream and its index among that stream's previews.
@@ -31,8 +34,6 @@ class Preview:
     """A frame that can be shown. `offset` and `size` find its JPEG."""
 
     frame: IndexedFrame
-    # Whether `evaluate` looks at this frame, given `frame_rate`.
-    scorable: bool
     offset: int
     size: int
 
@@ -45,6 +46,11 @@ class Stream:
     camera: str
     previews: list[Preview] = field(default_factory=list)
     complete: bool = False
+
+    @property
+    def checks(self) -> Collection[str]:
+        """The names of the checks that are asked on it."""
+        return self.recording.cameras[self.camera].checks
 
 
 class Previews:
@@ -65,7 +71,8 @@ class Previews:
         self._scout_size = scout_size
         self._recordings = list(dict.fromkeys(stream.recording for stream in self.all))
         self._expected = sum(each.expected_frames or 0 for each in self._recordings)
-        self._read, self._most = 0, float(MOST_PICTURES)
+        self._read = 0
+        self._most = float(MOST_PICTURES)
         # The usual temporary folder may be in memory.
         cache_root().mkdir(parents=True, exist_ok=True)
         self._spool = tempfile.TemporaryFile(dir=cache_root())  # noqa: SIM115
@@ -79,11 +86,6 @@ class Previews:
         if all(stream.complete for stream in self.all):
             return 1.0
         return min(self._read / self._expected, 0.99) if self._expected else 0.5
-
-    def wait(self, seconds: float) -> bool:
-        """Wait until all is read, and say whether it is."""
-        self._thread.join(seconds)
-        return not self._thread.is_alive()
 
     def at(self, key: FrameKey) -> Preview:
         """Return a frame's preview."""
@@ -103,7 +105,9 @@ class Previews:
 
     def scout_picture(self, key: FrameKey) -> Picture:
         """Return one of the frames `for_scout` as the scout sees it."""
-        preview, (width, height) = self.at(key), self._scout_size or (0, 0)
+        assert self._scout_size
+        width, height = self._scout_size
+        preview = self.at(key)
         pixels = os.pread(self._spool.fileno(), width * height * 3, preview.offset + preview.size)
         rgb = np.frombuffer(pixels, np.uint8).reshape(height, width, 3)
         return Picture(from_rgb(rgb), 0, 0)
@@ -125,11 +129,11 @@ class Previews:
                 stream.complete = True
 
     def _read_recording(self, recording: Recording, streams: Sequence[Stream]) -> None:
-        filters = {stream.camera: _Thinner(stream) for stream in streams}
+        thinners = {stream.camera: _Thinner(stream) for stream in streams}
         for entry, frame in recording.read(self._count):
             if self._closing.is_set():
                 return
-            thinner = filters.get(entry.camera)
+            thinner = thinners.get(entry.camera)
             if thinner and thinner.keeps(entry, self._stride(self._most)):
                 try:
                     self._store(thinner, entry, frame)
@@ -139,16 +143,18 @@ class Previews:
             self._report(problem)
 
     def _store(self, thinner: '_Thinner', entry: IndexedFrame, frame: Frame) -> None:
-        stream, rotation = thinner.stream, entry.rotation
-        jpeg, pixels = Picture(frame.image, rotation, 0).jpeg, b''
+        stream = thinner.stream
+        jpeg = Picture(frame.image, entry.rotation, 0).jpeg
+        pixels = b''
         if self._scout_size and entry.number >= thinner.scout_due:
             thinner.scout_due = entry.number + self._stride(MOST_STUDIED)
             # The very pixels that `teach` and `find` embed, so that the cache serves all three.
-            pixels = Picture(frame.image, rotation, 0, self._scout_size).rgb.tobytes()
-        offset, self._most = self._spool.tell(), min(self._most, _MOST_BYTES / len(jpeg))
+            pixels = Picture(frame.image, entry.rotation, 0, self._scout_size).rgb.tobytes()
+        self._most = min(self._most, _MOST_BYTES / len(jpeg))
+        offset = self._spool.tell()
         self._spool.write(jpeg + pixels)
         self._spool.flush()
-        stream.previews.append(Preview(entry, thinner.is_scorable, offset, len(jpeg)))
+        stream.previews.append(Preview(frame=entry, offset=offset, size=len(jpeg)))
         if pixels:
             self.for_scout.append((self.all.index(stream), len(stream.previews) - 1))
 
@@ -168,16 +174,16 @@ class _Thinner:
     """Keeps one camera's frames at the scout's rate, and fewer of a long recording."""
 
     def __init__(self, stream: Stream) -> None:
-        self.stream, self.is_scorable, self.scout_due = stream, False, 0.0
-        self._sampled = RateFilter(stream.recording.cameras[stream.camera].frame_rate)
+        self.stream = stream
+        # The numbers of the next frames that may be kept: for the page, and for the scout too.
+        self._due = 0.0
+        self.scout_due = 0.0
         self._scouted = RateFilter(stream.recording.settings.scout_rate)
-        # Scorable frames are thinned by themselves, or a stride could miss them all.
-        self._due = {True: 0.0, False: 0.0}
 
     def keeps(self, frame: IndexedFrame, stride: float) -> bool:
-        """Say whether the next frame is kept, and note whether it `is_scorable`."""
-        self.is_scorable, kept = self._sampled.keeps(frame), self.stream.previews
-        if not self._scouted.keeps(frame) or frame.number < self._due[self.is_scorable]:
+        """Say whether the camera's next frame is kept."""
+        if not self._scouted.keeps(frame) or frame.number < self._due:
             return False
-        self._due[self.is_scorable] = frame.number + stride
+        self._due = frame.number + stride
+        kept = self.stream.previews
         return not kept or frame.time > kept[-1].frame.time

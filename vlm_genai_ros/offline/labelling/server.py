@@ -10,15 +10,15 @@ from importlib.resources import files
 from typing import Any
 
 from vlm_genai_ros.core.errors import InputError, describe
+from vlm_genai_ros.offline.labelling.corrections import Click
 from vlm_genai_ros.offline.labelling.session import Session
 
+_SCRIPTS = ('page', 'model', 'requests', 'view', 'stage', 'timeline', 'dom')
 _STATIC = {
     '': ('index.html', 'text/html'),
     'page.css': ('page.css', 'text/css'),
-    'page.js': ('page.js', 'text/javascript'),
-    'stage.js': ('stage.js', 'text/javascript'),
-    'view.js': ('view.js', 'text/javascript'),
     'icon.svg': ('icon.svg', 'image/svg+xml'),
+    **{f'{name}.js': (f'{name}.js', 'text/javascript') for name in _SCRIPTS},
 }
 _HEADERS = {
     'Content-Security-Policy': "default-src 'self'; frame-ancestors 'none'; base-uri 'none'",
@@ -28,16 +28,19 @@ _HEADERS = {
 }
 # Any port, since a tunnel may use another. Any other name may be a site that points it at us.
 _LOOPBACK = re.compile(r'(localhost|127\.0\.0\.1|\[::1\])(:\d+)?')
+# Bytes of a request. The page's own take a few hundred.
 _MOST_BYTES = 1 << 16
 
 
 class LabelServer(ThreadingHTTPServer):
     """Listens from the moment it is made. Port 0 takes a free one."""
 
+    # The page asks for a strip of pictures at once, and the default of 5 would drop some.
     request_queue_size = 64
 
     def __init__(self, session: Session, port: int) -> None:
-        self.session, self.token = session, secrets.token_urlsafe(16)
+        self.session = session
+        self.token = secrets.token_urlsafe(16)
         try:
             super().__init__(('127.0.0.1', port), _Handler)
         except (OSError, OverflowError) as error:
@@ -63,10 +66,10 @@ class _Handler(BaseHTTPRequestHandler):
             content = (files(__package__) / 'static' / name).read_bytes()
             return self._send(HTTPStatus.OK, f'{kind}; charset=utf-8', content)
         if frame := re.fullmatch(r'(frames|small)/(\d{1,9})/(\d{1,9})\.jpg', path):
+            previews = self.server.session.previews
+            key = (int(frame[2]), int(frame[3]))
             with suppress(IndexError):
-                picture = self.server.session.picture(
-                    int(frame[2]), int(frame[3]), frame[1] == 'small'
-                )
+                picture = previews.thumbnail(key) if frame[1] == 'small' else previews.jpeg(key)
                 return self._send(HTTPStatus.OK, 'image/jpeg', picture)
         self._refuse(HTTPStatus.NOT_FOUND, 'There is no such page.')
 
@@ -93,17 +96,21 @@ class _Handler(BaseHTTPRequestHandler):
             held = [(stream, index) for stream, index in given['held']]
             return session.state(given['check'], held, given['known'])
         if action == 'answer':
-            frames = range(given['first'], given['last'] + 1)
-            point = given.get('point') and (float(given['point'][0]), float(given['point'][1]))
-            said = (given['answer'], given['use'], point, given.get('shown'))
-            return session.answer(given['check'], given['stream'], frames, *said)
+            return session.workbook.answer(
+                check=given['check'],
+                stream=given['stream'],
+                frames=range(given['first'], given['last'] + 1),
+                answer=given['answer'],
+                click=_click(given.get('click')),
+                shown=given.get('shown'),
+            )
         if action == 'guess':
             return session.guess(given['check'], (int(given['stream']), int(given['index'])))
         if action == 'skip':
             frame = (int(given['stream']), int(given['index']))
-            return session.skip(given['check'], frame, given['skipped'])
+            return session.workbook.skip(given['check'], frame, given['skipped'])
         if action == 'undo':
-            return session.undo(given['change'])
+            return session.workbook.undo(given['change'])
         raise LookupError(action)
 
     def _admitted(self) -> str | None:
@@ -137,3 +144,10 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(content)
+
+
+def _click(given: Any) -> Click | None:
+    if not given:
+        return None
+    x, y = given['point']
+    return Click(index=int(given['index']), point=(float(x), float(y)))

@@ -9,15 +9,14 @@ from pathlib import Path
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.offline.labels.matching import EVERY_SOURCE, Match, Names
 from vlm_genai_ros.offline.labels.reading import (
-    SCORE,
     TEACH,
     Choices,
     Label,
     check_named,
     read_labels,
 )
-from vlm_genai_ros.offline.labels.split import TEACHING_MARGIN, Split, near
-from vlm_genai_ros.offline.labels.truth import ROUNDING_SECONDS, covered
+from vlm_genai_ros.offline.labels.split import Split, split_of
+from vlm_genai_ros.offline.labels.truth import covered, reach_between
 from vlm_genai_ros.offline.recordings.index import IndexedFrame
 from vlm_genai_ros.offline.recordings.recording import Recording, open_recordings
 from vlm_genai_ros.settings.fields import Settings
@@ -25,7 +24,13 @@ from vlm_genai_ros.settings.paths import typed_path
 from vlm_genai_ros.settings.values import did_you_mean
 from vlm_genai_ros.sources.opening import matching_topics
 
+# The lines or recordings that one message names. More would bury its reason.
 _MOST_NAMED = 10
+# Of a long list of warnings, so many are shown from its start, and so many from its end.
+_FIRST_WARNINGS = 20
+_LAST_WARNINGS = 10
+# Looking for the nearest name is slow among many pictures, and a few hints are enough.
+_MOST_HINTS = 3
 
 
 class LabelSet:
@@ -34,7 +39,8 @@ class LabelSet:
     def __init__(
         self, labels: Sequence[Label], recordings: Sequence[Recording], names: Names | None = None
     ) -> None:
-        self.recordings, self._names = recordings, names or Names(recordings)
+        self.recordings = recordings
+        self._names = names or Names(recordings)
         self._checks = recordings[0].settings.check_names
         self._several_files = len({label.origin for label in labels}) > 1
         self._labels: dict[tuple[Recording, str, str], list[Label]] = defaultdict(list)
@@ -67,9 +73,10 @@ class LabelSet:
             f'Labels, {self._lines(sorted(lines))}: {reason}'
             for reason, lines in self._reasons.items()
         ]
-        if len(texts) > 3 * _MOST_NAMED:
-            hidden = f'Labels: {len(texts) - 3 * _MOST_NAMED} more warnings are not shown.'
-            texts[2 * _MOST_NAMED : -_MOST_NAMED] = [hidden]
+        hidden = len(texts) - _FIRST_WARNINGS - _LAST_WARNINGS
+        if hidden > 0:
+            instead = f'Labels: {hidden} more warnings are not shown.'
+            texts[_FIRST_WARNINGS:-_LAST_WARNINGS] = [instead]
         return texts
 
     def warn(self, labels: Iterable[Label], reason: str) -> None:
@@ -91,19 +98,11 @@ class LabelSet:
         for (recording, camera), group in groupby(frames, lambda f: (f.recording, f.camera)):
             ordered = sorted(group, key=lambda frame: frame.time)
             times = [frame.time for frame in ordered]
-            # A label between two of the scout's frames goes to the nearer.
-            reach = max(0.51 / recording.settings.scout_rate, ROUNDING_SECONDS)
+            reach = reach_between(1 / recording.settings.scout_rate)
             for label in self.on(recording, camera, check):
                 for index in covered(label, times, reach):
                     found[ordered[index]].append(label)
-        labelled = [frame for frame in frames if frame in found]
-        sample = {f: own for f in labelled if (own := [x for x in found[f] if x.use == SCORE])}
-        is_near = near(labelled, sample, TEACHING_MARGIN)
-        teaching = {f: found[f] for f, close in zip(labelled, is_near, strict=True) if not close}
-        chosen = {frame for frame, own in teaching.items() if any(x.use == TEACH for x in own)}
-        agreed = _agreed(teaching)
-        points = {frame: x.point for frame in agreed for x in teaching[frame] if x.point}
-        return Split(agreed, _agreed(sample), chosen, points)
+        return split_of({frame: found[frame] for frame in frames if frame in found})
 
     def single_frames(self, check: str) -> set[IndexedFrame]:
         """Return the very frames, of recordings that were read, that have a label of their own."""
@@ -129,8 +128,7 @@ class LabelSet:
         if len(candidates) > 1 and label.source != EVERY_SOURCE:
             raise InputError(self._ambiguity(label, candidates))
         for match, camera in found:
-            own = label if match.time is None else replace(label, start=match.time, end=match.time)
-            self._labels[match.recording, camera, check].append(own)
+            self._labels[match.recording, camera, check].append(_timed(label, match))
         # What taught a check is often on recordings that are not scored.
         if not found and label.use != TEACH:
             self.warn([label], self._why_unused(label, check))
@@ -138,15 +136,18 @@ class LabelSet:
     def _why_unused(self, label: Label, check: str) -> str:
         if not check:
             return f'there is no check {label.check!r}.{did_you_mean(label.check, self._checks)}'
-        where = ' '.join(filter(None, (label.source, label.file, label.topic)))
+        where = ' '.join(filter(None, (label.source, label.file, label.last_file, label.topic)))
         reason = f'no source and topic matches {where!r}.'
-        known = next((text for text in list(self._reasons)[:3] if text.startswith(reason)), None)
-        # Looking for the nearest name is slow among many pictures, and a few hints are enough.
-        return known or reason + (self._names.hint(label) if len(self._reasons) < 3 else '')
+        if len(self._reasons) < _MOST_HINTS:
+            return reason + self._names.hint(label)
+        hinted = list(self._reasons)[:_MOST_HINTS]
+        return next((text for text in hinted if text.startswith(reason)), reason)
 
     def _ambiguity(self, label: Label, candidates: Sequence[Match]) -> str:
         names = [m.recording.name if m.time is None else str(m.path) for m in candidates]
-        listed = ' or '.join(names[:_MOST_NAMED]) + ' or others' * (len(names) > _MOST_NAMED)
+        if len(names) > _MOST_NAMED:
+            names[_MOST_NAMED:] = ['others']
+        listed = ' or '.join(names)
         where = f'{label.origin}, line {label.line}'
         if given := label.source or label.file:
             return f'{where}: {given!r} could be {listed}. Write the one that you mean.'
@@ -167,10 +168,11 @@ class LabelSet:
 
     def _lines(self, lines: Sequence[tuple[Path, int]], separator: str = ', ') -> str:
         named = separator.join(
-            f'line {line}' + f' of {file}' * self._several_files
+            f'line {line} of {file}' if self._several_files else f'line {line}'
             for file, line in lines[:_MOST_NAMED]
         )
-        return named + f' and {len(lines) - _MOST_NAMED} more' * (len(lines) > _MOST_NAMED)
+        more = len(lines) - _MOST_NAMED
+        return f'{named} and {more} more' if more > 0 else named
 
 
 def choices_of(settings: Settings) -> Choices:
@@ -195,6 +197,14 @@ def contradictions(labels: Sequence[Label]) -> Iterator[tuple[Label, Label]]:
             furthest[second.answer] = second
 
 
-def _agreed(labels: dict[IndexedFrame, list[Label]]) -> dict[IndexedFrame, str]:
-    answers = ((frame, {label.answer for label in own}) for frame, own in labels.items())
-    return {frame: own.pop() for frame, own in answers if len(own) == 1}
+def _timed(label: Label, match: Match) -> Label:
+    """Return a label that names pictures with those pictures' times."""
+    if match.time is None:
+        return label
+    last_time = match.time if match.last_time is None else match.last_time
+    if last_time < match.time:
+        raise InputError(
+            f'{label.origin}, line {label.line}: the last_file ({label.last_file}) comes before '
+            f'the file ({label.file}). Swap them.'
+        )
+    return replace(label, start=match.time, end=last_time)

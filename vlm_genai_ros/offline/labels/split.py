@@ -6,36 +6,56 @@ The cameras of one recording see the same moments, so their frames are neighbour
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from vlm_genai_ros.offline.labels.cells import Point
 from vlm_genai_ros.offline.labels.ranges import SLACK, Range, Ranges
-from vlm_genai_ros.offline.labels.reading import Point
+from vlm_genai_ros.offline.labels.reading import SCORE, Label
 from vlm_genai_ros.offline.recordings.index import IndexedFrame
 
-# No figure comes from a frame this near to one that taught the check, nor from the next frame.
+# These margins are rules of thumb for a moving camera, and were not measured.
+# Seconds. No figure comes from a frame this near to one that taught, nor from the next frame.
 SCORING_MARGIN = 0.5
-# `teach` keeps this far from the scoring sample, so that none of it is lost to that margin.
+# Seconds. `teach` keeps this far from rows marked score, so that none is lost to that margin.
 TEACHING_MARGIN = 0.7
-# The margin around a stretch that we hold out ourselves, where there is room to be generous.
+# Seconds around a stretch that `teach` holds out itself, where there is room to be generous.
 STRETCH_MARGIN = 2.0
-# Each period of a recording holds this share out for scoring. A shorter recording is one period.
-# The report counts a stretch as one sample, so these are many and short.
-_PERIOD, _HELD_OUT = 15.0, 0.2
 
 
 @dataclass(frozen=True)
 class Split:
-    """One check's labelled frames with their answers, in recorded order."""
+    """One check's labelled frames with their answers, in recorded order.
+
+    All of them teach, but for those whose `use` is `score` and the neighbours of those.
+    """
 
     teaching: dict[IndexedFrame, str]
     scoring: dict[IndexedFrame, str]
-    # The teaching frames whose `use` is `teach`. They were chosen, so they are no fair sample.
-    chosen: Collection[IndexedFrame]
     # Where the thing is, in the teaching frames whose label says so.
     points: dict[IndexedFrame, Point]
+    # The frames that have any label, even if it cannot be used.
+    labelled: frozenset[IndexedFrame]
+
+
+def split_of(labels: Mapping[IndexedFrame, Sequence[Label]]) -> Split:
+    """Divide frames by their labels' `use`. One whose labels disagree is left out."""
+    scoring = {}
+    for frame, own in labels.items():
+        if marked := [label for label in own if label.use == SCORE]:
+            scoring[frame] = marked
+    frames = list(labels)
+    too_near = near(frames, scoring, TEACHING_MARGIN)
+    apart = [frame for frame, is_near in zip(frames, too_near, strict=True) if not is_near]
+    teaching = _agreed({frame: labels[frame] for frame in apart})
+    return Split(
+        teaching=teaching,
+        scoring=_agreed(scoring),
+        points={frame: x.point for frame in teaching for x in labels[frame] if x.point},
+        labelled=frozenset(frames),
+    )
 
 
 def near(
@@ -58,7 +78,8 @@ def not_to_score(taught: Iterable[Range], times: Sequence[float]) -> Ranges:
     """Return the times that taught a check, with their neighbours among the sorted `times`."""
 
     def grown(start: float, end: float) -> Range:
-        before, after = bisect_left(times, start - SLACK), bisect_right(times, end + SLACK)
+        before = bisect_left(times, start - SLACK)
+        after = bisect_right(times, end + SLACK)
         return (
             min([start - SCORING_MARGIN, *times[max(before - 1, 0) : before]]),
             max([end + SCORING_MARGIN, *times[after : after + 1]]),
@@ -74,21 +95,6 @@ def folds(frames: Sequence[IndexedFrame], count: int) -> Iterator[tuple[np.ndarr
         yield stretch, np.flatnonzero(~near(frames, held_out, STRETCH_MARGIN))
 
 
-class Reserve:
-    """The stretches of one camera that `label` reserves for scoring, by their times alone."""
-
-    def __init__(self, times: np.ndarray) -> None:
-        duration = times[-1] * len(times) / (len(times) - 1) if len(times) > 1 else 1.0
-        period = min(duration, _PERIOD)
-        # Until a whole period has been read, it is not known how long a period is.
-        self.is_settled = duration > _PERIOD
-        self.margin = STRETCH_MARGIN * period / _PERIOD
-        periods, into = np.divmod(times, period)
-        _, nth = np.unique(periods, return_inverse=True)
-        # Each stretch starts at a random place in its period, with a margin on both sides.
-        room = period * (1 - _HELD_OUT) - 2 * self.margin
-        into -= self.margin + room * np.random.default_rng(0).random(len(times))[nth]
-        past = into - period * _HELD_OUT
-        # For each frame, whether it is in a stretch, and whether it is clear of all of them.
-        self.inside = (into >= 0) & (past < 0)
-        self.clear = (into <= -self.margin) | (past >= self.margin)
+def _agreed(labels: Mapping[IndexedFrame, Sequence[Label]]) -> dict[IndexedFrame, str]:
+    answers = {frame: {label.answer for label in own} for frame, own in labels.items()}
+    return {frame: own.pop() for frame, own in answers.items() if len(own) == 1}

@@ -12,8 +12,10 @@ from vlm_genai_ros.offline.labels.reading import TEACH, Label
 from vlm_genai_ros.offline.labels.split import not_to_score
 from vlm_genai_ros.offline.recordings.index import gaps
 
-# People and spreadsheets round a frame's time.
+# People and spreadsheets round a frame's time, often to a tenth of a second.
 ROUNDING_SECONDS = 0.1
+# Half of the step between two frames, and a little more, since their stamps are not quite even.
+_HALF_A_STEP = 0.51
 
 
 class Truth:
@@ -32,7 +34,9 @@ class Truth:
         placed = [on_frame(x, times) if x.start == x.end else x for x in labels]
         teaching = [(x.start, x.end) for x in placed if x.use == TEACH]
         self.rows = [label for label in placed if label.use != TEACH]
-        self.times, self.choices, self.is_taught = times, choices, taught_on is not None
+        self.times = times
+        self.choices = choices
+        self.is_taught = taught_on is not None
         self.duration = max(times, default=0)
         # The times that no figure may come from.
         self.kept_out = Ranges(teaching)
@@ -57,13 +61,16 @@ class Truth:
 
     def ranges(self, answer: str) -> list[Range]:
         """Return the ranges with this answer, from where the camera could first see them."""
-        found, gap_ends = [], {end for _, end in self._gaps}
+        found = []
+        gap_ends = {end for _, end in self._gaps}
         for start, end in self._lasting[answer]:
-            if (after := bisect_left(self.times, start - SLACK)) < len(self.times):
-                if self.times[after] in gap_ends:
-                    start = self.times[after]
-                if start <= end + SLACK:
-                    found.append((start, max(min(end, self.duration), start)))
+            first = bisect_left(self.times, start - SLACK)
+            if first == len(self.times):
+                continue
+            if self.times[first] in gap_ends:
+                start = self.times[first]
+            if start <= end + SLACK:
+                found.append((start, max(min(end, self.duration), start)))
         return found
 
     def seconds_watched(self, answer: str) -> float:
@@ -72,12 +79,19 @@ class Truth:
 
     def events(self) -> list[tuple[float, float, str]]:
         """Return each range labelled yes or with a choice, unless it taught the check."""
-        return sorted(
-            (start, end, answer)
-            for answer in self.choices or (YES,)
-            for start, end in self.ranges(answer)
-            if not (self.is_taught and self.kept_out.meet(start, end))
-        )
+        return [event for event in self._all_events() if not self._has_taught(event)]
+
+    def events_that_taught(self) -> list[tuple[float, float, str]]:
+        """Return the ranges that `events` leaves out, so that a report can say so."""
+        return [event for event in self._all_events() if self._has_taught(event)]
+
+    def _all_events(self) -> list[tuple[float, float, str]]:
+        answers = self.choices or (YES,)
+        return sorted((*each, answer) for answer in answers for each in self.ranges(answer))
+
+    def _has_taught(self, event: tuple[float, float, str]) -> bool:
+        start, end, _ = event
+        return self.is_taught and self.kept_out.meet(start, end)
 
     @cached_property
     def _lasting(self) -> dict[str, Ranges]:
@@ -86,15 +100,17 @@ class Truth:
     def _joined(self) -> Iterator[Label]:
         """Yield a range for each row of frames that are labelled singly and alike.
 
-        Its extent is known only if the frames on both sides have labels too. A sample for scoring
-        and the named pictures of a folder say nothing about time.
+        Its extent is known only if the frames on both sides have labels too. Rows with a `use`,
+        and the named pictures of a folder, say nothing about time.
         """
         singles = {x.start: x for x in self.rows if x.start == x.end and not x.use and not x.file}
-        labelled, times = Ranges((x.start, x.end) for x in self.rows), self.times
+        labelled = Ranges((x.start, x.end) for x in self.rows)
+        times = self.times
         answers = (singles[time].answer if time in singles else None for time in times)
         end = 0
         for answer, row in itertools.groupby(answers):
-            start, end = end, end + sum(1 for _ in row)
+            start = end
+            end += len(list(row))
             beside = (*times[max(start - 1, 0) : start], *times[end : end + 1])
             if answer and all(time in labelled for time in beside):
                 yield replace(singles[times[start]], end=times[end - 1])
@@ -106,9 +122,15 @@ class Truth:
         }
 
 
+def reach_between(step: float) -> float:
+    """Return the reach with which a label between frames this far apart goes to the nearer."""
+    return max(_HALF_A_STEP * step, ROUNDING_SECONDS)
+
+
 def covered(label: Label, times: Sequence[float], reach: float = ROUNDING_SECONDS) -> range:
     """Return the indices of the sorted times in a label's range, or else the nearest in reach."""
-    first, last = bisect_left(times, label.start - SLACK), bisect_right(times, label.end + SLACK)
+    first = bisect_left(times, label.start - SLACK)
+    last = bisect_right(times, label.end + SLACK)
     if first < last:
         return range(first, last)
     beside = (index for index in (first - 1, first) if 0 <= index < len(times))

@@ -1,6 +1,11 @@
-"""Chooses the frames whose labels teach most, without seeing any other label."""
+"""Chooses the frames whose labels would teach most, for a person and for the model alike.
+
+A ranking lists frames, the most useful first. The rankings take turns, and each gives its best
+frame that is no neighbour of one that was asked about. With no ranking, frames are evenly spaced.
+"""
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,63 +14,91 @@ from vlm_genai_ros.offline.recordings.index import IndexedFrame
 from vlm_genai_ros.offline.teaching.fitting import Fitter
 from vlm_genai_ros.scout.head import margins
 
-# More candidates than this cost memory and teach no better: thin them with `spread`.
+# Frames to choose among. Each takes 140 kB, so thin any more with `spread`.
 MAX_CANDIDATES = 2000
-# So many frames are spread over the text score before the head's doubt takes over.
+# Labels. A head that was fitted to fewer knows too little for its doubt to mean anything.
 OPENING = 12
-_GOLDEN = (5**0.5 - 1) / 2
+# Steps of this size around a circle leave no wide gap, however many are taken.
+GOLDEN = (5**0.5 - 1) / 2
 
 
-class Chooser:
-    """Chooses among `frames`, which are in recorded order and have these `embeddings`."""
+@dataclass(frozen=True)
+class Ranking:
+    """Frames, the most useful first.
 
-    def __init__(
-        self, fitter: Fitter, frames: Sequence[IndexedFrame], embeddings: np.ndarray, seed: int = 0
-    ) -> None:
-        self._fitter, self._frames, self._views = fitter, frames, fitter.views(embeddings)
-        self._index = {frame: index for index, frame in enumerate(frames)}
-        self._ranked = np.argsort(-fitter.text_scores(self._views), 0).T
-        self._phase = np.random.default_rng(seed).random()
+    The top of a ranking that `is_rough` has only one kind of frame. So turns start all over it,
+    and most often near the top.
+    """
 
-    def choose(
-        self,
-        labels: Mapping[IndexedFrame, str],
-        count: int = 1,
-        avoid: Collection[IndexedFrame] = (),
-        taken: Collection[IndexedFrame] = (),
-    ) -> list[IndexedFrame]:
-        """Return up to `count` more frames to label. `labels` are about some of its own frames.
+    frames: Sequence[IndexedFrame]
+    is_rough: bool = False
 
-        It keeps clear of `avoid` (skipped frames, a scoring sample) and of their neighbours.
-        The frames in `taken` count as labelled, though their labels are not known.
-        """
-        closed, crowded = self._near(avoid), self._near([*labels, *taken])
-        closed[[self._index[frame] for frame in (*labels, *taken)]] = True
-        opening = len(labels) < OPENING or set(labels.values()) != set(self._fitter.answers)
-        doubtful = None if opening else self._by_doubt(labels)
-        chosen: list[IndexedFrame] = []
-        while len(chosen) < count and not closed.all():
-            turn = len(labels) + len(avoid) + len(taken) + len(chosen)
-            order = self._by_text(turn) if doubtful is None else doubtful
-            # A neighbour is taken only when nothing else is left.
-            free = order[~(closed | crowded)[order]]
-            index = int((free if free.size else order[~closed[order]])[0])
-            chosen.append(self._frames[index])
-            closed[index] = True
-            crowded |= self._near(chosen[-1:])
-        return chosen
 
-    def _by_text(self, turn: int) -> np.ndarray:
-        """Return the frames from some rank on. The ranks cover all, and the top most densely."""
-        ranked = self._ranked[turn % len(self._ranked)]
-        share = 0 if turn < len(self._ranked) else (self._phase + turn * _GOLDEN) % 1
-        return np.roll(ranked, -int(share**2 * len(ranked)))
+def rank_whole_views(
+    fitter: Fitter,
+    frames: Sequence[IndexedFrame],
+    views: np.ndarray,
+    labels: Mapping[IndexedFrame, str],
+) -> list[Ranking]:
+    """Rank frames by how well they fit the check's words, and later by a head's doubt.
 
-    def _by_doubt(self, labels: Mapping[IndexedFrame, str]) -> np.ndarray:
-        indices = sorted(self._index[frame] for frame in labels)
-        views, answers = self._views[indices], [labels[self._frames[i]] for i in indices]
-        head = self._fitter.fit(views, answers, self._fitter.best_prior(views, answers))
-        return np.argsort(margins(head.logits(self._views)))
+    `views` has a row for each of the `frames`, which are in recorded order. It sees only
+    these labels, so a labels file can be read one label at a time.
+    """
+    rows = [row for row, frame in enumerate(frames) if frame in labels]
+    answers = [labels[frames[row]] for row in rows]
+    if len(rows) < OPENING or set(answers) != set(fitter.answers):
+        by_text = np.argsort(-fitter.text_scores(views), axis=0).T
+        return [Ranking([frames[row] for row in order], is_rough=True) for order in by_text]
+    labelled = views[rows]
+    head = fitter.fit(labelled, answers, fitter.best_prior(labelled, answers))
+    by_doubt = np.argsort(margins(head.logits(views)))
+    return [Ranking([frames[row] for row in by_doubt])]
 
-    def _near(self, frames: Collection[IndexedFrame]) -> np.ndarray:
-        return near(self._frames, frames, TEACHING_MARGIN)
+
+def choose(
+    frames: Sequence[IndexedFrame],
+    rankings: Sequence[Ranking],
+    asked: Collection[IndexedFrame],
+    count: int,
+    seed: int = 0,
+) -> list[IndexedFrame]:
+    """Return up to `count` of the frames that were not `asked` about, the most useful first."""
+    places = {frame: place for place, frame in enumerate(frames)}
+    is_asked = np.zeros(len(frames), bool)
+    is_asked[[places[frame] for frame in asked]] = True
+    is_neighbour = near(frames, asked, TEACHING_MARGIN)
+    chosen: list[IndexedFrame] = []
+    while len(chosen) < count and not is_asked.all():
+        ranked = _ranked(rankings, turn=len(asked) + len(chosen), seed=seed)
+        first = np.array([places[frame] for frame in ranked if frame in places], int)
+        order = np.concatenate([first, _loneliest_first(is_asked)])
+        order = order[~is_asked[order]]
+        # A neighbour is taken only when nothing else is left.
+        apart = order[~is_neighbour[order]]
+        place = int(apart[0] if apart.size else order[0])
+        chosen.append(frames[place])
+        is_asked[place] = True
+        is_neighbour |= near(frames, [frames[place]], TEACHING_MARGIN)
+    return chosen
+
+
+def _ranked(rankings: Sequence[Ranking], turn: int, seed: int) -> Sequence[IndexedFrame]:
+    """Return the frames of the ranking whose turn it is, from where that turn starts."""
+    if not rankings:
+        return []
+    ranking = rankings[turn % len(rankings)]
+    if not ranking.is_rough or turn < len(rankings):
+        return ranking.frames
+    share = (np.random.default_rng(seed).random() + turn * GOLDEN) % 1
+    start = int(share**2 * len(ranking.frames))
+    return [*ranking.frames[start:], *ranking.frames[:start]]
+
+
+def _loneliest_first(is_asked: np.ndarray) -> np.ndarray:
+    """Return all places, starting with the middle of the widest stretch that was not asked."""
+    places = np.arange(len(is_asked))
+    walls = np.concatenate([[-1], np.flatnonzero(is_asked), [len(is_asked)]])
+    after = np.searchsorted(walls, places)
+    distances = np.minimum(places - walls[after - 1], walls[after] - places)
+    return np.argsort(-distances, kind='stable')

@@ -8,16 +8,20 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from vlm_genai_ros.offline.labels.split import folds
 from vlm_genai_ros.offline.recordings.index import IndexedFrame
 from vlm_genai_ros.offline.teaching.fitting import auc
-from vlm_genai_ros.offline.teaching.quality import STRETCHES
+from vlm_genai_ros.offline.teaching.quality import stretches
 from vlm_genai_ros.scout.encoder import Encoder
 from vlm_genai_ros.scout.head import Head
 from vlm_genai_ros.settings.cameras_and_checks import Check
 
-# From this AUC on, the words agree with the labels. The labels then weigh this much beside them.
-_HELPFUL_TEXT, _BESIDE_TEXT = 0.75, 0.3
+# The method was tuned as a whole on the `pointing` benchmark, whose one check with choices is a
+# traffic light.
+
+# From this AUC on, the words agree with the labels.
+_HELPFUL_TEXT = 0.75
+# The labels then weigh this much beside the words, which weigh 1.
+_BESIDE_TEXT = 0.3
 # Logits for each standard deviation of a score.
 _SLOPE = 2.5
 # A way to differ that makes up this share of all the noise counts half.
@@ -44,17 +48,19 @@ def fit_close_look(
     def fit(rows: np.ndarray) -> np.ndarray:
         means = _means(looks[rows], truth[rows], centre)
         noise = looks[rows] - truth[rows] @ means
-        taught, worded = (
-            _scaled(_damped(d, noise), looks - centre) for d in (means - centre, texts)
-        )
+        taught = _scaled(_damped(means - centre, noise), looks - centre)
+        worded = _scaled(_damped(texts, noise), looks - centre)
         return _SLOPE * (worded + _BESIDE_TEXT * taught if text_helps else taught)
 
     held_out: dict[IndexedFrame, str] = {}
-    for stretch, rest in folds(frames, STRETCHES):
+    for stretch, rest in stretches(labels):
         best = ((looks[stretch] - centre) @ fit(rest).T).argmax(1)
         held_out |= {frames[row]: answers[index] for row, index in zip(stretch, best, strict=True)}
     whole = fit(np.arange(len(frames))).astype(np.float32)
-    return Head(tuple(answers), np.zeros_like(whole), whole, -whole @ centre), held_out
+    head = Head(
+        answers=tuple(answers), windows=np.zeros_like(whole), whole=whole, bias=-whole @ centre
+    )
+    return head, held_out
 
 
 def _means(looks: np.ndarray, truth: np.ndarray, otherwise: np.ndarray) -> np.ndarray:

@@ -1,104 +1,145 @@
-"""Teaches checks from a labels file, and tries the model on the same frames."""
+"""Makes each check's lesson from labels files."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import replace
 
-from vlm_genai_ros.offline.labels.split import Split
+from vlm_genai_ros.core.errors import InputError
+from vlm_genai_ros.core.record import NO
+from vlm_genai_ros.offline.labels.label_set import LabelSet
+from vlm_genai_ros.offline.labels.reading import SCORE, Label
 from vlm_genai_ros.offline.recordings.index import IndexedFrame, spread
-from vlm_genai_ros.offline.teaching import quality
-from vlm_genai_ros.offline.teaching.choosing import MAX_CANDIDATES, OPENING, Chooser
-from vlm_genai_ros.offline.teaching.model_answers import ask_model, fitted_threshold, skill
-from vlm_genai_ros.offline.teaching.result import Trained, need_every_answer, thinned
-from vlm_genai_ros.offline.teaching.trainer import Trainer
-from vlm_genai_ros.pipeline.answering.backend import Backend
+from vlm_genai_ros.offline.teaching import wording
+from vlm_genai_ros.offline.teaching.choosing import (
+    MAX_CANDIDATES,
+    OPENING,
+    choose,
+    rank_whole_views,
+)
+from vlm_genai_ros.offline.teaching.footage import Footage
+from vlm_genai_ros.offline.teaching.lesson import (
+    FEWEST_OF_EACH,
+    Lesson,
+    Origin,
+    Pointing,
+    lacking,
+    thinned,
+)
+from vlm_genai_ros.scout.taught import answers_of
+from vlm_genai_ros.settings.cameras_and_checks import Check
 
-# More labelled frames than this teach no better.
-_MOST_LABELS = 1200
+# These bound time and memory. Each counts the frames of one check.
+# Without points: those that teach, and also those that score.
+_MOST_WHOLE_VIEWS = 1200
+# With points, a frame takes 0.4 MB: those with a point, those without, and those that score.
+_MOST_POINTED = 100
+_MOST_UNPOINTED = 120
+_MOST_SCORED = 200
+# With `--max-labels`, the labels after the opening are read in so many rounds. Each takes a fit.
 _ROUNDS = 7
-_MOST_TO_TRY = 30
-# Below this AUC on the labelled frames, the model is no better than the scout's own doubt.
-_HELPFUL = 0.7
 
 
-def learn_from_labels(
-    trainer: Trainer, split: Split, most: int | None, among: int, seed: int
-) -> Trained:
-    """Teach a check from at most so many labels."""
-    choosing = most is not None and most < len(split.teaching)
-    if most and choosing:
-        labels = _in_rounds(trainer, split.teaching, most, seed)
-        whose, fix = f'the {most} labels that were read', 'label more, or raise --max-labels'
-    else:
-        labels = trainer.usable(thinned(split.teaching, _MOST_LABELS))
-        whose = 'the labels on sampled frames, away from the scoring sample,'
-        fix = 'vlm-genai label finds them'
-    need_every_answer(trainer.name, trainer.check, labels.values(), whose, fix)
-    has_sample = bool(split.scoring) or any(frame in split.chosen for frame in labels)
-    result = trainer.learn(labels, among, hold_out=not has_sample)
-    if has_sample:
-        sample = trainer.usable(dict(spread(list(split.scoring.items()), _MOST_LABELS)))
-        head = result.taught.head
-        said = quality.likeliest(head, trainer.views(sample)) if head and sample else []
-        result.notes.append(quality.on_sample(said, sample, result.taught.answers))
-    elif choosing and not result.notes[-1].startswith('Cannot'):
-        result.notes.append('Those frames were chosen for being hard, so most are easier.')
-    return result
+def lessons_from_labels(labels: LabelSet, footage: Footage) -> list[Lesson]:
+    """Return each check's lesson with all its labels, or say what each check lacks.
+
+    The scout looks at no frame for this, so bad labels fail before the slow work.
+    """
+    lessons = []
+    problems = []
+    for name in footage.checks:
+        try:
+            lessons.append(_lesson(name, labels, footage))
+        except InputError as error:
+            problems.append(str(error))
+    if problems:
+        raise InputError('\n'.join(problems))
+    return lessons
 
 
-def frames_to_try(results: Sequence[Trained]) -> dict[IndexedFrame, list[str]]:
-    """Return some labelled frames of each check, each with the checks to ask about it."""
-    wanted: dict[IndexedFrame, list[str]] = {}
-    for result in results:
-        if result.crops:
-            for frame in result.crops:
-                wanted.setdefault(frame, []).append(result.name)
-            continue
-        # Further checks on a frame cost the model little, so frames are shared where they can be.
-        shared = {frame: result.labels[frame] for frame in wanted if frame in result.labels}
-        chosen = thinned(shared, _MOST_TO_TRY)
-        for answer in result.taught.answers:
-            room = _MOST_TO_TRY // len(result.taught.answers)
-            others = [s for s, a in result.labels.items() if a == answer and s not in chosen]
-            if (lacking := room - list(chosen.values()).count(answer)) > 0:
-                chosen |= dict.fromkeys(spread(others, lacking), answer)
-        for frame in chosen:
-            wanted.setdefault(frame, []).append(result.name)
-    return wanted
+def shortened(lesson: Lesson, footage: Footage, most: int | None, seed: int) -> Lesson:
+    """Return the part of a lesson that is worth its time, with at most so many labels."""
+    if lesson.pointing:
+        return _shortened_with_points(lesson, lesson.pointing, most)
+    scoring = dict(spread(list(lesson.scoring.items()), _MOST_WHOLE_VIEWS))
+    if most is None or most >= len(lesson.labels):
+        return replace(lesson, labels=thinned(lesson.labels, _MOST_WHOLE_VIEWS), scoring=scoring)
+    chosen = _most_useful(lesson, footage, most, seed)
+    return replace(lesson, labels=chosen, scoring=scoring, origin=Origin.CHOSEN_FROM_FILE)
 
 
-def try_the_model(
-    results: Sequence[Trained],
-    wanted: Mapping[IndexedFrame, list[str]],
-    backend: Backend,
-    on_frame: Callable[[], object],
-) -> None:
-    """Fit the model's threshold for each check, or turn its second opinion off."""
-    crops = {f: {r.name: r.crops[f] for r in results if f in r.crops} for f in wanted}
-    said = ask_model(backend, wanted, on_frame, crops)
-    for result in results:
-        own = said[result.name]
-        found = skill(own, result.labels)
-        if found is None or found < _HELPFUL:
-            how = 'it gave too few clear answers' if found is None else f'AUC {found:.2f}'
-            result.parameters['second_opinion'] = False
-            result.notes.append(f'The model is no help here ({how}), so second_opinion is off.')
-        elif (threshold := fitted_threshold(own, result.labels)) is not None:
-            result.parameters['threshold'] = threshold
-            result.notes.append(
-                f'The model decides doubts (AUC {found:.2f}), with its threshold at {threshold}.'
-            )
-        else:
-            result.notes.append(f'The model decides doubts (AUC {found:.2f}).')
+def absent_answer(check: Check, rows: Collection[Label]) -> str | None:
+    """Return the answer that means that the thing is not there, which is empty if none does.
+
+    Return None if the rows cannot teach with points.
+    """
+    points = Counter(row.answer for row in rows if row.point)
+    unpointed = [answer for answer in answers_of(check) if not points[answer]]
+    if points.total() < FEWEST_OF_EACH or len(unpointed) > 1:
+        return None
+    if not check.choices:
+        return NO
+    return unpointed[0] if unpointed else ''
 
 
-def _in_rounds(
-    trainer: Trainer, known: Mapping[IndexedFrame, str], most: int, seed: int
+def _lesson(name: str, labels: LabelSet, footage: Footage) -> Lesson:
+    check = footage.checks[name]
+    rows = [row for row in labels.about(name) if row.use != SCORE]
+    absent = absent_answer(check, rows)
+    sampled = footage.frames(name)
+    frames = sampled if absent is None else _with_single_frames(sampled, labels, name)
+    split = labels.split(name, frames)
+    if lacking(check, split.teaching.values()):
+        unlabelled = sum(frame not in split.labelled for frame in sampled)
+        raise InputError(wording.too_few_in_file(name, check, split, unlabelled))
+    lesson = Lesson(name=name, check=check, labels=split.teaching, scoring=split.scoring)
+    if absent is None:
+        return replace(lesson, has_unused_points=any(row.point for row in rows))
+    if len(split.points) < FEWEST_OF_EACH:
+        raise InputError(
+            f'The check {name} has under {FEWEST_OF_EACH} points that can teach. '
+            'See their times, or point at it in more frames.'
+        )
+    return replace(lesson, pointing=Pointing(points=split.points, absent=absent))
+
+
+def _with_single_frames(
+    sampled: Collection[IndexedFrame], labels: LabelSet, name: str
+) -> list[IndexedFrame]:
+    """A point is true only of its own frame, whether the scout would sample that or not."""
+    wanted = {*sampled, *labels.single_frames(name)}
+    indexes = (index for recording in labels.recordings for index in recording.index.values())
+    return [frame for index in indexes for frame in index if frame in wanted]
+
+
+def _shortened_with_points(lesson: Lesson, pointing: Pointing, most: int | None) -> Lesson:
+    labels = lesson.labels
+    points = pointing.points
+    if most:
+        # Of an answer that has points, only the frames with one are worth a place.
+        pointed_answers = {labels[frame] for frame in points}
+        worthy = {f: a for f, a in labels.items() if f in points or a not in pointed_answers}
+        labels = thinned(worthy, most)
+    kept = thinned({f: a for f, a in labels.items() if f in points}, _MOST_POINTED)
+    kept |= thinned({f: a for f, a in labels.items() if f not in points}, _MOST_UNPOINTED)
+    return replace(
+        lesson,
+        labels={frame: answer for frame, answer in labels.items() if frame in kept},
+        scoring=thinned(lesson.scoring, _MOST_SCORED),
+    )
+
+
+def _most_useful(
+    lesson: Lesson, footage: Footage, most: int, seed: int
 ) -> dict[IndexedFrame, str]:
-    frames = trainer.embeddings.embed(spread(list(known), max(MAX_CANDIDATES, most)))
-    chooser = Chooser(trainer.fitter, frames, trainer.embeddings.of(frames), seed)
-    labels: dict[IndexedFrame, str] = {}
-    while len(labels) < most:
-        count = max((most - OPENING) // _ROUNDS, 1) if labels else OPENING
-        if not (chosen := chooser.choose(labels, min(count, most - len(labels)))):
-            break
-        labels |= {frame: known[frame] for frame in chosen}
-    return {frame: labels[frame] for frame in frames if frame in labels}
+    """Read the labels of the frames that the chooser asks for, as if a person gave them."""
+    fitter = footage.fitter(lesson.name)
+    frames = footage.embeddings.embed(spread(list(lesson.labels), max(MAX_CANDIDATES, most)))
+    views = footage.views(lesson.name, frames)
+    read: dict[IndexedFrame, str] = {}
+    while len(read) < min(most, len(frames)):
+        in_round = max((most - OPENING) // _ROUNDS, 1) if read else OPENING
+        rankings = rank_whole_views(fitter, frames, views, read)
+        count = min(in_round, most - len(read))
+        for frame in choose(frames, rankings, asked=read, count=count, seed=seed):
+            read[frame] = lesson.labels[frame]
+    return {frame: read[frame] for frame in frames if frame in read}

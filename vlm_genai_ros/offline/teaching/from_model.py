@@ -1,64 +1,78 @@
-"""Teaches checks with no labels: the large model does the labelling."""
+"""Makes each check's lesson with no labels file: the large model does the labelling."""
 
 from collections.abc import Callable, Sequence
 
+from vlm_genai_ros.core.progress import Progress
 from vlm_genai_ros.offline.recordings.index import IndexedFrame, spread
-from vlm_genai_ros.offline.teaching.choosing import MAX_CANDIDATES, Chooser
-from vlm_genai_ros.offline.teaching.model_answers import ModelAnswers, ask_model
-from vlm_genai_ros.offline.teaching.result import Trained, need_every_answer
-from vlm_genai_ros.offline.teaching.trainer import Trainer
+from vlm_genai_ros.offline.teaching.choosing import MAX_CANDIDATES, choose, rank_whole_views
+from vlm_genai_ros.offline.teaching.footage import Footage
+from vlm_genai_ros.offline.teaching.lesson import Lesson, Origin
+from vlm_genai_ros.offline.teaching.model_answers import ask_model
 from vlm_genai_ros.pipeline.answering.backend import Backend
 
+# Frames that the model is asked about. It takes seconds for each, so this takes some minutes.
 DEFAULT_LABELS = 120
 # The share of the frames that has been asked after each round. Only the last goes by doubt, since
 # the frames that the scout doubts are those that the model labels worst.
 _ROUNDS = (0.75, 1.0)
 
 
-def learn_from_model(
-    trainers: Sequence[Trainer],
+def lessons_from_model(
+    footage: Footage, backend: Backend, most: int | None, seed: int, progress: Progress
+) -> list[Lesson]:
+    """Ask the model about at most so many frames. Checks that share cameras share the frames."""
+    groups: dict[tuple[IndexedFrame, ...], list[str]] = {}
+    for name in footage.checks:
+        groups.setdefault(tuple(footage.frames(name)), []).append(name)
+    lessons = []
+    for frames, names in groups.items():
+        # This has a progress bar of its own, which must end before the next starts.
+        footage.background(names[0])
+        count = min(most or DEFAULT_LABELS, len(frames))
+        candidates = footage.embeddings.embed(spread(frames, max(MAX_CANDIDATES, count)))
+        with progress('The model labels', count) as on_frame:
+            lessons += _ask_in_rounds(
+                names,
+                candidates,
+                footage=footage,
+                backend=backend,
+                most=count,
+                seed=seed,
+                on_frame=on_frame,
+            )
+    return lessons
+
+
+def _ask_in_rounds(
+    names: Sequence[str],
     frames: Sequence[IndexedFrame],
+    *,
+    footage: Footage,
     backend: Backend,
     most: int,
-    among: int,
     seed: int,
     on_frame: Callable[[], object],
-) -> list[Trained]:
-    """Teach checks that share their cameras. They take turns to choose, and all get each frame."""
-    frames = trainers[0].embeddings.embed(spread(frames, max(MAX_CANDIDATES, most)))
-    embeddings = trainers[0].embeddings.of(frames)
-    choosers = {p.name: Chooser(p.fitter, frames, embeddings, seed) for p in trainers}
-    said: dict[str, ModelAnswers] = {trainer.name: {} for trainer in trainers}
+) -> list[Lesson]:
+    """The checks take turns to choose, and the model answers all of them about each frame."""
+    embeddings = footage.embeddings.of(frames)
+    said: dict[str, dict[IndexedFrame, str]] = {name: {} for name in names}
     asked: list[IndexedFrame] = []
     for share in _ROUNDS:
-        new: list[IndexedFrame] = []
-        for done, trainer in enumerate(trainers):
-            count = (round(share * most) - len(asked) - len(new)) // (len(trainers) - done)
-            labels = _labels(said[trainer.name])
-            unlabelled = [frame for frame in (*asked, *new) if frame not in labels]
-            new += choosers[trainer.name].choose(labels, count, taken=unlabelled)
-        asked += new
-        for name, answers in ask_model(backend, dict.fromkeys(new, said), on_frame).items():
-            said[name] |= answers
-    return [_trained(p, said[p.name], frames, among) for p in trainers]
-
-
-def _labels(said: ModelAnswers) -> dict[IndexedFrame, str]:
-    return {frame: entry.answer for frame, entry in said.items()}
-
-
-def _trained(
-    trainer: Trainer,
-    said: ModelAnswers,
-    frames: Sequence[IndexedFrame],
-    among: int,
-) -> Trained:
-    labels = _labels(said)
-    whose, fix = f"the model's {len(labels)} labels", 'record some, or give --labels'
-    need_every_answer(trainer.name, trainer.check, labels.values(), whose, fix)
-    result = trainer.learn({f: labels[f] for f in frames if f in labels}, among, hold_out=True)
-    result.notes.append(
-        'The frames are model-labelled, so that is agreement with the model. Only labels of your '
-        'own can tell if both are right.'
-    )
-    return result
+        first_new = len(asked)
+        for done, name in enumerate(names):
+            fitter = footage.fitter(name)
+            rankings = rank_whole_views(fitter, frames, fitter.views(embeddings), said[name])
+            count = (round(share * most) - len(asked)) // (len(names) - done)
+            asked += choose(frames, rankings, asked=asked, count=count, seed=seed)
+        wanted = dict.fromkeys(asked[first_new:], names)
+        for name, answers in ask_model(backend, wanted, on_frame).items():
+            said[name] |= {frame: entry.answer for frame, entry in answers.items()}
+    return [
+        Lesson(
+            name=name,
+            check=footage.checks[name],
+            labels={frame: said[name][frame] for frame in frames if frame in said[name]},
+            origin=Origin.MODEL,
+        )
+        for name in names
+    ]

@@ -1,6 +1,7 @@
 """Asks the large model about chosen frames, and finds out how far to believe it."""
 
 from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import expit, logit
@@ -14,7 +15,27 @@ from vlm_genai_ros.pipeline.answering.backend import Backend
 
 # The model's answers about one check.
 ModelAnswers = dict[IndexedFrame, CheckAnswer]
+# Logits that are tried as the model's threshold. They span probabilities from 0.002 to 0.998.
 _THRESHOLDS = np.linspace(-6, 6, 121)
+# A probability is kept this far from 0 and 1, which have no logit.
+_NEVER_CERTAIN = 1e-4
+# Below this AUC on the labelled frames, the model is no better than the scout's own doubt.
+_HELPFUL_AUC = 0.7
+
+
+@dataclass(frozen=True)
+class Trial:
+    """How the model did on labelled frames. A figure that cannot be told is None."""
+
+    # Its mean over the answers. 0.5 is chance.
+    auc: float | None
+    # The one at which the model is most often right.
+    threshold: float | None
+
+    @property
+    def helps(self) -> bool:
+        """Whether the model should decide the scout's doubts."""
+        return self.auc is not None and self.auc >= _HELPFUL_AUC
 
 
 def ask_model(
@@ -35,8 +56,12 @@ def ask_model(
     return said
 
 
-def skill(said: ModelAnswers, labels: Mapping[IndexedFrame, str]) -> float | None:
-    """Return the model's AUC against the labels: 0.5 is chance. None if it cannot be told."""
+def trial_of(said: ModelAnswers, labels: Mapping[IndexedFrame, str]) -> Trial:
+    """Hold the model's answers against the labels."""
+    return Trial(auc=_mean_auc(said, labels), threshold=_best_threshold(said, labels))
+
+
+def _mean_auc(said: ModelAnswers, labels: Mapping[IndexedFrame, str]) -> float | None:
     truth = np.array([labels[frame] for frame in said])
     ranks = (
         auc(np.array([_chance(each, answer) for each in said.values()]), truth == answer)
@@ -46,8 +71,7 @@ def skill(said: ModelAnswers, labels: Mapping[IndexedFrame, str]) -> float | Non
     return float(np.mean(known)) if known else None
 
 
-def fitted_threshold(said: ModelAnswers, labels: Mapping[IndexedFrame, str]) -> float | None:
-    """Return the threshold at which the model is most often right, if it gives probabilities."""
+def _best_threshold(said: ModelAnswers, labels: Mapping[IndexedFrame, str]) -> float | None:
     if (logits := _logits(said)) is None:
         return None
     signs = np.array([1 if labels[frame] == YES else -1 for frame in said])
@@ -64,4 +88,6 @@ def _chance(opinion: CheckAnswer, answer: str) -> float:
 
 def _logits(said: ModelAnswers) -> np.ndarray | None:
     known = [each.probability for each in said.values() if each.probability is not None]
-    return logit(np.clip(known, 1e-4, 1 - 1e-4)) if known and len(known) == len(said) else None
+    if not known or len(known) < len(said):
+        return None
+    return logit(np.clip(known, _NEVER_CERTAIN, 1 - _NEVER_CERTAIN))

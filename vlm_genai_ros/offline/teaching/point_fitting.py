@@ -1,5 +1,6 @@
 """Fits a `PointHead` to frames in which somebody has pointed at the thing."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -7,7 +8,7 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 from scipy.optimize import minimize
 
-from vlm_genai_ros.offline.labels.reading import Point
+from vlm_genai_ros.offline.labels.cells import Point
 from vlm_genai_ros.scout.point_head import (
     PointHead,
     centres,
@@ -17,15 +18,39 @@ from vlm_genai_ros.scout.point_head import (
     whitened,
 )
 
+# The method was tuned as a whole on the `pointing` benchmark's sets, by teaching on `b` and
+# scoring on `a`.
+
+# Directions of a patch's features that are kept.
 _KEPT_DIRECTIONS = 256
-_ROUNDS, _RIDGE = 3, 0.2
-# Each round adds about so many of the patches that are mistaken for the thing.
+# One patch in so many shows what is usual in the footage.
+_PATCH_STEP = 5
+# Fits, each of which adds about so many of the patches that are mistaken for the thing.
+_ROUNDS = 3
 _HARD_PATCHES = 160
-# A click may have missed by a patch, so the best of so many patches around it is taken.
-_AROUND, _MORE_PATCHES = 4, 5
-# Before the held-out frames are seen: the slope and the cut, and how far each may be from that.
-# Both move little, because held-out frames of one thing score higher than a new one will.
-_SLOPE, _SLOPE_SPREAD, _CUT, _CUT_SPREAD = 6.0, 0.2, -0.15, 0.06
+# The ridge on the kernel's diagonal.
+_RIDGE = 0.2
+# The thing's patches are few, so together they weigh as much as so many others.
+_THINGS_WEIGHT = 80
+# But one of them weighs no more than so many.
+_MOST_WEIGHT = 4
+# Newton's steps in one fit.
+_STEPS = 4
+# Patches. A click may have missed by one, so the best of so many around it is taken.
+_AROUND = 4
+# Patches of a frame that may count as the thing besides that one.
+_MORE_PATCHES = 5
+# A share of the picture's longer side. A thing that is alone reaches no further from its point.
+_THING_REACH = 0.25
+# The calibration before any held-out frame is seen: logits for a score of 1, and the cut's score.
+_SLOPE = 6.0
+_CUT = -0.15
+# Standard deviations of the slope's logarithm, and of the cut. Both are small, because held-out
+# frames of one thing score higher than a new one will.
+_SLOPE_SPREAD = 0.2
+_CUT_SPREAD = 0.06
+# Each frame's first patches without the thing start at one of so many places, so that they differ.
+_STAGGER = 7
 
 
 @dataclass(frozen=True)
@@ -52,50 +77,50 @@ class PointFitter:
         views = [(frame, each.features) for frame, each in enumerate(examples)]
         views += [(n, e.mirrored) for n, e in enumerate(examples) if e.mirrored is not None]
         self._frames = np.array([frame for frame, _ in views])
-        some = np.concatenate([own.reshape(-1, own.shape[-1])[::5] for _, own in views])
-        self._mean = (some := some.astype(np.float32)).mean(0)
-        spreads, directions = np.linalg.eigh(
-            (some - self._mean).T @ (some - self._mean) / len(some)
-        )
-        scaled = directions / np.sqrt(spreads + spreads.mean())
-        self._projection = _as_stored(scaled[:, -_KEPT_DIRECTIONS:] * np.sqrt(spreads.mean()))
+        self._mean, self._projection = _whitening([features for _, features in views])
         # Each view's patches in the region, those around its point, and those without the thing.
-        self._patches, self._near, self._without = [], [], []
+        self._patches: list[np.ndarray] = []
+        self._near: list[np.ndarray] = []
+        self._without: list[np.ndarray] = []
         for frame, features in views:
-            each, inside = examples[frame], in_region(features.shape, region)
+            example = examples[frame]
+            inside = in_region(features.shape, region)
             patches = whitened(features[inside], self._mean, self._projection)
-            away = np.full(len(patches), 0.0 if each.is_there else np.inf)
             near = patches[:0]
-            if each.point:
-                (x, y), (rows, columns) = centres(inside.shape), inside.shape
-                distances = np.hypot((x - each.point[0]) * columns, (y - each.point[1]) * rows)[
-                    inside
-                ]
-                near, away = patches[np.argsort(distances)[:_AROUND]], distances * is_alone
+            without = patches[:0] if example.is_there else patches
+            if example.point:
+                distances = _distances(inside.shape, example.point)[inside]
+                near = patches[np.argsort(distances)[:_AROUND]]
+                is_far = distances > _THING_REACH * max(inside.shape)
+                without = patches[is_far] if is_alone else patches[:0]
             self._patches.append(patches)
             self._near.append(near)
-            self._without.append(patches[away > max(inside.shape) / 4])
+            self._without.append(without)
 
     def fit(self, held_out: np.ndarray | None = None) -> PointHead:
         """Return the head for all frames. The frames' `held_out` scores calibrate it."""
         examples, weights = self._machine(range(len(self._frames)))
         calibration = np.array([_SLOPE, _CUT]) if held_out is None else self.calibration(held_out)
         return PointHead(
-            self._mean, self._projection, examples, weights, calibration.astype(np.float32)
+            mean=self._mean,
+            projection=self._projection,
+            examples=examples,
+            weights=weights,
+            calibration=calibration.astype(np.float32),
         )
 
     def held_out(self, folds: Iterable[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
         """Return each frame's score by a head that was fitted without its stretch, or NaN."""
         scores = np.full(len(self._examples), np.nan)
         for stretch, rest in folds:
-            if any(len(self._near[i]) for i in rest) and any(len(self._without[i]) for i in rest):
-                examples, weights = self._machine(
-                    np.flatnonzero(np.isin(self._frames, rest)).tolist()
-                )
-                for index in stretch:
-                    scores[index] = picture_score(
-                        likeness(self._patches[index], examples) @ weights
-                    )
+            has_thing = any(len(self._near[index]) for index in rest)
+            has_other = any(len(self._without[index]) for index in rest)
+            if not (has_thing and has_other):
+                continue
+            views = np.flatnonzero(np.isin(self._frames, rest)).tolist()
+            examples, weights = self._machine(views)
+            for index in stretch:
+                scores[index] = picture_score(likeness(self._patches[index], examples) @ weights)
         return scores
 
     def calibration(self, held_out: np.ndarray) -> np.ndarray:
@@ -121,9 +146,11 @@ class PointFitter:
         """Fit in rounds, each of which adds the patches that the last one was most wrong about."""
         pointed = [index for index in views if len(self._near[index])]
         without = [self._without[index] for index in views if len(self._without[index])]
-        each = -(-_HARD_PATCHES // len(without))
-        chosen = [set(range(n % 7, len(own), 5 * len(without))) for n, own in enumerate(without)]
-        things = examples = np.array([self._near[index][0] for index in pointed])
+        each = math.ceil(_HARD_PATCHES / len(without))
+        step = _PATCH_STEP * len(without)
+        chosen = [set(range(n % _STAGGER, len(own), step)) for n, own in enumerate(without)]
+        things = np.array([self._near[index][0] for index in pointed])
+        examples = things
         weights = np.ones(len(things), np.float32)
         for turn in range(_ROUNDS):
             if turn:
@@ -148,7 +175,8 @@ class PointFitter:
         bar = max((likeness(own, examples) @ weights).max() for own in without)
         found = []
         for index in views:
-            near, patches = self._near[index], self._patches[index]
+            near = self._near[index]
+            patches = self._patches[index]
             found.append(near[(likeness(near, examples) @ weights).argmax()])
             scores = likeness(patches, examples) @ weights
             found += [
@@ -157,14 +185,35 @@ class PointFitter:
         return np.unique(found, axis=0)
 
 
+def _whitening(views: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """Return the mean patch, and a projection under which what is common counts little."""
+    some = np.concatenate([own.reshape(-1, own.shape[-1])[::_PATCH_STEP] for own in views])
+    some = some.astype(np.float32)
+    mean = some.mean(0)
+    covariance = (some - mean).T @ (some - mean) / len(some)
+    spreads, directions = np.linalg.eigh(covariance)
+    scaled = directions / np.sqrt(spreads + spreads.mean())
+    return mean, _as_stored(scaled[:, -_KEPT_DIRECTIONS:] * np.sqrt(spreads.mean()))
+
+
+def _distances(shape: tuple[int, ...], point: Point) -> np.ndarray:
+    """Return how many patches each patch is from the point."""
+    rows, columns = shape
+    x, y = centres(shape)
+    return np.hypot((x - point[0]) * columns, (y - point[1]) * rows)
+
+
 def _support_vectors(things: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Minimise the squared hinge loss by Newton's steps. The few things weigh more."""
     patches = _as_stored(np.concatenate([things, others]))
     signs = np.where(np.arange(len(patches)) < len(things), 1.0, -1.0)
-    ridge = _RIDGE / np.where(signs > 0, min(4, 80 / len(things)), 1)
-    kernel, active = likeness(patches, patches).astype(float), np.ones(len(patches), bool)
-    for _ in range(4):
-        weights, own = np.zeros(len(patches)), kernel[np.ix_(active, active)]
+    thing_weight = min(_MOST_WEIGHT, _THINGS_WEIGHT / len(things))
+    ridge = _RIDGE / np.where(signs > 0, thing_weight, 1)
+    kernel = likeness(patches, patches).astype(float)
+    active = np.ones(len(patches), bool)
+    for _ in range(_STEPS):
+        own = kernel[np.ix_(active, active)]
+        weights = np.zeros(len(patches))
         weights[active] = cho_solve(cho_factor(own + np.diag(ridge[active])), signs[active])
         active = signs * (kernel @ weights) < 1
     return patches[weights != 0], weights[weights != 0].astype(np.float32)

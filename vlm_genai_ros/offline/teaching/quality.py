@@ -1,75 +1,64 @@
-"""Says how good a taught check is on frames that it was not taught on, or why that is unknown."""
+"""How good a taught check is on frames that did not teach it, or why that cannot be told."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from vlm_genai_ros.core.record import NO, YES
 from vlm_genai_ros.offline.labels.split import folds
-from vlm_genai_ros.offline.recordings.index import IndexedFrame
-from vlm_genai_ros.offline.teaching.fitting import Fitter, Prior
-from vlm_genai_ros.scout.head import Head
+from vlm_genai_ros.offline.teaching.lesson import Answers
 
+# The labelled frames are cut into so many stretches, so that most still teach beside each.
 STRETCHES = 5
-_FEWEST = 5
-# By the least share of each answer's frames that it gets right, on average.
-_GRADES = {0.9: 'Good', 0.75: 'Fair, so label more', 0.0: 'Poor, so do not rely on it'}
+# Frames of each answer. With fewer, one mistake moves that answer's share by over a fifth.
+FEWEST_FOR_FIGURE = 5
 
 
-def on_sample(
-    said: Sequence[str], sample: Mapping[IndexedFrame, str], answers: Sequence[str]
-) -> str:
-    """Describe what it said about the scoring sample."""
-    if lacking := too_few(sample, answers):
-        return f'Cannot tell how good it is: the scoring sample has {lacking}. Label more of it.'
-    return figures('On the scoring sample', said, list(sample.values()), answers)
+@dataclass(frozen=True)
+class Figure:
+    """What the check `said` about frames with this `truth`."""
+
+    said: Sequence[str]
+    truth: Sequence[str]
+    # Whether they are the user's rows marked score. If not, they were held out.
+    is_on_scoring_rows: bool
 
 
-def held_out(
-    fitter: Fitter, labels: Mapping[IndexedFrame, str], views: np.ndarray, prior: Prior
-) -> str:
-    """Score each stretch of the labelled frames by a head that was fitted without it."""
-    if lacking := too_few(labels, fitter.answers):
-        return f'Cannot tell how good it is: the labels have {lacking}.'
-    truth, said = list(labels.values()), []
-    for stretch, rest in folds(list(labels), STRETCHES):
-        if missing := set(fitter.answers) - {truth[i] for i in rest}:
-            return in_one_stretch(min(missing))
-        head = fitter.fit(views[rest], [truth[i] for i in rest], prior)
-        said += likeliest(head, views[stretch])
-    return figures(f'On {STRETCHES} stretches, each held out', said, truth, fitter.answers)
+@dataclass(frozen=True)
+class TooFew:
+    """No figure, because an answer has only `count` frames."""
+
+    answer: str
+    count: int
 
 
-def in_one_stretch(answer: str) -> str:
-    """Say that an answer cannot be held out."""
-    return (
-        f'Cannot tell how good it is: every {answer} is in one stretch. Add a recording that has '
-        'it again.'
-    )
+@dataclass(frozen=True)
+class OneStretch:
+    """No figure, because nothing would teach this answer while its stretch is held out."""
+
+    answer: str
 
 
-def too_few(labels: Mapping[IndexedFrame, str], answers: Sequence[str]) -> str:
-    """Say which answer has too few frames for a figure, or nothing."""
+Quality = Figure | TooFew | OneStretch
+
+
+def stretches(labels: Answers) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield the indices of each stretch to hold out, and of the labels that teach without it."""
+    return folds(list(labels), STRETCHES)
+
+
+def too_few(labels: Answers, answers: Sequence[str]) -> TooFew | None:
+    """Return the rarest answer, if it has too few frames for a figure."""
     counts = Counter(labels.values())
     rarest = min(answers, key=lambda answer: counts[answer])
-    return f'{counts[rarest]} of the {_FEWEST} {rarest} needed' * (counts[rarest] < _FEWEST)
+    return TooFew(rarest, counts[rarest]) if counts[rarest] < FEWEST_FOR_FIGURE else None
 
 
-def likeliest(head: Head, views: np.ndarray) -> list[str]:
-    """Return the head's answer about each view."""
-    return [head.answers[index] for index in head.logits(views).argmax(1)]
-
-
-def figures(where: str, said: Sequence[str], truth: Sequence[str], answers: Sequence[str]) -> str:
-    """Say how often it was right, and what to make of that."""
-    right = [each for each, true in zip(said, truth, strict=True) if each == true]
-    text = f'{where}: {len(right)} of {len(truth)} right'
-    if tuple(answers) == (NO, YES):
-        hits, alarms, events = (each.count(YES) for each in (right, said, truth))
-        text += (
-            f', F1 {2 * hits / (alarms + events):.2f}; it found {hits} of {events} yes, and '
-            f'{alarms - hits} wrongly'
-        )
-    share = np.mean([right.count(answer) / truth.count(answer) for answer in set(truth)])
-    return f'{text}. {next(grade for least, grade in _GRADES.items() if share >= least)}.'
+def in_one_stretch(labels: Answers, answers: Sequence[str]) -> OneStretch | None:
+    """Return one of these answers that no frame has once some stretch is held out."""
+    truth = list(labels.values())
+    for _, rest in stretches(labels):
+        if missing := set(answers) - {truth[index] for index in rest}:
+            return OneStretch(min(missing))
+    return None

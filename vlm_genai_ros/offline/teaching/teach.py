@@ -1,25 +1,28 @@
 """Teaches every check of some settings from recordings, and writes the results into a folder."""
 
 import logging
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from vlm_genai_ros.core.errors import BackendError, InputError
 from vlm_genai_ros.core.progress import Progress, silently
 from vlm_genai_ros.offline.labels.label_set import LabelSet
-from vlm_genai_ros.offline.labels.reading import SCORE
-from vlm_genai_ros.offline.outputs.files import IsInput
 from vlm_genai_ros.offline.outputs.folder import OutputFolder
 from vlm_genai_ros.offline.recordings.embedding_cache import CachedEncoder
 from vlm_genai_ros.offline.recordings.fingerprints import fingerprints_of
 from vlm_genai_ros.offline.recordings.recording import inputs_of
 from vlm_genai_ros.offline.replay.answer_cache import Cached
 from vlm_genai_ros.offline.replay.wrappers import OfflineBackend
-from vlm_genai_ros.offline.teaching.from_labels import frames_to_try, try_the_model
-from vlm_genai_ros.offline.teaching.result import FEWEST_OF_EACH, Trained, need_every_answer
-from vlm_genai_ros.offline.teaching.training import Training
+from vlm_genai_ros.offline.teaching import wording
+from vlm_genai_ros.offline.teaching.footage import Footage
+from vlm_genai_ros.offline.teaching.from_labels import lessons_from_labels, shortened
+from vlm_genai_ros.offline.teaching.from_model import lessons_from_model
+from vlm_genai_ros.offline.teaching.learning import Learnt, learn
+from vlm_genai_ros.offline.teaching.lesson import FEWEST_OF_EACH
+from vlm_genai_ros.offline.teaching.model_answers import Trial
+from vlm_genai_ros.offline.teaching.second_opinion import try_the_model
 from vlm_genai_ros.pipeline.answering.backend import Backend
 from vlm_genai_ros.scout.taught_file import to_bytes
 from vlm_genai_ros.settings.configuration import changed
@@ -28,7 +31,8 @@ from vlm_genai_ros.settings.params_file import write_params
 
 _log = logging.getLogger(__name__)
 PARAMS = 'params.yaml'
-_MARK = '# Written by vlm-genai teach, which replaces it each time.'
+_HEADING = '# Written by vlm-genai teach, which replaces it each time.'
+_WITHOUT_MODEL = 'With checks.<name>.second_opinion:=false, teach needs no model.'
 
 
 @dataclass(frozen=True)
@@ -64,60 +68,62 @@ def teach(
     for warning in label_set.warnings:
         _log.warning('%s', warning)
     names = _teachable(settings, label_set, has_labels=bool(labels))
-    folder = _folder(output, names, inputs_of(label_set.recordings, [*labels, *inputs]))
-    tried = [name for name in names if settings.checks[name].second_opinion]
-    with (
-        closing(CachedEncoder(settings)) as encoder,
-        folder.replacing(last=[PARAMS], keep_others=True) as draft,
-        _model(settings, folder.path, bool(labels), needed=not labels or bool(tried)) as backend,
-    ):
-        checks = {name: settings.checks[name] for name in names}
-        training = Training(checks, label_set, encoder, max_labels, seed, progress)
-        results = (
-            training.from_model(backend) if backend and not labels else training.from_labels()
-        )
-        for problem in (
-            each for recording in label_set.recordings for each in recording.problems()
-        ):
-            _log.warning('%s', problem)
-        if labels and backend:
-            doubting = [result for result in results if result.name in tried]
-            wanted = frames_to_try(doubting)
-            with progress('Trying the model', len(wanted)) as on_frame:
-                try_the_model(doubting, wanted, backend, on_frame)
-        _write(draft, settings, results)
+    checks = {name: settings.checks[name] for name in names}
+    folder = OutputFolder(output, 'teach', inputs_of(label_set.recordings, [*labels, *inputs]))
+    folder.claim([PARAMS, *(f'{name}.taught' for name in names)])
+    # The model is tried on the checks whose doubts it would decide.
+    to_try = [name for name in names if labels and checks[name].second_opinion]
+    hint = _WITHOUT_MODEL if labels else ''
+    with ExitStack() as stack:
+        encoder = stack.enter_context(closing(CachedEncoder(settings)))
+        model = _make_model(settings, hint) if to_try or not labels else None
+        if model:
+            stack.callback(model.close)
+        footage = Footage(label_set.recordings, checks, encoder, progress)
+        lessons = lessons_from_labels(label_set, footage) if labels else []
+
+        draft = stack.enter_context(folder.replacing(last=[PARAMS], keep_others=True))
+        backend = model and stack.enter_context(_cached(model, folder.path, settings, hint))
+        if backend and not labels:
+            lessons = lessons_from_model(footage, backend, max_labels, seed, progress)
+        else:
+            lessons = [shortened(lesson, footage, max_labels, seed) for lesson in lessons]
+        results = learn(lessons, footage, progress)
+        for recording in label_set.recordings:
+            for problem in recording.problems():
+                _log.warning('%s', problem)
+        trials = {}
+        if backend and to_try:
+            doubting = [result for result in results if result.lesson.name in to_try]
+            trials = try_the_model(doubting, backend, progress)
+        _write(draft, settings, results, trials)
     return Teaching(
-        folder.path / PARAMS,
-        {result.name: result.taught.question for result in results},
-        {result.name: result.notes for result in results},
+        params_file=folder.path / PARAMS,
+        questions={name: check.question for name, check in checks.items()},
+        notes={
+            each.lesson.name: wording.notes(
+                each.lesson, each.quality, trials.get(each.lesson.name)
+            )
+            for each in results
+        },
     )
 
 
-def _folder(path: str | Path, names: Sequence[str], is_input: IsInput) -> OutputFolder:
-    folder = OutputFolder(path, 'teach', is_input)
-    params = folder.path / PARAMS
-    if params.is_file() and params.read_bytes().startswith(_MARK.encode()):
-        folder.adopt([PARAMS, *(file.name for file in folder.path.glob('*.taught'))])
-    folder.claim([PARAMS, *(f'{name}.taught' for name in names)])
-    return folder
-
-
 def _teachable(settings: Settings, labels: LabelSet, has_labels: bool) -> list[str]:
-    """Return the checks that can be taught. Bad labels fail here, before any slow work."""
+    """Return the checks that have a camera, and with a labels file, a label."""
+    cameras = [camera for each in labels.recordings for camera in each.cameras.values()]
     names = []
     for name in settings.check_names:
-        own = any(name in c.checks for each in labels.recordings for c in each.cameras.values())
-        rows = labels.about(name)
-        if not own or (has_labels and not rows):
-            lacks = 'label that fits these recordings' if own else 'camera in these recordings'
-            _log.warning('The check %s has no %s, so it is not taught.', name, lacks)
-            continue
-        if has_labels:
-            # One row can be a long range, so the frames are counted later.
-            found = (row.answer for row in rows if row.use != SCORE)
-            fix = 'vlm-genai label finds them'
-            need_every_answer(name, settings.checks[name], found, 'the teaching labels', fix, 1)
-        names.append(name)
+        if not any(name in camera.checks for camera in cameras):
+            _log.warning(
+                'The check %s has no camera in these recordings, so it is not taught.', name
+            )
+        elif has_labels and not labels.about(name):
+            _log.warning(
+                'The check %s has no label that fits these recordings, so it is not taught.', name
+            )
+        else:
+            names.append(name)
     if not names:
         raise InputError(
             "No check can be taught. See the labels' columns check, source and topic."
@@ -125,33 +131,40 @@ def _teachable(settings: Settings, labels: LabelSet, has_labels: bool) -> list[s
     return names
 
 
-@contextmanager
-def _model(
-    settings: Settings, folder: Path, has_labels: bool, needed: bool
-) -> Iterator[Backend | None]:
-    if not needed:
-        yield None
-        return
-    without = ' With checks.<name>.second_opinion:=false, teach needs no model.' * has_labels
+def _make_model(settings: Settings, hint: str) -> Backend:
+    """Return the model, which is not loaded yet. A missing one fails before any slow work."""
     try:
-        model = OfflineBackend(replace(settings, local_fallback=False), is_needed=True)
+        return OfflineBackend(replace(settings, local_fallback=False), is_needed=True)
     except InputError as error:
-        raise InputError(f'{error}\n{without.strip()}'.strip()) from None
+        raise InputError(f'{error}\n{hint}'.strip()) from None
+
+
+@contextmanager
+def _cached(model: Backend, folder: Path, settings: Settings, hint: str) -> Iterator[Backend]:
+    """Keep the model's answers in the output folder, so that a rerun asks nothing again."""
     try:
         with closing(Cached(model, folder / 'cache.sqlite', settings)) as backend:
             yield backend
             for warning in backend.warnings:
                 _log.warning('%s', warning)
     except BackendError as error:
-        raise BackendError(f'{error} Run this again to go on from here.{without}') from None
+        raise BackendError(f'{error} Run this again to go on from here. {hint}'.strip()) from None
 
 
-def _write(draft: Path, settings: Settings, results: Sequence[Trained]) -> None:
+def _write(
+    draft: Path, settings: Settings, results: Sequence[Learnt], trials: Mapping[str, Trial]
+) -> None:
     updates: dict[str, object] = {}
-    known = fingerprints_of([result.labels.keys() for result in results])
-    for result, taught_on in zip(results, known, strict=True):
-        file = f'{result.name}.taught'
-        (draft / file).write_bytes(to_bytes(replace(result.taught, taught_on=taught_on)))
-        own = {**result.parameters, 'taught': str(draft / file), 'taught_threshold': None}
-        updates |= {f'checks.{result.name}.{key}': value for key, value in own.items()}
-    write_params(draft / PARAMS, changed(settings, updates), _MARK)
+    fingerprints = fingerprints_of([result.lesson.labels.keys() for result in results])
+    for result, taught_on in zip(results, fingerprints, strict=True):
+        name = result.lesson.name
+        file = draft / f'{name}.taught'
+        file.write_bytes(to_bytes(replace(result.taught, taught_on=taught_on)))
+        trial = trials.get(name)
+        if trial and not trial.helps:
+            updates[f'checks.{name}.second_opinion'] = False
+        elif trial and trial.threshold is not None:
+            updates[f'checks.{name}.threshold'] = trial.threshold
+        updates[f'checks.{name}.taught'] = str(file)
+        updates[f'checks.{name}.taught_threshold'] = None
+    write_params(draft / PARAMS, changed(settings, updates), _HEADING)

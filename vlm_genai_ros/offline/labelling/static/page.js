@@ -1,222 +1,213 @@
-// Turns keys into requests. The next frame shows at once, while the answer is saved behind it.
+// Turns keys and clicks into steps. The next frame shows at once, while the answer is saved.
 
-import { pan, showWhole, watchStage, zoom } from './stage.js';
-import { $, answerKeys, currentCheck, draw, flash, isYesOrNo, marksOn, pictureUrl } from './view.js';
+import { $, flash } from './dom.js';
+import {
+  answerKeys, currentCheck, isYesOrNo, marks, marksOn, page, same, selection, shown,
+} from './model.js';
+import { guessAbout, inTurn, post, warn } from './requests.js';
+import { middleOfView, moved, pan, rounded, showWhole, watchStage, zoom } from './stage.js';
+import { watchTimelines } from './timeline.js';
+import { draw } from './view.js';
 
-const page = {
-  state: null, // The server's latest word.
-  check: '',
-  streams: [],
-  queue: [], // The frame that is asked about, then the next.
-  cursor: null, // Another frame that the person went to look at.
-  anchor: null, // Where a stretch starts, on the cursor's stream.
-  point: null, // Where the person has clicked in the frame, while a choice is still to come.
-  guesses: new Map(), // What the scout makes of the frames that were asked about lately.
-  guess: null,
-  history: [],
-  pending: 0,
-};
-const GONE = 'vlm-genai label does not answer. Start it again, and open its new URL.';
-const shown = () => page.cursor ?? page.queue[0];
-const same = (a, b) => a?.stream === b?.stream && a?.index === b?.index;
-const upcoming = new Image();
-let requests = Promise.resolve();
+// Frames that an arrow key moves with Shift.
+const LONG_MOVE = 10;
+// Each zoom key enlarges by this factor, so that three presses give about four times.
+const ZOOM_STEP = 1.6;
+// Screen pixels that a key moves the point: without Shift to get there, and with it to be exact.
+const POINT_STEP = 16;
+const FINE_POINT_STEP = 3;
+// Milliseconds between asking for the state: while there is nothing to show yet, and after that.
+const EAGER_POLL_MS = 250;
+const POLL_MS = 2000;
+// Keys that repeat while they are held down. An answer must not.
+const REPEATING = /^(arrow.*|[-+=ijkl[\]])$/;
+
 let drawn = null;
 
 function redraw() {
   if (!page.state) return;
   if (!same(drawn, shown())) {
     page.point = null;
+    warn('picture', '');
     // Nobody should answer about a new frame after seeing only a part of it.
     if (!page.cursor) showWhole();
   }
   drawn = shown();
-  page.guess = guessAbout(shown());
-  guessAbout(page.queue[1]);
-  draw(page, shown());
+  page.guess = guessAbout(shown(), redraw);
+  guessAbout(page.queue[1], redraw);
+  // The address keeps the check through a reload.
+  const hash = `#${encodeURIComponent(page.check)}`;
+  if (location.hash !== hash) history.replaceState(null, '', hash);
+  draw();
 }
 
-// A guess would sway the answers that score the check, so those frames get none.
-function guessAbout(frame) {
-  if (!frame || frame.use === 'score') return null;
-  const { check, guesses } = page;
-  const key = JSON.stringify([check, frame.stream, frame.index]);
-  const known = guesses.get(key) ?? { asked: -Infinity };
-  // A box that is on the page stays, so that the key takes the one that was seen.
-  const isDue = !known.guess?.box && performance.now() - known.asked > 1500;
-  if (isDue && [...guesses.values()].filter((each) => each.asked === Infinity).length < 2) {
-    guesses.set(key, { ...known, asked: Infinity });
-    post('guess', { check, stream: frame.stream, index: frame.index }).catch(() => null).then((guess) => {
-      guesses.set(key, { guess, asked: performance.now() });
-      if (guesses.size > 20) guesses.delete(guesses.keys().next().value);
-      redraw();
-    });
-  }
-  return known.guess ?? null;
-}
-
-function warn(text) {
-  $('alert').textContent = text;
-  $('alert').hidden = !text;
-}
-
-async function post(action, body) {
-  const headers = { 'Content-Type': 'application/json' };
-  const reply = await fetch(action, { method: 'POST', headers, body: JSON.stringify(body) })
-    .catch(() => { throw new Error(GONE); });
-  if (!reply.ok) throw new Error(await reply.text());
-  return reply.json();
-}
-
-async function refresh() {
-  const { check } = page;
-  const held = page.queue.map(({ stream, index }) => [stream, index]);
-  const state = await post('state', { check, held, known: page.streams.map((r) => r.times.length) });
-  state.streams.forEach(({ name, times, files }, number) => {
-    const stream = page.streams[number] ?? { times: [], files: [] };
-    page.streams[number] = { name, times: stream.times.concat(times), files: stream.files.concat(files) };
-  });
-  page.state = state;
-  page.check ||= state.check;
-  if (state.check === page.check) {
-    const offers = state.offers.map(([stream, index, use]) => ({ stream, index, use }));
-    page.queue.push(...offers.filter((offer) => !page.queue.some((other) => same(offer, other))));
-  }
-  if (page.queue[1]) upcoming.src = pictureUrl(page.queue[1].stream, page.queue[1].index);
-  if ($('alert').textContent === GONE) warn('');
-}
-
-// Requests go one at a time, in the order of the keys. The last of them fetches the state.
 function send(work = () => {}) {
-  page.pending += 1;
-  document.body.ariaBusy = 'true';
-  requests = requests.then(async () => {
-    try {
-      await work();
-      if (page.pending === 1) await refresh();
-    } catch (error) {
-      if (!$('alert').textContent.startsWith('Not saved')) warn(error.message);
-    }
-    page.pending -= 1;
-    document.body.ariaBusy = String(page.pending > 0);
-    redraw();
-  });
+  inTurn(work, redraw);
   redraw();
 }
 
-function returnTo({ check, offer, cursor, anchor }) {
+function leave() {
+  Object.assign(page, { cursor: null, anchor: null, opened: null, point: null });
+}
+
+function returnTo({ check, offer, cursor, anchor, opened }) {
   const rest = check === page.check ? page.queue.filter((other) => !same(other, offer)) : [];
-  Object.assign(page, { check, cursor, anchor, queue: offer ? [offer, ...rest] : rest });
+  Object.assign(page, { check, cursor, anchor, opened, queue: offer ? [offer, ...rest] : rest });
 }
 
 // Leaves the page as if the step were saved, and comes back to it if it is not.
+// `save` gives the function that undoes it.
 function take(save) {
-  const step = { check: page.check, offer: page.queue[0], cursor: page.cursor, anchor: page.anchor };
+  const { check, queue, cursor, anchor, opened } = page;
+  const step = { check, offer: queue[0], cursor, anchor, opened };
   page.history.push(step);
-  Object.assign(page, { cursor: null, anchor: null });
+  leave();
   send(async () => {
     try {
       step.undo = await save();
     } catch (error) {
       page.history = page.history.filter((other) => other !== step);
       returnTo(step);
-      warn(`Not saved. ${error.message}`);
+      warn('step', `Not saved. ${error.message}`);
     }
   });
-  return step;
-}
-
-// Says why an answer cannot count now, and returns whether it can.
-function mayAnswer({ detail = 0 } = {}) {
-  const isLoaded = shown() && $('picture').complete && $('picture').naturalWidth;
-  if (detail > 1) flash('A double click counts once');
-  else if (!isLoaded) flash('Not counted: the picture is not there yet');
-  return isLoaded && detail <= 1;
-}
-
-function answer(number, point = page.point) {
-  const { check } = page;
-  const text = currentCheck(page).answers[number];
-  const { stream, index, use = '' } = shown();
-  const [first, last] = [index, page.anchor ?? index].sort((a, b) => a - b);
-  const before = marksOn(page, stream, first, last).map((each) => each.answer);
-  const given = { check, stream, first, last, use, answer: text, point: first === last ? point : null };
-  take(async () => {
-    const change = await post('answer', { ...given, shown: before });
-    return () => post('undo', { change });
-  });
-  page.queue = page.queue.filter((o) => o.stream !== stream || o.index < first || o.index > last);
-  flash(text, currentCheck(page).colours[number]);
-}
-
-function pointAt(point, event) {
-  if (!point || !mayAnswer(event)) return;
-  warn('');
-  if (isYesOrNo(currentCheck(page))) answer(0, point);
-  else page.point = point;
-  redraw();
-}
-
-function guessedPoint() {
-  const box = page.guess?.box;
-  return box ? [0, 1].map((axis) => Number(((box[axis] + box[axis + 2]) / 2).toFixed(4))) : null;
-}
-
-function skip() {
-  if (page.cursor || !page.queue.length) return back();
-  const { check, queue: [{ stream, index }] } = page;
-  take(async () => {
-    await post('skip', { check, stream, index, skipped: true });
-    return () => post('skip', { check, stream, index, skipped: false });
-  });
-  page.queue.shift();
-  flash('skipped');
 }
 
 function undo() {
   const step = page.history.pop();
   if (!step) return;
   returnTo(step);
-  flash('undone');
   send(async () => {
     try {
       await step.undo?.();
+      flash('undone');
     } catch (error) {
-      page.history.push(step);
-      throw error;
+      // A step that the server refused would be refused again, and would block all earlier ones.
+      if (!error.isRefusal) page.history.push(step);
+      warn('step', `Not undone. ${error.message}`);
     }
   });
 }
 
+// Says why an answer cannot count now, and returns whether it can.
+function mayAnswer({ detail = 0 }) {
+  const isLoaded = shown() && $('picture').complete && $('picture').naturalWidth;
+  if (detail > 1) flash('A double click counts once');
+  else if (!isLoaded) flash('Not counted: the picture is not there yet');
+  return isLoaded && detail <= 1;
+}
+
+function answer(number, point) {
+  const check = currentCheck();
+  const text = check.answers[number];
+  const { stream, index } = shown();
+  const [first, last] = selection();
+  const request = {
+    check: check.name,
+    stream,
+    first,
+    last,
+    answer: text,
+    click: point && { index, point },
+    shown: marksOn(stream, first, last).map((mark) => mark.answer),
+  };
+  take(async () => {
+    const change = await post('answer', request);
+    return () => post('undo', { change });
+  });
+  const isAnswered = (frame) => frame.stream === stream && first <= frame.index && frame.index <= last;
+  page.queue = page.queue.filter((frame) => !isAnswered(frame));
+  flash(point && text === check.absent ? `${text}, without the point` : text, check.colours[number]);
+}
+
+// Returns the nearest point that the check looks at.
+function inRegion([x, y]) {
+  const { region } = currentCheck();
+  const [left, top, right, bottom] = region.length ? region : [0, 0, 1, 1];
+  return [Math.min(Math.max(x, left), right), Math.min(Math.max(y, top), bottom)];
+}
+
+function pointAt(point, event) {
+  if (!point || !mayAnswer(event)) return;
+  warn('step', '');
+  if (inRegion(point).join() !== point.join()) flash('Not counted: that is outside the region');
+  else if (isYesOrNo(currentCheck())) answer(0, point);
+  else page.point = point;
+  redraw();
+}
+
+function guessedPoint() {
+  if (!page.guess?.box) return null;
+  const [left, top, right, bottom] = page.guess.box;
+  return inRegion(rounded([(left + right) / 2, (top + bottom) / 2]));
+}
+
+function togglePoint() {
+  if (shown()) page.point = page.point ? null : inRegion(guessedPoint() ?? middleOfView());
+}
+
+// Moves the point if there is one, and else the view.
+function steer(right, down, isFine) {
+  if (page.point) {
+    const step = isFine ? FINE_POINT_STEP : POINT_STEP;
+    page.point = inRegion(moved(page.point, right * step, down * step));
+  } else {
+    const step = $('stage').clientHeight / 4;
+    pan(-right * step, -down * step);
+  }
+}
+
+function skip() {
+  if (page.cursor || !page.queue.length) {
+    back();
+    return;
+  }
+  const request = { check: page.check, ...page.queue[0] };
+  take(async () => {
+    await post('skip', { ...request, skipped: true });
+    return () => post('skip', { ...request, skipped: false });
+  });
+  page.queue.shift();
+  flash('skipped');
+}
+
 function back() {
-  Object.assign(page, { cursor: null, anchor: null, point: null });
+  leave();
   showWhole();
 }
 
-function look(stream, wanted) {
-  const index = Math.min(wanted, page.streams[stream].times.length - 1);
-  if (index < 0 && !page.streams[stream].times.length) return;
+function look(stream, index) {
+  const count = page.streams[stream].times.length;
+  if (!count) return;
   if (stream !== shown()?.stream) page.anchor = null;
-  const frame = { stream, index: Math.max(index, 0) };
+  const frame = { stream, index: Math.min(Math.max(index, 0), count - 1) };
   page.cursor = page.anchor === null && same(frame, page.queue[0]) ? null : frame;
+  page.opened = null;
+}
+
+// Goes to a mark's frame that is nearest to `index`. With a stretch under way, it only goes there.
+function open(mark, index = mark.first) {
+  const frame = { stream: mark.stream, index: Math.min(Math.max(index, mark.first), mark.last) };
+  look(frame.stream, frame.index);
+  if (page.anchor === null) Object.assign(page, { cursor: frame, opened: mark });
 }
 
 function move(steps) {
   $('context').hidden = false;
   if (shown()) look(shown().stream, shown().index + steps);
-  else look(currentCheck(page).streams[0], 0);
+  else look(currentCheck().streams[0], 0);
 }
 
-function goToAnswer(direction) {
-  const here = shown() ?? { stream: direction > 0 ? -1 : Infinity, index: 0 };
-  const after = (a, b) => direction * (a.stream - b.stream || a.index - b.index);
-  const [next] = marksOn(page).map(({ stream, first }) => ({ stream, index: first }))
-    .filter((each) => after(each, here) > 0).sort(after);
-  if (next) look(next.stream, next.index);
+function goToMark(direction) {
+  const order = (a, b) => direction * (a.stream - b.stream || a.first - b.first || b.last - a.last);
+  const { stream, index } = shown() ?? { stream: -direction * Infinity, index: 0 };
+  const here = page.opened ?? { stream, first: index, last: index };
+  const [next] = marks().filter((mark) => order(mark, here) > 0).sort(order);
+  if (next) open(next);
   else flash(`No ${direction > 0 ? 'later' : 'earlier'} answer`);
 }
 
-function mark() {
+function toggleStretch() {
   if (!shown()) move(0);
   if (!shown()) return;
   page.anchor = page.anchor === null ? shown().index : null;
@@ -224,7 +215,8 @@ function mark() {
 }
 
 function turnTo(check) {
-  Object.assign(page, { check, queue: [], cursor: null, anchor: null });
+  leave();
+  Object.assign(page, { check, queue: [] });
   send();
 }
 
@@ -233,59 +225,60 @@ function nextCheck() {
   if (names.length > 1) turnTo(names[(names.indexOf(page.check) + 1) % names.length]);
 }
 
-// Returns whether the key means something. One that is held down only moves.
-function press(key, event) {
-  if (!page.state) return false;
-  const { shiftKey, repeat } = event;
-  const step = $('stage').clientHeight / 4;
+function actionsFor(event) {
+  const check = currentCheck();
+  const { shiftKey } = event;
   const actions = new Map(Object.entries({
-    s: skip, u: undo, backspace: undo, c: nextCheck, m: mark, escape: back,
+    s: skip,
+    u: undo,
+    backspace: undo,
+    c: nextCheck,
+    m: toggleStretch,
+    p: togglePoint,
+    escape: back,
     t: () => { $('context').hidden = !$('context').hidden; },
-    enter: () => pointAt(guessedPoint(), event),
-    arrowleft: () => move(shiftKey ? -10 : -1),
-    arrowright: () => move(shiftKey ? 10 : 1),
-    '[': () => goToAnswer(-1), ']': () => goToAnswer(1),
-    '+': () => zoom(1.6), '=': () => zoom(1.6), '-': () => zoom(1 / 1.6), 0: showWhole,
-    i: () => pan(0, step), j: () => pan(step, 0), k: () => pan(0, -step), l: () => pan(-step, 0),
+    enter: () => pointAt(event.type === 'click' ? guessedPoint() : page.point ?? guessedPoint(), event),
+    arrowleft: () => move(shiftKey ? -LONG_MOVE : -1),
+    arrowright: () => move(shiftKey ? LONG_MOVE : 1),
+    '[': () => goToMark(-1),
+    ']': () => goToMark(1),
+    '+': () => zoom(ZOOM_STEP),
+    '=': () => zoom(ZOOM_STEP),
+    '-': () => zoom(1 / ZOOM_STEP),
+    0: showWhole,
+    i: () => steer(0, -1, shiftKey),
+    j: () => steer(-1, 0, shiftKey),
+    k: () => steer(0, 1, shiftKey),
+    l: () => steer(1, 0, shiftKey),
   }));
-  const check = currentCheck(page);
-  answerKeys(check).forEach((own, index) => actions.set(own, () => {
-    if (mayAnswer(event)) answer(index, shiftKey && !isYesOrNo(check) ? guessedPoint() : page.point);
+  answerKeys(check).forEach((key, number) => actions.set(key, () => {
+    const takesGuess = shiftKey && !isYesOrNo(check);
+    if (mayAnswer(event)) answer(number, page.point ?? (takesGuess ? guessedPoint() : null));
   }));
-  if (!actions.has(key)) return false;
-  if (!repeat || /^(arrow.*|[-+=ijkl[\]])$/.test(key)) {
-    warn('');
-    actions.get(key)();
-    redraw();
-  }
-  return true;
+  return actions;
 }
 
-function scrub(event) {
-  const track = event.target.closest('.track');
-  if (!track || event.buttons !== 1) return;
-  track.setPointerCapture(event.pointerId);
-  const { left, width } = track.getBoundingClientRect();
-  const stream = Number(track.dataset.stream);
-  const { times } = page.streams[stream];
-  const away = (index) => Math.abs(left + 1.5 + (width - 3) * times[index] / (times.at(-1) || 1) - event.clientX);
-  const nearest = (indices) => indices.reduce((a, b) => (away(b) < away(a) ? b : a), indices[0]);
-  // A press on an answer's mark, or just beside it, opens that answer.
-  const hit = event.target.dataset.index;
-  const marked = hit ?? nearest(marksOn(page, stream).flatMap(({ first, last }) => [first, last]));
-  const isOnMark = event.type === 'pointerdown' && away(marked) <= 4;
-  look(stream, isOnMark ? Number(marked) : nearest([...times.keys()]) ?? 0);
-  redraw();
+// Returns whether the key means something.
+function press(key, event) {
+  const action = page.state && actionsFor(event).get(key);
+  if (action && (!event.repeat || REPEATING.test(key))) {
+    warn('step', '');
+    action();
+    redraw();
+  }
+  return Boolean(action);
 }
 
 // On a layout without Latin letters, or for a digit, the key's place counts.
 function keyOf({ key, code }) {
   const placed = { BracketLeft: '[', BracketRight: ']' }[code] ?? code.replace(/^(Key|Digit)/, '');
-  const byPlace = /^Digit/.test(code) && !'+-=[]'.includes(key) || /[^\x00-\x7f]/.test(key);
-  return (byPlace ? placed : key).toLowerCase();
+  const isDigit = /^Digit/.test(code) && !'+-=[]'.includes(key);
+  const isLatin = /^[\x00-\x7f]*$/.test(key);
+  return (isDigit || !isLatin ? placed : key).toLowerCase();
 }
 
 addEventListener('keydown', (event) => {
+  // Some layouts reach the brackets only with Alt.
   if ((event.ctrlKey || event.metaKey || event.altKey) && !'[]'.includes(event.key)) return;
   // Enter still presses a button that was reached by the Tab key.
   if (event.key === 'Enter' && document.activeElement.matches('button:focus-visible')) return;
@@ -294,6 +287,7 @@ addEventListener('keydown', (event) => {
 addEventListener('click', (event) => {
   const { key, check, step } = event.target.closest('button')?.dataset ?? {};
   if (event.detail) document.activeElement.blur();
+  if (check || step) warn('step', '');
   if (key) press(key, event);
   if (check) turnTo(check);
   if (step) move(Number(step));
@@ -302,21 +296,28 @@ addEventListener('click', (event) => {
 addEventListener('beforeunload', (event) => {
   if (page.history.some((step) => !step.undo)) event.preventDefault();
 });
-$('timelines').addEventListener('pointerdown', scrub);
-$('timelines').addEventListener('pointermove', scrub);
 $('picture').addEventListener('load', ({ target }) => {
   $('frame').style.setProperty('--shape', target.naturalWidth / target.naturalHeight);
 });
-$('picture').addEventListener('error', () => warn('This picture did not load. S skips it.'));
+$('picture').addEventListener('error', () => warn('picture', 'This picture did not load. S skips it.'));
 $('copy').addEventListener('click', async () => {
   await navigator.clipboard.writeText(page.state.command);
   flash('copied');
+});
+watchStage(pointAt);
+watchTimelines((stream, index, mark) => {
+  warn('step', '');
+  if (mark) open(mark, index);
+  else look(stream, index);
+  redraw();
 });
 
 // The recordings fill in behind, and another tab may label too.
 function poll() {
   if (!page.pending && !document.hidden) send();
-  setTimeout(poll, shown() || page.state?.read === 1 ? 2000 : 250);
+  setTimeout(poll, shown() || page.state?.read === 1 ? POLL_MS : EAGER_POLL_MS);
 }
-watchStage(pointAt);
+
+// Parsing it as a query decodes it, and a damaged address then only names no check.
+page.check = new URLSearchParams(`check=${location.hash.slice(1)}`).get('check');
 poll();

@@ -9,13 +9,11 @@ from support.recordings import START, write_bag
 from vlm_genai_ros.core.frames import SECOND
 from vlm_genai_ros.imaging.pictures import resize
 from vlm_genai_ros.models.store import find_scout
-from vlm_genai_ros.offline.labelling import scout_chooser
 from vlm_genai_ros.offline.labelling.opening import open_session
 from vlm_genai_ros.offline.recordings.embedding_cache import CachedEncoder
 from vlm_genai_ros.offline.recordings.embeddings import Embeddings
 from vlm_genai_ros.offline.recordings.recording import Recording
 
-# Outside the stretches that are held out for scoring.
 CAT_AT = 55
 
 
@@ -42,18 +40,15 @@ def state_once(session, words):
     return session.state('cat', [], [])
 
 
-def test_the_rare_frame_comes_first_and_teach_embeds_nothing_again(
-    recording, tmp_path, monkeypatch
-):
-    monkeypatch.setattr(scout_chooser, '_PATIENCE_SECONDS', 300)
+def test_the_rare_frame_comes_first_and_teach_embeds_nothing_again(recording, tmp_path):
     with open_session([recording.given], recording.settings, tmp_path / 'labels.csv') as session:
-        assert state_once(session, 'picks the frames')['offers'][0] == (0, CAT_AT, 'teach')
-        session.answer('cat', 0, range(CAT_AT, CAT_AT + 1), 'yes', 'teach')
+        assert state_once(session, 'picks the frames')['offers'][0] == (0, CAT_AT)
+        session.workbook.answer('cat', 0, range(CAT_AT, CAT_AT + 1), 'yes')
         asked = []
         for _ in range(26):
             offers = session.state('cat', [], [])['offers']
             asked.append(index := offers[0][1])
-            session.answer('cat', 0, range(index, index + 1), 'no', offers[0][2])
+            session.workbook.answer('cat', 0, range(index, index + 1), 'no')
         assert len({CAT_AT, *asked}) == 27
         assert 'picks the frames' in session.state('cat', [], [])['choosing']
     encoder = CachedEncoder(recording.settings)
@@ -66,4 +61,4 @@ def test_a_scout_that_fails_leaves_even_spacing_and_says_why(recording, tmp_path
         state_once(session, 'The scout failed. ZeroDivisionError')
         while session.state('cat', [], [])['read'] < 1:
             time.sleep(0.05)
-        assert session.state('cat', [], [])['offers'][0][2] == 'teach'
+        assert session.state('cat', [], [])['offers'][0] == (0, 29)

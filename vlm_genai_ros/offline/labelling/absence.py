@@ -1,0 +1,34 @@
+"""Finds the answer that means that the thing is not there, and so has nothing to point at."""
+
+import re
+from collections import Counter
+from collections.abc import Collection
+
+from vlm_genai_ros.core.record import NO
+from vlm_genai_ros.offline.labels.reading import Label
+from vlm_genai_ros.offline.teaching.from_labels import absent_answer
+from vlm_genai_ros.offline.teaching.lesson import FEWEST_OF_EACH
+from vlm_genai_ros.settings.cameras_and_checks import Check
+
+_ABSENT_WORDS = re.compile(
+    r'(no|none|nothing|nobody|absent|not[ _-](there|present|visible|in[ _-]view))([ _-]|$)',
+    re.IGNORECASE,
+)
+
+
+def absence_of(check: Check, labels: Collection[Label]) -> str:
+    """Return that answer, or nothing if it is not known.
+
+    Among choices, it is the last that is worded like "no light", unless the labels keep pointing
+    at it. If none is, it is the one that `teach` would take, once it was given often enough.
+    """
+    if not check.choices:
+        return NO
+    pointed = Counter(label.answer for label in labels if label.point)
+    unpointed = Counter(label.answer for label in labels if not label.point)
+    for choice in reversed(check.choices):
+        is_pointed_at = pointed[choice] >= max(unpointed[choice], FEWEST_OF_EACH)
+        if _ABSENT_WORDS.match(choice) and not is_pointed_at:
+            return choice
+    shown = absent_answer(check, labels) or ''
+    return shown if unpointed[shown] >= FEWEST_OF_EACH else ''

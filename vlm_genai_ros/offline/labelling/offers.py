@@ -1,0 +1,36 @@
+"""Picks the frames that a tab asks about next."""
+
+import math
+from collections.abc import Collection, Sequence
+
+from vlm_genai_ros.offline.labelling.previews import FrameKey
+from vlm_genai_ros.offline.labelling.progress import CheckProgress
+from vlm_genai_ros.offline.labelling.standing import GOAL
+from vlm_genai_ros.offline.recordings.index import IndexedFrame
+from vlm_genai_ros.offline.teaching.choosing import Ranking, choose
+
+# The frame on the page and the one behind it, whose picture loads meanwhile.
+_AHEAD = 2
+
+
+def offers(
+    progress: CheckProgress, rankings: Sequence[Ranking], held: Collection[FrameKey], read: float
+) -> list[FrameKey]:
+    """Return frames to follow those that a tab has `held`. `read` is the share that was read."""
+    asked = progress.asked | {frame for key in held if (frame := progress.frame(key))}
+    count = max(_AHEAD - len(held), 0)
+    flagged = [frame for frame in progress.keys if _is_flagged(frame) and frame not in asked]
+    chosen = flagged[:count]
+    if read < 1:
+        # The part that is still to be read keeps its share of the labels.
+        count = min(count, math.ceil(GOAL * read) - len(progress.labels) - len(held))
+    if count > len(chosen):
+        frames = list(progress.keys)
+        chosen += choose(frames, rankings, asked={*asked, *chosen}, count=count - len(chosen))
+    return [progress.keys[frame] for frame in chosen]
+
+
+def _is_flagged(frame: IndexedFrame) -> bool:
+    """Say whether somebody flagged this picture as wrong on the robot."""
+    evidence = frame.recording.evidence
+    return bool(evidence and evidence.get(frame.file, {}).get('flagged'))

@@ -1,0 +1,66 @@
+"""What one check is taught from, and what that needs at least."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from vlm_genai_ros.offline.labels.cells import Point
+from vlm_genai_ros.offline.recordings.index import IndexedFrame, spread
+from vlm_genai_ros.scout.taught import answers_of
+from vlm_genai_ros.settings.cameras_and_checks import Check
+
+# Frames of each answer, and points. With fewer, a head learns those pictures and not the thing.
+FEWEST_OF_EACH = 3
+# Frames with their answers, in recorded order.
+Answers = Mapping[IndexedFrame, str]
+
+
+class Origin(Enum):
+    """Where a lesson's labels come from, which decides what its figure means."""
+
+    FILE = auto()
+    # With `--max-labels`, the frames of the file that were likely to teach most.
+    CHOSEN_FROM_FILE = auto()
+    MODEL = auto()
+
+
+@dataclass(frozen=True)
+class Pointing:
+    """Where the thing is in some frames. `absent` is the answer without it, if there is one."""
+
+    points: Mapping[IndexedFrame, Point]
+    absent: str
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """The `labels` teach the check. Those for `scoring` are the user's rows marked score."""
+
+    name: str
+    check: Check
+    labels: Answers
+    scoring: Answers = field(default_factory=dict)
+    # With this, the check learns what the thing looks like, and without it, the whole view.
+    pointing: Pointing | None = None
+    origin: Origin = Origin.FILE
+    has_unused_points: bool = False
+
+
+def lacking(check: Check, found: Iterable[str], fewest: int = FEWEST_OF_EACH) -> dict[str, int]:
+    """Return the answers that have too few frames, each with how many more it needs."""
+    counts = Counter(found)
+    return {a: fewest - counts[a] for a in answers_of(check) if counts[a] < fewest}
+
+
+def thinned(labels: Answers, most: int) -> dict[IndexedFrame, str]:
+    """Return at most so many, evenly spaced. Rare answers lose theirs last."""
+    by_answer: dict[str, list[IndexedFrame]] = {}
+    for frame, answer in labels.items():
+        by_answer.setdefault(answer, []).append(frame)
+    kept: set[IndexedFrame] = set()
+    for done, frames in enumerate(sorted(by_answer.values(), key=len)):
+        room = (most - len(kept)) // (len(by_answer) - done)
+        if room:
+            kept |= set(spread(frames, room))
+    return {frame: answer for frame, answer in labels.items() if frame in kept}
