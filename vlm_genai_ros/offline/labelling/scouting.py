@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -43,7 +43,10 @@ class _Ranked:
 
 
 class Scouting:
-    """Its thread follows the check that is on the page. Nobody ever waits for it."""
+    """Follows the check that is on the page. Nobody ever waits for it.
+
+    Each of the scout's two encoders has a thread, so that neither holds up the other.
+    """
 
     def __init__(self, previews: Previews, settings: Settings, encoder: CachedEncoder) -> None:
         self._previews = previews
@@ -53,10 +56,17 @@ class Scouting:
         self._embeddings: dict[FrameKey, np.ndarray] = {}
         self._ranked: dict[str, _Ranked] = {}
         self._latest: CheckProgress | None = None
-        self._failure = ''
+        self._failures: list[str] = []
         self._closing = threading.Event()
-        self._thread = threading.Thread(target=self._work, name='scout', daemon=True)
-        self._thread.start()
+        self._threads = [
+            threading.Thread(target=self._repeat, args=[step, failure], name='scout', daemon=True)
+            for step, failure in (
+                (self._study_one, 'The scout failed.'),
+                (self._guess_one, 'The scout cannot point.'),
+            )
+        ]
+        for thread in self._threads:
+            thread.start()
 
     def follow(self, progress: CheckProgress) -> None:
         """Take the labels of the check that is on the page."""
@@ -68,8 +78,6 @@ class Scouting:
 
     def rankings(self, progress: CheckProgress) -> list[Ranking]:
         """Return the latest rankings of a check's frames. At first there are none."""
-        if self._failure:
-            return []
         ranked = self._ranked.get(progress.name)
         whole_views = ranked.rankings if ranked else []
         doubts = self._doubts(progress)
@@ -81,20 +89,21 @@ class Scouting:
 
     def describe(self, progress: CheckProgress) -> str:
         """Say how a check's frames are chosen now."""
-        if self._failure:
-            how = f'Frames are evenly spaced. The scout failed. {self._failure}'
-        elif self._doubts(progress):
+        if self._doubts(progress):
             how = 'It asks where the scout is likely wrong.'
         elif progress.name in self._ranked:
             how = 'The scout picks the frames that teach most.'
+        elif self._failures:
+            how = 'Frames are evenly spaced.'
         else:
             how = 'Frames are evenly spaced while the scout studies them.'
-        return ' '.join([how, *self._guesses.problems])
+        return ' '.join([how, *self._failures, *self._guesses.problems])
 
     def close(self) -> None:
-        """Stop the thread."""
+        """Stop the threads."""
         self._closing.set()
-        self._thread.join()
+        for thread in self._threads:
+            thread.join()
 
     def _doubts(self, progress: CheckProgress) -> Ranking | None:
         known = self._guesses.known[progress.name].copy()
@@ -103,37 +112,32 @@ class Scouting:
         frames = (progress.frame(key) for key in sorted(known, key=lambda key: known[key].lead))
         return Ranking([frame for frame in frames if frame])
 
-    def _work(self) -> None:
+    def _repeat(self, step: Callable[[], bool], failure: str) -> None:
+        """Take steps until the end. A step says whether it had anything to do."""
         try:
-            # In one go, since loading the text tower takes seconds.
-            checks = [self._settings.checks[name] for name in self._settings.check_names]
-            self._encoder.embed_texts([text for check in checks for text in texts_of(check)])
             while not self._closing.is_set():
-                if not self._step(self._latest):
+                if not step():
                     self._closing.wait(_IDLE_SECONDS)
         except Exception as error:
-            self._failure = describe(error)
-            _log.warning('The scout failed. %s', self._failure)
-
-    def _step(self, progress: CheckProgress | None) -> bool:
-        """Look at a frame or two, and say whether there was any to look at."""
-        if progress is None:
-            return self._study_one()
-        self._guesses.learn(progress)
-        self._rank(progress)
-        has_guessed = self._guess_one(progress)
-        # Doubts choose best, so studying waits until there are enough guesses to rank.
-        if has_guessed and self._doubts(progress) is None:
-            return True
-        return self._study_one() or has_guessed
+            self._failures.append(f'{failure} {describe(error)}')
+            _log.warning('%s', self._failures[-1])
 
     def _study_one(self) -> bool:
+        # All checks' texts at once, since new ones load the text tower. Known ones cost nothing.
+        checks = [self._settings.checks[name] for name in self._settings.check_names]
+        self._encoder.embed_texts([text for check in checks for text in texts_of(check)])
+        if self._latest:
+            self._rank(self._latest)
         key = _next_of(_scattered(self._previews.for_scout[:]), done=self._embeddings)
         if key:
             self._embeddings[key] = self._encoder.embed(self._previews.scout_picture(key))
         return key is not None
 
-    def _guess_one(self, progress: CheckProgress) -> bool:
+    def _guess_one(self) -> bool:
+        progress = self._latest
+        if progress is None:
+            return False
+        self._guesses.learn(progress)
         if not self._guesses.can_guess(progress.name):
             return False
         some = _scattered(self._for_scout(progress))[:_MOST_GUESSED]
