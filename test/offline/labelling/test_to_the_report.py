@@ -57,23 +57,28 @@ def test_stretches_from_the_page_teach_and_count_as_if_they_were_typed(
     assert [(x.source, x.start, x.end, x.answer) for x in read_labels(labels)] == said
 
     def evaluate(sources, *options, **values):
-        """Return the events and their recall, which must be those of the typed rows."""
+        """Return the events and their recall, which typed rows must give too, and warnings."""
         found = []
         for file in (labels, typed):
-            output = tmp_path / 'results'
-            cli('evaluate', *sources, '--labels', file, '--output', output, *options, **values)
+            output = tmp_path / f'results-{file.stem}'
+            given = ('--labels', file, '--output', output, *options)
+            warnings = cli('evaluate', *sources, *given, **values).stderr
             scores = json.loads((output / 'scores.json').read_text())['runs'][0]['checks']['cat']
-            (output / 'scores.json').unlink()
             found.append((scores['events'], scores['event_recall']))
         assert found[0] == found[1]
-        return found[0]
+        return found[0], warnings
 
-    assert evaluate(bags, **CAT, **seeing_server(server, yes=0.99), frame_rate=1) == (6, 1)
+    figures, _ = evaluate(bags, **CAT, **seeing_server(server, yes=0.99), frame_rate=1)
+    assert figures == (6, 1)
 
     teaching = ('--labels', labels, '--output', tmp_path / 'taught')
     done = cli('teach', bags[0], *teaching, **CAT, **NO_MODEL, scout_model=scout)
     assert 'each held out: 27 of 27 right' in done.stdout
     assert 'evaluate leaves out the frames and events that taught' in done.stdout
     taught = ('--params-file', tmp_path / 'taught/params.yaml')
-    assert evaluate(bags, *taught) == (2, 1)
-    assert evaluate(bags[:1], *taught) == (0, None)
+    figures, warnings = evaluate(bags, *taught)
+    assert figures == (2, 1)
+    assert '4 of the 6 labelled events of cat are left out' in warnings
+    figures, warnings = evaluate(bags[:1], *taught)
+    assert figures == (0, None)
+    assert 'every labelled frame taught cat' in warnings

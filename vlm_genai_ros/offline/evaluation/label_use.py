@@ -62,11 +62,13 @@ def warn_of_unused(run: str, labels: LabelSet, tracks: Sequence[Track], chunk_si
     )
 
 
-def teaching_warnings(run: RunScores, labels: LabelSet, scout: LocalScout) -> list[str]:
-    """Say of each taught check if nothing is left to score it, or if too much may be."""
+def teaching_warnings(
+    run: RunScores, labels: LabelSet, tracks: Sequence[Track], scout: LocalScout | None
+) -> list[str]:
+    """Say of each taught check what is left out of its score, or if too little may be."""
     texts = []
     for name, figures in run.checks.items():
-        if name not in scout.taught:
+        if not scout or name not in scout.taught:
             continue
         if figures.teaching_chunks and not figures.chunks:
             texts.append(
@@ -77,6 +79,12 @@ def teaching_warnings(run: RunScores, labels: LabelSet, scout: LocalScout) -> li
             texts.append(
                 f'{run.name}: the file of {name} does not say which frames taught it. If these '
                 'did, its figures are too good. Teach it again to be sure.'
+            )
+        own = (track for track in tracks if track.check == name)
+        if left_out := sum(len(track.labels.events_that_taught()) for track in own):
+            texts.append(
+                f'{run.name}: {left_out} of the {left_out + figures.events} labelled events of '
+                f'{name} are left out, because their frames or the next ones taught it.'
             )
     return texts
 

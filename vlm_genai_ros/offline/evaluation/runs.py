@@ -99,7 +99,7 @@ class Run:
 
     def _warnings(self, scout: LocalScout | None) -> list[str]:
         label_use.warn_of_unused(self.name, self._labels, self._tracks, self.settings.chunk_size)
-        teaching = label_use.teaching_warnings(self.scores, self._labels, scout) if scout else []
+        teaching = label_use.teaching_warnings(self.scores, self._labels, self._tracks, scout)
         fallbacks = [
             f'{self.name}: {model} answered {count} of the chunks in place of '
             f'{self.scores.model}. Set local_fallback to false to score one model.'
