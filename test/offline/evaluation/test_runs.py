@@ -116,7 +116,8 @@ def test_a_detector_that_rightly_sees_nothing_beats_a_constant_answer(run_of):
 
 @pytest.mark.parametrize('chunk_size', [1, 2])
 def test_a_frame_that_the_detector_passed_over_is_no_extra_answer(run_of, monkeypatch, chunk_size):
-    def passed_over(wanted, backend, scout):
+    def passed_over(wanted, backend, scout, obey_detectors):
+        assert obey_detectors
         return [(frame, Record(checks={'c': UNDETECTED})) for frame in wanted]
 
     monkeypatch.setattr(runs, 'answer_frames', passed_over)

@@ -80,7 +80,8 @@ class Run:
         collected = RecordingTracks(recording, self._labels, scout, replayed)
 
         extra = []
-        for frame, record in answer_frames(collected.unanswered(), backend, scout):
+        unanswered = collected.unanswered()
+        for frame, record in answer_frames(unanswered, backend, scout, obey_detectors=True):
             extra.append((frame, record))
             self.tally.count_failure(record)
             self._note_idle_thresholds(record)

@@ -37,12 +37,6 @@ class OutputFolder:
         self._manifest = self._hidden / f'{verb}-{MANIFEST_VERSION}.jsonl'
         self._written = self._read_manifest()
 
-    def adopt(self, names: Iterable[str]) -> None:
-        """Count these files as the verb's own, if the folder is from before manifests."""
-        if not self._manifest.exists():
-            files = (self.path / name for name in names)
-            self._written |= {(file.name, _hash(file)) for file in files if file.is_file()}
-
     def claim(self, names: Iterable[str]) -> None:
         """Raise `InputError` unless all these files may be written. Call it before slow work."""
         for name in names:
