@@ -15,8 +15,8 @@ from support.pictures import DATA
 from tools.bench.sets import CORRIDORS, DIVES, LIGHTS, THERMAL, LabelledSet, mean_f1, model_answers
 from vlm_genai_ros.core.record import CheckAnswer
 from vlm_genai_ros.offline.recordings.embedding_cache import CachedEncoder
-from vlm_genai_ros.offline.recordings.index import IndexedFrame, spread
-from vlm_genai_ros.offline.recordings.recording import read_frames
+from vlm_genai_ros.offline.recordings.index import spread
+from vlm_genai_ros.offline.recordings.recording import IndexedFrame, read_frames
 from vlm_genai_ros.offline.teaching.teach import teach
 from vlm_genai_ros.scout.scout import make_scout
 from vlm_genai_ros.settings.configuration import at_startup

@@ -11,7 +11,8 @@ import numpy as np
 from support.pictures import DATA
 from vlm_genai_ros.models.store import cache_root
 from vlm_genai_ros.offline.labels.label_set import LabelSet
-from vlm_genai_ros.offline.recordings.index import IndexedFrame, spread
+from vlm_genai_ros.offline.recordings.index import spread
+from vlm_genai_ros.offline.recordings.recording import IndexedFrame
 from vlm_genai_ros.offline.replay.answer_cache import Cached
 from vlm_genai_ros.offline.replay.single_frames import answer_frames
 from vlm_genai_ros.offline.replay.wrappers import OfflineBackend

@@ -1,4 +1,4 @@
-from vlm_genai_ros.offline.recordings.index import IndexedFrame
+from vlm_genai_ros.offline.recordings.recording import IndexedFrame
 from vlm_genai_ros.offline.teaching.choosing import Ranking, choose
 
 FRAMES = [IndexedFrame('run', '', n, n / 5, 0, None, 0) for n in range(99)]

@@ -9,8 +9,7 @@ from vlm_genai_ros.offline.evaluation.observing import observations, one_a_frame
 from vlm_genai_ros.offline.labels.label_set import LabelSet
 from vlm_genai_ros.offline.labels.truth import Truth
 from vlm_genai_ros.offline.recordings.fingerprints import find_again
-from vlm_genai_ros.offline.recordings.index import IndexedFrame
-from vlm_genai_ros.offline.recordings.recording import Recording
+from vlm_genai_ros.offline.recordings.recording import IndexedFrame, Recording
 from vlm_genai_ros.offline.replay.estimate import Timed
 from vlm_genai_ros.scout.scout import LocalScout
 

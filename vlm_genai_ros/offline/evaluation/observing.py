@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from vlm_genai_ros.core.record import UNKNOWN, CheckAnswer, Record
 from vlm_genai_ros.offline.evaluation.metrics.tracks import DETECTOR, Observation
-from vlm_genai_ros.offline.recordings.index import IndexedFrame
+from vlm_genai_ros.offline.recordings.recording import IndexedFrame
 from vlm_genai_ros.pipeline.answering.scout import SCOUT
 from vlm_genai_ros.pipeline.answering.states import MODEL
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from vlm_genai_ros.offline.labelling.previews import FrameKey
 from vlm_genai_ros.offline.labelling.progress import CheckProgress
 from vlm_genai_ros.offline.labelling.standing import GOAL
-from vlm_genai_ros.offline.recordings.index import IndexedFrame
+from vlm_genai_ros.offline.recordings.recording import IndexedFrame
 from vlm_genai_ros.offline.teaching.choosing import Ranking, choose
 
 # The frame on the page and the one behind it, whose picture loads meanwhile.

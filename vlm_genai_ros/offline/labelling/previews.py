@@ -13,8 +13,8 @@ from vlm_genai_ros.core.errors import FrameError, describe
 from vlm_genai_ros.core.frames import CompressedImage, Frame
 from vlm_genai_ros.imaging.pictures import Picture, from_rgb
 from vlm_genai_ros.models.store import cache_root
-from vlm_genai_ros.offline.recordings.index import IndexedFrame, RateFilter
-from vlm_genai_ros.offline.recordings.recording import Recording
+from vlm_genai_ros.offline.recordings.index import RateFilter
+from vlm_genai_ros.offline.recordings.recording import IndexedFrame, Recording
 
 # Longer recordings are thinned to about so many pictures, more than a timeline has pixels.
 MOST_PICTURES = 4000
@@ -182,7 +182,7 @@ class _Thinner:
 
     def keeps(self, frame: IndexedFrame, stride: float) -> bool:
         """Say whether the camera's next frame is kept."""
-        if not self._scouted.keeps(frame) or frame.number < self._due:
+        if not self._scouted.keeps(frame.time, frame.restarts) or frame.number < self._due:
             return False
         self._due = frame.number + stride
         kept = self.stream.previews

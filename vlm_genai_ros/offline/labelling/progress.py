@@ -11,7 +11,7 @@ from vlm_genai_ros.offline.labelling.previews import FrameKey, Stream
 from vlm_genai_ros.offline.labels.reading import Label
 from vlm_genai_ros.offline.labels.split import split_of
 from vlm_genai_ros.offline.labels.truth import covered, reach_between
-from vlm_genai_ros.offline.recordings.index import IndexedFrame
+from vlm_genai_ros.offline.recordings.recording import IndexedFrame
 from vlm_genai_ros.settings.cameras_and_checks import Check
 
 

@@ -12,7 +12,8 @@ from vlm_genai_ros.offline.labelling.guesses import Guess, Guesses
 from vlm_genai_ros.offline.labelling.previews import FrameKey, Previews
 from vlm_genai_ros.offline.labelling.progress import CheckProgress
 from vlm_genai_ros.offline.recordings.embedding_cache import CachedEncoder
-from vlm_genai_ros.offline.recordings.index import IndexedFrame, spread
+from vlm_genai_ros.offline.recordings.index import spread
+from vlm_genai_ros.offline.recordings.recording import IndexedFrame
 from vlm_genai_ros.offline.teaching.choosing import GOLDEN, Ranking, rank_whole_views
 from vlm_genai_ros.offline.teaching.fitting import Fitter, texts_of
 from vlm_genai_ros.offline.teaching.lesson import thinned

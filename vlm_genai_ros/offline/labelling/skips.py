@@ -6,8 +6,7 @@ from collections.abc import Iterable, Mapping
 
 from vlm_genai_ros.offline.labels.editing import LabelFile
 from vlm_genai_ros.offline.outputs.files import write_atomically
-from vlm_genai_ros.offline.recordings.index import IndexedFrame
-from vlm_genai_ros.offline.recordings.recording import Recording
+from vlm_genai_ros.offline.recordings.recording import IndexedFrame, Recording
 
 _log = logging.getLogger(__name__)
 # A check, a source, a camera, and a picture's name or a frame's time.

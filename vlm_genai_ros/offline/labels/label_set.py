@@ -17,8 +17,7 @@ from vlm_genai_ros.offline.labels.reading import (
 )
 from vlm_genai_ros.offline.labels.split import Split, split_of
 from vlm_genai_ros.offline.labels.truth import covered, reach_between
-from vlm_genai_ros.offline.recordings.index import IndexedFrame
-from vlm_genai_ros.offline.recordings.recording import Recording, open_recordings
+from vlm_genai_ros.offline.recordings.recording import IndexedFrame, Recording, open_recordings
 from vlm_genai_ros.settings.fields import Settings
 from vlm_genai_ros.settings.paths import typed_path
 from vlm_genai_ros.settings.values import did_you_mean

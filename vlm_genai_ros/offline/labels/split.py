@@ -14,7 +14,7 @@ import numpy as np
 from vlm_genai_ros.offline.labels.cells import Point
 from vlm_genai_ros.offline.labels.ranges import SLACK, Range, Ranges
 from vlm_genai_ros.offline.labels.reading import SCORE, Label
-from vlm_genai_ros.offline.recordings.index import IndexedFrame
+from vlm_genai_ros.offline.recordings.recording import IndexedFrame
 
 # These margins are rules of thumb for a moving camera, and were not measured.
 # Seconds. No figure comes from a frame this near to one that taught, nor from the next frame.

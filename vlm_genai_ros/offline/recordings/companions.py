@@ -8,8 +8,7 @@ from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.frames import SECOND
 from vlm_genai_ros.core.geometry import Calibration, Detections, Transform
 from vlm_genai_ros.core.stamps import has_restarted
-from vlm_genai_ros.offline.recordings.index import IndexedFrame
-from vlm_genai_ros.offline.recordings.recording import Recording
+from vlm_genai_ros.offline.recordings.recording import IndexedFrame, Recording
 from vlm_genai_ros.sources import messages
 from vlm_genai_ros.sources.opening import matching_topics
 from vlm_genai_ros.things.places import Geometry

@@ -8,8 +8,7 @@ import numpy as np
 from vlm_genai_ros.core.errors import FrameError
 from vlm_genai_ros.core.frames import Frame
 from vlm_genai_ros.offline.recordings.embedding_cache import CachedEncoder
-from vlm_genai_ros.offline.recordings.index import IndexedFrame
-from vlm_genai_ros.offline.recordings.recording import Recording, read_frames
+from vlm_genai_ros.offline.recordings.recording import IndexedFrame, Recording, read_frames
 
 
 class Embeddings:

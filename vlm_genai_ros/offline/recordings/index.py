@@ -1,51 +1,32 @@
-"""A recording's frames without their pixels, each with its time as labels give it."""
+"""Gives each of a camera's recorded frames its number, and its time as labels give it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from itertools import pairwise
 from statistics import median
-from typing import TYPE_CHECKING, TypeVar
+from typing import NamedTuple, TypeVar
 
 from vlm_genai_ros.core.frames import SECOND, Frame
 from vlm_genai_ros.pipeline.intake.sampling import Sampler
 from vlm_genai_ros.pipeline.intake.timeline import Break, Timeline
 from vlm_genai_ros.sources.source import uniform_indices
 
-if TYPE_CHECKING:
-    from vlm_genai_ros.offline.recordings.recording import Recording
-
 # If the stamps are back on their old course within so many frames, those frames were only late.
 _MOST_LATE_FRAMES = 3
-# A pause between two frames is a gap if it is over this many seconds and this many usual steps.
-_GAP_SECONDS, _GAP_STEPS = 1.0, 3
+# A pause between two frames is a gap if it is over this many seconds.
+_GAP_SECONDS = 1.0
+# On a slow camera, it must also be over this many of its usual steps.
+_GAP_STEPS = 3
 T = TypeVar('T')
 
 
-@dataclass(frozen=True, slots=True)
-class IndexedFrame:
-    """One frame of one camera of a recording. `number` counts that camera's usable frames."""
+class Position(NamedTuple):
+    """Where a frame is in its recording. `IndexedFrame` explains the fields."""
 
-    recording: 'Recording' = field(repr=False)
-    camera: str
     number: int
-    # Seconds from the camera's first frame. In a folder, the picture's position.
     time: float
-    # The header's stamp and the recorder's receive time, in nanoseconds.
     stamp: int
     received: int | None
-    # How often the stamps had started again before it.
     restarts: int
-
-    @property
-    def rotation(self) -> int:
-        """The degrees by which its picture is turned."""
-        return self.recording.cameras[self.camera].rotation
-
-    @property
-    def file(self) -> str:
-        """Its name, if it is a picture in a folder."""
-        pictures = self.recording.pictures
-        return pictures[round(self.time)].name if pictures else ''
 
 
 class Indexer:
@@ -54,20 +35,19 @@ class Indexer:
     Where the stamps start again, the times go on counting, so that each frame has its own.
     """
 
-    def __init__(self, recording: 'Recording', camera: str) -> None:
-        self._recording, self._camera = recording, camera
+    def __init__(self, is_folder: bool) -> None:
         self._timeline = Timeline()
         self._count = self._restarts = 0
         # What is added to a stamp to give its time. A folder's stamps count its pictures already.
-        self._offset = 0 if recording.pictures else None
+        self._offset = 0 if is_folder else None
         self._last: Frame | None = None
         self._time = self._latest = 0
         self._step = SECOND // 10
         # The offset and the number of the frame at the latest restart, and the time before it.
         self._before_restart: tuple[int, int, int] | None = None
 
-    def add(self, frame: Frame) -> IndexedFrame:
-        """Return the entry of the camera's next frame."""
+    def add(self, frame: Frame) -> Position:
+        """Return the position of the camera's next frame."""
         frame, found = self._timeline.place(frame, 0)
         offset = -frame.stamp if self._offset is None else self._offset
         if found is Break.REWIND:
@@ -86,10 +66,18 @@ class Indexer:
             time = self._time + frame.time - self._last.time
         if not found and time > self._time:
             self._step = time - self._time
-        self._offset, self._last, self._time = offset, frame, time
-        self._latest, self._count = max(self._latest, time), self._count + 1
-        facts = (time / SECOND, frame.stamp, frame.received, self._restarts)
-        return IndexedFrame(self._recording, self._camera, self._count - 1, *facts)
+        self._offset = offset
+        self._last = frame
+        self._time = time
+        self._latest = max(self._latest, time)
+        self._count += 1
+        return Position(
+            number=self._count - 1,
+            time=time / SECOND,
+            stamp=frame.stamp,
+            received=frame.received,
+            restarts=self._restarts,
+        )
 
     def _has_jumped(self, frame: Frame) -> bool:
         return bool(self._last and frame.stamp - self._last.stamp > 1.5 * self._step)
@@ -99,13 +87,16 @@ class RateFilter:
     """Keeps the frames of one camera that the node would sample at this rate."""
 
     def __init__(self, rate: float) -> None:
-        self._rate, self._sampler, self._restarts = rate, Sampler(rate), 0
+        self._rate = rate
+        self._sampler = Sampler(rate)
+        self._restarts = 0
 
-    def keeps(self, frame: IndexedFrame) -> bool:
+    def keeps(self, time: float, restarts: int) -> bool:
         """Say whether the camera's next frame is sampled."""
-        if frame.restarts != self._restarts:
-            self._sampler, self._restarts = Sampler(self._rate), frame.restarts
-        return self._sampler.keeps(round(frame.time * SECOND))
+        if restarts != self._restarts:
+            self._sampler = Sampler(self._rate)
+            self._restarts = restarts
+        return self._sampler.keeps(round(time * SECOND))
 
 
 def spread(items: Sequence[T], most: int) -> list[T]:

@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
@@ -12,7 +12,7 @@ from vlm_genai_ros.core.errors import FrameError, InputError
 from vlm_genai_ros.core.frames import Frame
 from vlm_genai_ros.core.record import Pose
 from vlm_genai_ros.imaging.decoding import measure
-from vlm_genai_ros.offline.recordings.index import IndexedFrame, Indexer, RateFilter
+from vlm_genai_ros.offline.recordings.index import Indexer, RateFilter
 from vlm_genai_ros.offline.recordings.pose_history import PoseHistory
 from vlm_genai_ros.offline.recordings.routing import camera_topics, pose_topic
 from vlm_genai_ros.settings.cameras_and_checks import Camera
@@ -25,6 +25,33 @@ from vlm_genai_ros.sources.source import Bag, Loss
 from vlm_genai_ros.things.evidence_folder import read_evidence
 
 _log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class IndexedFrame:
+    """One frame of one camera of a recording. `number` counts that camera's usable frames."""
+
+    recording: 'Recording' = field(repr=False)
+    camera: str
+    number: int
+    # Seconds from the camera's first frame. In a folder, the picture's position.
+    time: float
+    # The header's stamp and the recorder's receive time, in nanoseconds.
+    stamp: int
+    received: int | None
+    # How often the stamps had started again before it.
+    restarts: int
+
+    @property
+    def rotation(self) -> int:
+        """The degrees by which its picture is turned."""
+        return self.recording.cameras[self.camera].rotation
+
+    @property
+    def file(self) -> str:
+        """Its name, if it is a picture in a folder."""
+        pictures = self.recording.pictures
+        return pictures[round(self.time)].name if pictures else ''
 
 
 class Recording:
@@ -92,7 +119,11 @@ class Recording:
     def sample(self, on_frame: Callable[[], object] = lambda: None) -> list[IndexedFrame]:
         """Read it, and return the frames that the scout would see, camera by camera."""
         rates = {name: RateFilter(self.settings.scout_rate) for name in self.cameras}
-        kept = [entry for entry, _ in self.read(on_frame) if rates[entry.camera].keeps(entry)]
+        kept = [
+            entry
+            for entry, _ in self.read(on_frame)
+            if rates[entry.camera].keeps(entry.time, entry.restarts)
+        ]
         if not kept:
             raise InputError(f'{self.given} has no frame that can be read.')
         return sorted(kept, key=lambda entry: list(self.cameras).index(entry.camera))
@@ -164,7 +195,7 @@ class Recording:
         on_loss: Callable[[Loss], object] = lambda loss: None,
         on_refusal: Callable[[str], object] = lambda reason: None,
     ) -> Iterator[tuple[IndexedFrame, Frame]]:
-        indexers = {camera: Indexer(self, camera) for camera in self.topics}
+        indexers = {camera: Indexer(is_folder=bool(self.pictures)) for camera in self.topics}
         for topic, frame in self._source.frames(set(self.topics.values()), on_loss):
             on_frame()
             try:
@@ -175,7 +206,7 @@ class Recording:
             cameras = [camera for camera, own in self.topics.items() if own == topic]
             saved_by = self.evidence.get(frame.frame_id, {}).get('camera')
             for camera in [saved_by] if saved_by in cameras else cameras:
-                entry = indexers[camera].add(frame)
+                entry = IndexedFrame(self, camera, *indexers[camera].add(frame))
                 yield entry, replace(frame, number=entry.number)
 
 

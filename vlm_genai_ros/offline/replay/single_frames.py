@@ -10,8 +10,7 @@ from itertools import islice
 from vlm_genai_ros.core.frames import Frame
 from vlm_genai_ros.core.record import CheckAnswer, Outcome, Record
 from vlm_genai_ros.offline.recordings.companions import Companions
-from vlm_genai_ros.offline.recordings.index import IndexedFrame
-from vlm_genai_ros.offline.recordings.recording import read_frames
+from vlm_genai_ros.offline.recordings.recording import IndexedFrame, read_frames
 from vlm_genai_ros.pipeline.answering.answerer import Answerer, scout_first
 from vlm_genai_ros.pipeline.answering.backend import Backend
 from vlm_genai_ros.pipeline.answering.job import Job

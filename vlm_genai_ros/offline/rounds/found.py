@@ -9,8 +9,7 @@ from typing import Any
 from vlm_genai_ros.core.event import END, SCHEMA, Event
 from vlm_genai_ros.core.frames import SECOND
 from vlm_genai_ros.core.record import NO, UNKNOWN
-from vlm_genai_ros.offline.recordings.index import IndexedFrame
-from vlm_genai_ros.offline.recordings.recording import Recording
+from vlm_genai_ros.offline.recordings.recording import IndexedFrame, Recording
 from vlm_genai_ros.offline.replay.player import replay
 from vlm_genai_ros.offline.replay.scouting import open_scout
 from vlm_genai_ros.pipeline.answering.backend import Backend

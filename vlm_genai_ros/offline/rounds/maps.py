@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from vlm_genai_ros.offline.recordings.companions import Companions
-from vlm_genai_ros.offline.recordings.index import IndexedFrame, spread
-from vlm_genai_ros.offline.recordings.recording import Recording
+from vlm_genai_ros.offline.recordings.index import spread
+from vlm_genai_ros.offline.recordings.recording import IndexedFrame, Recording
 from vlm_genai_ros.offline.rounds.found import Found
 from vlm_genai_ros.things.transforms import NoTransformError
 

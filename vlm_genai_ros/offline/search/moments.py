@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from vlm_genai_ros.core.progress import Progress
 from vlm_genai_ros.offline.recordings.embeddings import Embeddings
-from vlm_genai_ros.offline.recordings.index import IndexedFrame
+from vlm_genai_ros.offline.recordings.recording import IndexedFrame
 from vlm_genai_ros.settings.cameras_and_checks import RELEASE
 
 # Frames this close in time are always one moment.

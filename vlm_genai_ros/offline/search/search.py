@@ -16,8 +16,12 @@ from vlm_genai_ros.offline.outputs.files import IsInput
 from vlm_genai_ros.offline.outputs.folder import OutputFolder
 from vlm_genai_ros.offline.recordings.embedding_cache import CachedEncoder
 from vlm_genai_ros.offline.recordings.embeddings import Embeddings
-from vlm_genai_ros.offline.recordings.index import IndexedFrame
-from vlm_genai_ros.offline.recordings.recording import inputs_of, open_recordings, read_frames
+from vlm_genai_ros.offline.recordings.recording import (
+    IndexedFrame,
+    inputs_of,
+    open_recordings,
+    read_frames,
+)
 from vlm_genai_ros.offline.replay.single_frames import answer_frames
 from vlm_genai_ros.offline.search.moments import Moment, find_moments
 from vlm_genai_ros.offline.search.sheet import draw_sheet, draw_tile

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from vlm_genai_ros.offline.labels.split import TEACHING_MARGIN, near
-from vlm_genai_ros.offline.recordings.index import IndexedFrame
+from vlm_genai_ros.offline.recordings.recording import IndexedFrame
 from vlm_genai_ros.offline.teaching.fitting import Fitter
 from vlm_genai_ros.scout.head import margins
 

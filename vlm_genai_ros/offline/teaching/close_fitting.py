@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from vlm_genai_ros.offline.recordings.index import IndexedFrame
+from vlm_genai_ros.offline.recordings.recording import IndexedFrame
 from vlm_genai_ros.offline.teaching.fitting import auc
 from vlm_genai_ros.offline.teaching.quality import stretches
 from vlm_genai_ros.scout.encoder import Encoder

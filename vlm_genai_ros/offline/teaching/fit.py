@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from vlm_genai_ros.offline.recordings.index import IndexedFrame
+from vlm_genai_ros.offline.recordings.recording import IndexedFrame
 from vlm_genai_ros.offline.teaching.quality import OneStretch
 from vlm_genai_ros.scout.taught import Taught
 

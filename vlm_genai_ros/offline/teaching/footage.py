@@ -10,8 +10,8 @@ from vlm_genai_ros.core.progress import Progress
 from vlm_genai_ros.imaging.pictures import Picture
 from vlm_genai_ros.offline.recordings.embedding_cache import CachedEncoder
 from vlm_genai_ros.offline.recordings.embeddings import Embeddings
-from vlm_genai_ros.offline.recordings.index import IndexedFrame, spread
-from vlm_genai_ros.offline.recordings.recording import Recording, read_frames
+from vlm_genai_ros.offline.recordings.index import spread
+from vlm_genai_ros.offline.recordings.recording import IndexedFrame, Recording, read_frames
 from vlm_genai_ros.offline.teaching.fitting import Fitter, texts_of
 from vlm_genai_ros.scout.locator import fitted
 from vlm_genai_ros.settings.cameras_and_checks import Check

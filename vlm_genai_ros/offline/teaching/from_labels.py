@@ -8,7 +8,8 @@ from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.record import NO
 from vlm_genai_ros.offline.labels.label_set import LabelSet
 from vlm_genai_ros.offline.labels.reading import SCORE, Label
-from vlm_genai_ros.offline.recordings.index import IndexedFrame, spread
+from vlm_genai_ros.offline.recordings.index import spread
+from vlm_genai_ros.offline.recordings.recording import IndexedFrame
 from vlm_genai_ros.offline.teaching import wording
 from vlm_genai_ros.offline.teaching.choosing import (
     MAX_CANDIDATES,

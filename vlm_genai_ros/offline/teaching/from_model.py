@@ -3,7 +3,8 @@
 from collections.abc import Callable, Sequence
 
 from vlm_genai_ros.core.progress import Progress
-from vlm_genai_ros.offline.recordings.index import IndexedFrame, spread
+from vlm_genai_ros.offline.recordings.index import spread
+from vlm_genai_ros.offline.recordings.recording import IndexedFrame
 from vlm_genai_ros.offline.teaching.choosing import MAX_CANDIDATES, choose, rank_whole_views
 from vlm_genai_ros.offline.teaching.footage import Footage
 from vlm_genai_ros.offline.teaching.lesson import Lesson, Origin

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.progress import Progress
-from vlm_genai_ros.offline.recordings.index import IndexedFrame
+from vlm_genai_ros.offline.recordings.recording import IndexedFrame
 from vlm_genai_ros.offline.teaching import wording
 from vlm_genai_ros.offline.teaching.fit import Fit
 from vlm_genai_ros.offline.teaching.footage import Footage

@@ -8,7 +8,7 @@ from scipy.special import expit, logit
 
 from vlm_genai_ros.core.errors import BackendError
 from vlm_genai_ros.core.record import UNKNOWN, YES, CheckAnswer
-from vlm_genai_ros.offline.recordings.index import IndexedFrame
+from vlm_genai_ros.offline.recordings.recording import IndexedFrame
 from vlm_genai_ros.offline.replay.single_frames import answer_frames
 from vlm_genai_ros.offline.teaching.fitting import auc
 from vlm_genai_ros.pipeline.answering.backend import Backend

@@ -7,8 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from vlm_genai_ros.imaging.pictures import Picture
-from vlm_genai_ros.offline.recordings.index import IndexedFrame
-from vlm_genai_ros.offline.recordings.recording import read_frames
+from vlm_genai_ros.offline.recordings.recording import IndexedFrame, read_frames
 from vlm_genai_ros.offline.teaching.close_fitting import fit_close_look
 from vlm_genai_ros.offline.teaching.fit import Fit
 from vlm_genai_ros.offline.teaching.footage import Footage

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from vlm_genai_ros.core.progress import Progress
-from vlm_genai_ros.offline.recordings.index import IndexedFrame, spread
+from vlm_genai_ros.offline.recordings.index import spread
+from vlm_genai_ros.offline.recordings.recording import IndexedFrame
 from vlm_genai_ros.offline.teaching.learning import Learnt
 from vlm_genai_ros.offline.teaching.lesson import thinned
 from vlm_genai_ros.offline.teaching.model_answers import Trial, ask_model, trial_of

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from vlm_genai_ros.core.record import YES
 from vlm_genai_ros.offline.labels.truth import Truth
-from vlm_genai_ros.offline.recordings.index import IndexedFrame
+from vlm_genai_ros.offline.recordings.recording import IndexedFrame
 from vlm_genai_ros.pipeline.answering.states import MODEL
 
 # Beside the scout and the model: a check's detector saw nothing, so neither of them was asked.

@@ -7,8 +7,8 @@ from vlm_genai_ros.core.errors import FrameError
 from vlm_genai_ros.imaging.draw import draw_box
 from vlm_genai_ros.imaging.pictures import Picture, to_jpeg
 from vlm_genai_ros.offline.evaluation.metrics.tracks import Observation
-from vlm_genai_ros.offline.recordings.index import IndexedFrame, spread
-from vlm_genai_ros.offline.recordings.recording import read_frames
+from vlm_genai_ros.offline.recordings.index import spread
+from vlm_genai_ros.offline.recordings.recording import IndexedFrame, read_frames
 
 # Every picture is inside the page, so these three keep it small enough to mail.
 # Frames of one chunk.
