@@ -39,6 +39,8 @@ class Alerts:
     alerts: int = 0
     false: int = 0
     repeats: int = 0
+    # The events that only an alert which was open already has found. `evaluate` misses those.
+    merged: int = 0
     delays: list[float] = field(default_factory=list)
 
     def add(self, alerts: Sequence[Sequence[float]], labelled: Sequence[_Span]) -> None:
@@ -49,14 +51,19 @@ class Alerts:
             self.alerts, self.false = self.alerts + 1, self.false + (not about)
             self.repeats += bool(about) and about <= told
             told |= about
+        unused = list(alerts)
         for start, end in (own for own in labelled if own[1] - own[0] >= _SHORTEST):
             self.events += 1
             if inside := [t for times in alerts for t in times if start <= t <= end]:
                 self.delays.append(min(inside) - start)
+                own = [times for times in unused if any(start <= t <= end for t in times)]
+                self.merged += not own
+                unused = [times for times in unused if times not in own[:1]]
 
     def __str__(self) -> str:
         return (
-            f'{len(self.delays)} of {self.events} events found, after a median of '
+            f'{len(self.delays)} of {self.events} events found ({self.merged} within an earlier '
+            f"event's alert), after a median of "
             f'{statistics.median(self.delays):.1f} s; of {self.alerts} alerts, {self.false} are '
             f'false and {self.repeats} repeats ({(self.false + self.repeats) / self.alerts:.0%})'
         )
