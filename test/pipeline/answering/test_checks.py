@@ -25,6 +25,10 @@ VERDICTS = {
         '<think>yes?</think>No',
         'yes?</think>No',
         'The room is empty.\nNo.',
+        'No, there is no helmet in the image.',
+        'No, there is no picture on the wall.',
+        'No, the image does not include a person.',
+        'No, the picture does not show any images of cats.',
     ],
     'unknown': [
         '',
@@ -47,6 +51,15 @@ VERDICTS = {
         'No, sorry, I am not able to help with that.',
         'No, the picture is completely black.',
         'No, wait, let me look again at',
+        "No, you haven't shared a picture yet.",
+        'No, this model does not support images.',
+        'No, you did not attach an image.',
+        'No, no image has been provided.',
+        "No, I don't see an image in your message.",
+        'No, there is no image.',
+        'No. As a text-only model, that is beyond me.',
+        'No. Please upload the photo first.',
+        "Yes, probably, but you haven't sent any image.",
     ],
 }
 

@@ -24,7 +24,20 @@ _EVASION = re.compile(
     r'|\bwait[,.!]|\blet me (?:(?:look|check|think) again|re)|\bon second (?:look|thought)'
     r"|(?:not|n't|unable to) (?:see|view|access|process|analy[sz]e) (?:\w+ )?(?:image|picture)"
     r'|\b(?:too \w+|impossible|not possible|unable|hard|no way) to (?:tell|say|know|determine)'
-    r'|\bcannot be determined|\bno (?:image|picture) (?:was |is )?(?:provided|attached)'
+    r'|\bcannot be determined'
+)
+# What a model says when the server has dropped the picture, or cannot take one.
+_PICTURE = r'(?:image|picture|photo)s?'
+_NO_PICTURE = re.compile(
+    rf"(?:not|n't|never) (?:\w+ )?(?:shared?|provided?|attach(?:ed)?|upload(?:ed)?|sen[dt]|"
+    rf'given?|included?|received?) (?:me )?(?:an? |any |the )?{_PICTURE}\b'
+    rf"|(?:not|n't) (?:support|accept|handle|take) (?:{_PICTURE}|vision|visual|multimodal)"
+    rf'|\bno {_PICTURE} (?:\w+ ){{0,2}}(?:provided|attached|shared|uploaded|sent|given|included)'
+    rf"|(?:\bno|(?:not|n't) (?:see|have|find) (?:an?|any)) {_PICTURE}"
+    r'(?: here| yet| for me\b| to (?:look|analy)| in (?:your|the|this|our) (?:mes|con|chat|pro))'
+    r"|(?:\bthere is no|n't (?:see|have) (?:an|any)) images?\s*(?:$|[.,;!])"
+    r'|\btext[- ](?:only|based) (?:\w+ )?(?:model|assistant|ai)\b'
+    rf'|\bplease (?:share|provide|attach|upload|send) (?:me )?(?:an? |the |your )?{_PICTURE}'
 )
 # Where a server does not say whether it cut the reply, an ending like this shows that it did.
 _LOOSE_END = re.compile(r"(?:,|\b(?:i|am|i'm|can|cannot|can't|the|a|an|is|to|too|do|don't))$")
@@ -48,7 +61,7 @@ def plain(text: str) -> str:
 
 def is_evasive(text: str) -> bool:
     """Say whether `plain` text says that there is no telling."""
-    return bool(_EVASION.search(text))
+    return bool(_EVASION.search(text) or _NO_PICTURE.search(text))
 
 
 def read_verdict(text: str, whole: bool = True) -> str:
