@@ -54,6 +54,9 @@ class CheckAnswer:
     state: str | None = None
     # How far it is from being another answer, in logits. None where the model does not show that.
     lead: float | None = internal(None)
+    # Whether an `unknown` ends an event as a no does: after a yes that is too faint to count, or
+    # when a working detector sees nothing.
+    counts_as_no: bool = internal(False)
 
     @property
     def was_asked(self) -> bool:
@@ -74,9 +77,9 @@ class CheckAnswer:
         return self if self.is_sighting else replace(self, box=None, count=None, bearing=None)
 
     @classmethod
-    def not_asked(cls, reason: str) -> 'CheckAnswer':
+    def not_asked(cls, reason: str, saw_nothing: bool) -> 'CheckAnswer':
         """Return the answer of a check whose detector gave no reason to ask it."""
-        return cls(UNKNOWN, error=reason, undetected=True)
+        return cls(UNKNOWN, error=reason, undetected=True, counts_as_no=saw_nothing)
 
     @classmethod
     def unseen(cls, cause: str) -> 'CheckAnswer':

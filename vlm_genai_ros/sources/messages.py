@@ -63,7 +63,7 @@ def transforms_of(message: Any, is_static: bool) -> list[Transform]:
 def detections_of(message: Any) -> Detections:
     """Return the likeliest class of each detection, under the header of their frame."""
     classes = frozenset(
-        max((r.hypothesis for r in each.results), key=lambda h: h.score).class_id
+        str(max((r.hypothesis for r in each.results), key=lambda h: h.score).class_id)
         if each.results
         else ''
         for each in message.detections

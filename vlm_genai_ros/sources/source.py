@@ -67,7 +67,7 @@ class Bag(Protocol):
         """Yield `(stamp, receive time, pose)` in recorded order, with times in nanoseconds."""
 
     def messages(self, topic: str) -> Iterator[tuple[int, Any]]:
-        """Yield a topic's readable messages in recorded order, each after its receive time."""
+        """Yield a topic's receive times and messages, in order. An unreadable one is None."""
 
 
 def in_natural_order(paths: Iterable[Path]) -> list[Path]:

@@ -16,6 +16,8 @@ from vlm_genai_ros.things.context import Context
 from vlm_genai_ros.things.places import Rays
 from vlm_genai_ros.things.spell import Moment, Spell
 
+# The state of a check that says `unknown`, although the thing is as good as gone.
+ABSENT = ''
 # Not being able to tell says less than a no does, so its seconds count this much.
 _UNKNOWN_COUNTS = 1 / 3
 # An open event is reported again after so many seconds, which is the most that a kill loses.
@@ -96,7 +98,7 @@ class EventTracker:
             check = self._camera.checks.get(name)
             if not check or not _asks_the_same(check, asked[name]):
                 continue
-            if entry.answer != UNKNOWN:
+            if entry.answer != UNKNOWN or entry.counts_as_no:
                 self._drop_other_candidates(name, entry.answer)
             if entry.answer != UNKNOWN and (entry.answer != NO or check.choices):
                 spell = self._support(name, record, frame, seen)

@@ -96,7 +96,7 @@ class Rig:
         self.states.configure(self.checks)
 
     def changes(self):
-        return [state for _, state in self.states.take_changes()]
+        return [change.state for change in self.states.take_changes()]
 
     def answer(self, answer, seen=0.0, now=None, **more):
         outcome = Outcome(checks={'c': CheckAnswer(answer)}, **more)

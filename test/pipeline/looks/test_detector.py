@@ -130,3 +130,63 @@ def test_a_model_that_reasons_first_is_found_out_only_once():
         rig.push(second)
         detect(rig, second, 'person')
     assert [r.generation['max_new_tokens'] for r in rig.model.requests] == [1, 100, 100]
+
+
+def watch(rig, seconds, sees, offset=0):
+    """Run a 10 Hz camera and its detector, which `sees` the classes of each frame's number."""
+    for number in range(seconds * 10):
+        rig.push()
+        detect(rig, rig.now + offset, *sees(number))
+        rig.schedule.work()
+        rig.schedule.tick()
+
+
+def starts(rig):
+    return sum(event['phase'] == 'start' for event in rig.events)
+
+
+@pytest.mark.parametrize('frame_rate', [0, 0.1])
+def test_five_people_who_pass_are_five_events(frame_rate):
+    rig = Rig(**GATED, prompt='', frame_rate=frame_rate)
+    watch(rig, 25, lambda number: ['person'] * (number % 50 < 15))
+    assert (starts(rig), len(rig.events)) == (5, 10)
+    assert 'no' not in rig.states
+
+
+def test_a_detector_that_falls_silent_has_not_seen_that_the_person_left():
+    rig = Rig(**GATED, prompt='')
+    watch(rig, 1, lambda number: ['person'])
+    for _ in range(65):
+        rig.look()
+        rig.schedule.tick()
+    assert (rig.states[-1], len(rig.events)) == ('unknown', 1)
+
+
+def test_a_frame_that_the_detector_misses_changes_nothing():
+    rig = Rig(**GATED, prompt='', frame_rate=0.1)
+    watch(rig, 59, lambda number: ['person'] * (number % 20 != 19))
+    assert (rig.states, starts(rig), len(rig.model.requests)) == (['unknown', 'yes'], 1, 6)
+
+
+@pytest.mark.parametrize(('offset', 'asked'), [(8e-7, 20), (-8e-7, 20), (0.05, 0)])
+def test_a_detection_goes_to_the_nearest_frame_if_that_is_near(offset, asked):
+    rig = Rig(**GATED, prompt='')
+    watch(rig, 2, lambda number: ['person'], offset)
+    assert len(rig.model.requests) == asked
+
+
+def test_numbered_classes_are_named_and_never_count_as_an_empty_room():
+    rig = Rig(**GATED, prompt='')
+    watch(rig, 1, lambda number: ['0', '56'] * (number == 2))
+    condition = rig.schedule.conditions()['']
+    assert 'classes such as 0, 56' in condition.detector_problems['/people']
+    assert condition.detector_classes == {'/people': {'0', '56'}}
+    assert 'classes such as 0, 56' in rig.records[-1]['checks']['c']['error']
+
+
+def test_each_silent_detector_is_named():
+    other = {'checks__d__question': 'D?', 'checks__d__when_topic': '/cars'}
+    third = {'checks__e__question': 'E?', 'checks__e__when_topic': '/dogs'}
+    rig = Rig(**GATED | {'check_names': ['c', 'd', 'e']}, **other, **third, prompt='')
+    watch(rig, 4, lambda number: [])
+    assert set(rig.schedule.conditions()[''].detector_problems) == {'/cars', '/dogs'}

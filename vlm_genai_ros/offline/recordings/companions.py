@@ -1,16 +1,20 @@
 """The topics of a bag that go with its frames: `camera_info`, TF and detections."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cache
-from typing import Generic, TypeVar
+from itertools import pairwise
+from typing import Any, Generic, TypeVar
 
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.frames import SECOND
 from vlm_genai_ros.core.geometry import Calibration, Detections, Transform
 from vlm_genai_ros.core.stamps import has_restarted
 from vlm_genai_ros.offline.recordings.recording import IndexedFrame, Recording
+from vlm_genai_ros.pipeline.looks.held_frames import stamp_tolerance
 from vlm_genai_ros.sources import messages
 from vlm_genai_ros.sources.opening import matching_topics
+from vlm_genai_ros.sources.source import Loss
 from vlm_genai_ros.things.places import Geometry
 from vlm_genai_ros.things.transforms import TransformTree
 
@@ -28,6 +32,7 @@ class Companions:
     def __init__(self, recording: Recording) -> None:
         self._recording, self._bag = recording, recording.bag
         self._types = self._bag.types if self._bag else {}
+        self._unreadable: Counter[str] = Counter()
         self.geometry = Geometry(cache(self._calibration))
         checks = (
             check for camera in recording.cameras.values() for check in camera.checks.values()
@@ -58,25 +63,48 @@ class Companions:
     def detections(self, frame: IndexedFrame) -> Iterator[tuple[str, Detections]]:
         """Yield the detections up to this frame's own, each after its `when_topic`."""
         for topic, own in self._detections.items():
-            yield from ((topic, each) for each in own.until(frame, 0))
+            yield from ((topic, each) for each in own.until(frame, self._tolerance(frame)))
 
     def detections_about(self, frame: IndexedFrame, frame_id: str) -> dict[str, Detections]:
         """Return the messages about this very frame, by `when_topic`. Give frames in order."""
         self._recent += self.detections(frame)
         self._recent = [each for each in self._recent if each[1].stamp >= frame.stamp - _AHEAD]
-        own = [each for each in self._recent if each[1].stamp == frame.stamp]
+        near = self._tolerance(frame)
+        own = [each for each in self._recent if abs(each[1].stamp - frame.stamp) <= near]
         # Of cameras with equal stamps, the message that names this one comes last, and so stays.
         return dict(sorted(own, key=lambda each: each[1].frame_id == frame_id))
+
+    def losses(self) -> list[Loss]:
+        """Return a loss for each topic of which messages could not be read so far."""
+        return [
+            Loss(
+                f'{topic} in {self._recording.given} has {count} messages that cannot be read as '
+                f'{self._types[topic]}.',
+                frames=0,
+            )
+            for topic, count in self._unreadable.items()
+        ]
+
+    def _read(self, topic: str) -> Iterator[tuple[int, Any]]:
+        for received, message in self._bag.messages(topic) if self._bag else ():
+            if message is None:
+                self._unreadable[topic] += 1
+            else:
+                yield received, message
 
     def _calibration(self, camera: str) -> Calibration | None:
         image = self._recording.topics[camera]
         for topic in (messages.info_topic(image), f'{image}/camera_info'):
             if self._bag and self._types.get(topic) == messages.CAMERA_INFO:
-                found = (
-                    messages.calibration_of(each, image) for _, each in self._bag.messages(topic)
-                )
+                found = (messages.calibration_of(each, image) for _, each in self._read(topic))
                 return next(filter(None, found), None)
         return None
+
+    def _tolerance(self, frame: IndexedFrame) -> int:
+        """Return how far a detection's stamp may be from this frame's."""
+        first = max(frame.number - 2, 0)
+        around = self._recording.index.get(frame.camera, [])[first : frame.number + 2]
+        return stamp_tolerance(after.stamp - before.stamp for before, after in pairwise(around))
 
     def _detector(self, wanted: str) -> str:
         usable = [topic for topic, kind in self._types.items() if kind == messages.DETECTIONS]
@@ -90,11 +118,11 @@ class Companions:
         )
 
     def _detected(self, topic: str) -> Iterator[tuple[int, Detections]]:
-        for received, message in self._bag.messages(topic) if self._bag else ():
+        for received, message in self._read(topic):
             yield received, messages.detections_of(message)
 
     def _transformed(self, topic: str, is_static: bool) -> Iterator[tuple[int, Transform]]:
-        for received, message in self._bag.messages(topic) if self._bag else ():
+        for received, message in self._read(topic):
             yield from ((received, each) for each in messages.transforms_of(message, is_static))
 
 

@@ -95,6 +95,7 @@ def _every_chunk(
         schedule.deliver(camera, Taken(chunk=schedule.flush(camera)))
         yield from driver.work()
     yield from driver.finish()
+    recording.losses += companions.losses()
 
 
 def _one_chunk_each(

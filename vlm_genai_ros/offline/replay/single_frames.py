@@ -62,12 +62,11 @@ def _undetected(look: Look, entry: IndexedFrame, companions: Companions) -> dict
     for name, check in look.camera.checks.items():
         if not check.when_topic:
             continue
-        if check.when_topic in messages:
-            reason = why_not_asked(check, messages[check.when_topic])
-        else:
+        if check.when_topic not in messages:
             reason = f'The detector on {check.when_topic} says nothing about this frame.'
-        if reason:
-            known[name] = CheckAnswer.not_asked(reason)
+            known[name] = CheckAnswer.not_asked(reason, saw_nothing=False)
+        elif answer := why_not_asked(check, messages[check.when_topic]):
+            known[name] = answer
     return known
 
 

@@ -11,7 +11,13 @@ from vlm_genai_ros.core.record import UNKNOWN, CheckAnswer, Outcome
 from vlm_genai_ros.pipeline.answering.backend import Backend, HandOverError, Reply, Request
 from vlm_genai_ros.pipeline.answering.choices import choose
 from vlm_genai_ros.pipeline.answering.prompt import answer_text, shows_reasoning
-from vlm_genai_ros.pipeline.answering.verdicts import idle_threshold, is_settled, judge, worded
+from vlm_genai_ros.pipeline.answering.verdicts import (
+    idle_threshold,
+    is_settled,
+    judge,
+    judge_by_default,
+    worded,
+)
 from vlm_genai_ros.settings.cameras_and_checks import Check
 from vlm_genai_ros.settings.option_keys import DEFAULT_MAX_NEW_TOKENS
 
@@ -62,9 +68,10 @@ class Asking:
             raise
         except BackendError as error:
             return CheckAnswer(UNKNOWN, error=str(error))
-        entry = judge(
-            reply, self._backend.threshold if check.threshold is None else check.threshold
-        )
+        if check.threshold is None:
+            entry = judge_by_default(reply, self._backend.threshold)
+        else:
+            entry = judge(reply, check.threshold)
         if warning := idle_threshold(name, check, entry):
             _warn_once(warning, self._backend.identity)
         return replace(entry, text=_text_of(reply).strip()) if entry.answer == UNKNOWN else entry

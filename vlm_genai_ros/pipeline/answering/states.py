@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from vlm_genai_ros.core.record import UNKNOWN, CheckAnswer, Outcome
+from vlm_genai_ros.core.record import NO, UNKNOWN, YES, CheckAnswer, Outcome
 from vlm_genai_ros.pipeline.answering.scout import SCOUT
 from vlm_genai_ros.pipeline.answering.support import is_enough, support
 from vlm_genai_ros.settings.cameras_and_checks import Check
@@ -28,10 +28,24 @@ class Reading:
 _NOTHING = Reading()
 
 
+@dataclass(frozen=True)
+class Change:
+    """A check's new state. With `counts_as_no`, it is an `unknown` that ends events as no does."""
+
+    check: str
+    state: str
+    counts_as_no: bool = False
+    # False if only `counts_as_no` has changed, so that there is nothing to publish.
+    is_news: bool = True
+
+
 @dataclass
 class _Track:
     check: Check
-    state: str = UNKNOWN
+    # What the answers add up to. Those that only count as a no make it `no` too.
+    settled: str = UNKNOWN
+    # Whether the latest answer forbids saying no, although that may be what is settled.
+    withholds_no: bool = False
     supported_at: float = 0.0
     supported_by: str | None = None
     last_answer: str = UNKNOWN
@@ -43,6 +57,14 @@ class _Track:
     newest_by: str = MODEL
     latest: Reading = _NOTHING
     void_until: float = -math.inf
+
+    @property
+    def is_withheld(self) -> bool:
+        return self.settled == NO and self.withholds_no
+
+    @property
+    def state(self) -> str:
+        return UNKNOWN if self.is_withheld else self.settled
 
     def takes(self, asked: Check, entry: CheckAnswer, seen: float) -> bool:
         """Say whether an answer counts: it is about this question, and no newer frame has one."""
@@ -60,10 +82,10 @@ class CheckStates:
 
     def __init__(self) -> None:
         self._tracks: dict[str, _Track] = {}
-        self._changes: list[tuple[str, str]] = []
+        self._changes: list[Change] = []
 
-    def take_changes(self) -> list[tuple[str, str]]:
-        """Return the name and the state of each check that was added or changed, in order."""
+    def take_changes(self) -> list[Change]:
+        """Return a change for each check that was added or has a new state, in order."""
         changes = self._changes
         self._changes = []
         return changes
@@ -97,7 +119,7 @@ class CheckStates:
         for name, check in checks.items():
             if name not in self._tracks:
                 self._tracks[name] = _Track(check)
-                self._changes.append((name, UNKNOWN))
+                self._changes.append(Change(name, UNKNOWN))
             self._tracks[name].check = check
 
     def observe(
@@ -120,7 +142,7 @@ class CheckStates:
                 track.newest = seen
                 track.newest_by = entry.by or by
                 failed = entry.answer == UNKNOWN and (entry.error or outcome.error) is not None
-                if failed or now - seen >= track.check.max_age:
+                if (failed and not entry.counts_as_no) or now - seen >= track.check.max_age:
                     self._forget(name)
                 else:
                     track.latest = _reading(entry, track.newest_by, outcome.model)
@@ -156,31 +178,48 @@ class CheckStates:
     def forget_model(self) -> None:
         """Turn unknown each state that came from the model. The scout's own answers stay."""
         for name, track in self._tracks.items():
-            if not track.check.taught or (track.state != UNKNOWN and track.supported_by == MODEL):
+            if not track.check.taught or (
+                track.settled != UNKNOWN and track.supported_by == MODEL
+            ):
                 self._forget(name)
 
     def _count(self, name: str, entry: CheckAnswer, seen: float) -> None:
         track = self._tracks[name]
-        answer = entry.answer
+        answer = NO if entry.counts_as_no else entry.answer
         if answer != track.last_answer or seen - track.answered_at >= track.check.max_age:
             track.streak = 0
         track.streak += support(track.check, entry)
         track.last_answer = answer
         track.answered_at = seen
-        if answer == track.state or is_enough(track.streak):
+        settled = track.settled
+        # The detector has waited before it said that there is nothing, so that needs no support.
+        if answer == settled or is_enough(track.streak) or entry.undetected:
             track.supported_at = seen
             track.supported_by = track.latest.by
-            self._set(name, answer)
+            settled = answer
+        self._set(name, settled, withholds_no=entry.counts_as_no or _is_models_yes(track, entry))
 
     def _forget(self, name: str) -> None:
         self._tracks[name].streak = 0
         self._tracks[name].latest = _NOTHING
         self._set(name, UNKNOWN)
 
-    def _set(self, name: str, state: str) -> None:
-        if self._tracks[name].state != state:
-            self._tracks[name].state = state
-            self._changes.append((name, state))
+    def _set(self, name: str, settled: str, withholds_no: bool = False) -> None:
+        track = self._tracks[name]
+        state_before = track.state
+        was_withheld = track.is_withheld
+        track.settled = settled
+        track.withholds_no = withholds_no
+        is_news = track.state != state_before
+        if is_news or track.is_withheld != was_withheld:
+            self._changes.append(Change(name, track.state, track.is_withheld, is_news))
+
+
+def _is_models_yes(track: _Track, entry: CheckAnswer) -> bool:
+    """Say whether the model has said yes, and no setting of the user asks to go on saying no."""
+    check = track.check
+    is_default = check.threshold is None and not check.confirm and not check.choices
+    return is_default and entry.answer == YES and track.newest_by == MODEL
 
 
 def _reading(entry: CheckAnswer, by: str, model: str | None) -> Reading:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 from vlm_genai_ros.core.record import NO, UNKNOWN, YES, CheckAnswer, log_odds
 from vlm_genai_ros.pipeline.answering.backend import EVEN, Reply
@@ -103,6 +104,15 @@ def judge(reply: Reply, threshold: float) -> CheckAnswer:
     if verdict == NO:
         return CheckAnswer(NO, shown if bound < threshold else None)
     return CheckAnswer(YES, shown) if bound >= threshold else CheckAnswer(UNKNOWN)
+
+
+def judge_by_default(reply: Reply, threshold: float) -> CheckAnswer:
+    """Like `judge`, under a threshold that the user did not choose. A yes never becomes a no."""
+    entry = judge(reply, threshold)
+    leans_to_yes = _verdict_of(reply) == YES or (entry.probability or 0) >= EVEN
+    if entry.answer == NO and leans_to_yes:
+        return replace(entry, answer=UNKNOWN, counts_as_no=True)
+    return entry
 
 
 def idle_threshold(name: str, check: Check, entry: CheckAnswer) -> str:

@@ -57,6 +57,8 @@ class Condition:
     unanswered: str
     # What is wrong with the detectors that checks wait for, by their `when_topic`.
     detector_problems: Mapping[str, str]
+    # The first few classes that each of those detectors has reported.
+    detector_classes: Mapping[str, frozenset[str]]
     # Whether no frame has come for longer than is usual.
     is_silent: bool
     # The camera's latest frame, while it is sending.

@@ -1,7 +1,8 @@
 """The looks at frames that a detector has reported on, for the checks with `when_topic`."""
 
 from collections import deque
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, field
 
 from vlm_genai_ros.core.frames import SECOND, Frame
 from vlm_genai_ros.core.geometry import Detections
@@ -16,55 +17,100 @@ from vlm_genai_ros.settings.fields import Settings
 
 # A detector is silent once frames have come for this long without a message from it.
 _SILENCE = 3 * SECOND
+# A detector misses a frame now and then. A thing is gone once it was not seen for this long.
+_GONE = SECOND // 2
 # While a check is not asked, a record says why at most this often.
 _REPEAT = SECOND
 # So many messages are kept whose frame has not come yet.
 _MOST_EARLY = 16
+# The diagnostics name so many of the classes that a detector has reported.
+_MOST_CLASSES = 20
 
 
-def why_not_asked(check: Check, detections: Detections) -> str:
-    """Say why a detector's message gives no reason to ask this check, or else nothing."""
+def why_not_asked(check: Check, detections: Detections) -> CheckAnswer | None:
+    """Return the check's answer if a detector's message gives no reason to ask the model."""
     found = {name.casefold() for name in detections.classes}
     wanted = {name.casefold() for name in check.when_classes}
-    if not wanted:
-        return '' if found else f'The detector on {check.when_topic} reports nothing.'
-    if found & wanted:
+    if found & wanted or (found and not wanted):
+        return None
+    if problem := _wrong_classes(check, detections.classes):
+        return CheckAnswer.not_asked(problem, saw_nothing=False)
+    what = f'no {" or ".join(check.when_classes)}' if wanted else 'nothing'
+    reason = f'The detector on {check.when_topic} reports {what}.'
+    return CheckAnswer.not_asked(reason, saw_nothing=True)
+
+
+def _wrong_classes(check: Check, classes: Collection[str]) -> str:
+    """Say so if a detector numbers its classes and the check names them, or the other way."""
+    numbered = {name.isdecimal() for name in classes if name}
+    wanted = {name.isdecimal() for name in check.when_classes}
+    if not classes or not wanted or numbered & wanted:
         return ''
-    return f'The detector on {check.when_topic} reports no {" or ".join(check.when_classes)}.'
+    came = ', '.join(sorted(name or '(none)' for name in classes))
+    return (
+        f'The detector on {check.when_topic} reports classes such as {came}, so it will never '
+        f'report {" or ".join(check.when_classes)}. Give when_classes as the detector does.'
+    )
 
 
 @dataclass(frozen=True)
 class _Waiting:
-    """A frame for one check. With a reason `not_asked`, its record only says that."""
+    """A frame for one check. If its answer is `known`, the model is not asked."""
 
     frame: Frame
-    not_asked: str = ''
+    known: CheckAnswer | None = None
 
 
 @dataclass
 class _Gated:
-    """One check that waits for a detector."""
+    """One check that waits for a detector. Times are those of the camera's frames."""
 
     check: Check
-    sampler: Sampler
-    # The time of the camera's latest frame when the detector was last heard.
+    rate: float
+    # When the detector was last heard, and when it last saw one of the check's classes.
     heard: int | None = None
-    problem: str = ''
+    found: int | None = None
+    # That it cannot be heard, and that it has classes of another kind than the check's.
+    silence: str = ''
+    mismatch: CheckAnswer | None = None
     # The latest frame with its class. It goes before a later frame without.
     detected: _Waiting | None = None
     undetected: _Waiting | None = None
-    # What its last record was about.
+    # What its last record said without asking, and when.
+    told: CheckAnswer | None = None
     told_time: int = 0
-    told_reason: str = ''
+    sampler: Sampler = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.sampler = Sampler(self.rate)
 
     @property
     def waiting(self) -> _Waiting | None:
         return self.detected or self.undetected
 
-    def explain(self, frame: Frame, reason: str) -> None:
-        is_news = self.detected or reason != self.told_reason
+    @property
+    def problem(self) -> str:
+        return self.silence or (self.mismatch and self.mismatch.error) or ''
+
+    def take(self, frame: Frame, detections: Detections) -> None:
+        self.silence = ''
+        known = why_not_asked(self.check, detections)
+        if detections.classes:
+            self.mismatch = known if known and not known.counts_as_no else None
+        if known is None:
+            self.found = frame.time
+            self.undetected = None
+            if self.sampler.keeps(frame.time):
+                self.detected = _Waiting(frame)
+        elif self.found is None or frame.time - self.found >= _GONE:
+            self.explain(frame, self.mismatch or known)
+
+    def explain(self, frame: Frame, known: CheckAnswer) -> None:
+        # Whatever the detector reports next is new, and does not wait for `frame_rate`.
+        self.sampler = Sampler(self.rate)
+        is_news = self.detected or known != self.told
         if is_news or frame.time - self.told_time >= _REPEAT:
-            self.undetected = _Waiting(frame, reason)
+            self.undetected = _Waiting(frame, known)
 
 
 class DetectedFrames(CameraSource):
@@ -93,11 +139,12 @@ class DetectedFrames(CameraSource):
 
     def reset(self) -> None:
         """See `CameraSource`."""
+        # By `when_topic`, the first few classes that have come.
+        self.classes: dict[str, set[str]] = {}
         self._held = HeldFrames()
         self._early: deque[tuple[str, Detections]] = deque(maxlen=_MOST_EARLY)
         self._gated = {
-            name: _Gated(check, Sampler(self.camera.frame_rate))
-            for name, check in self._checks().items()
+            name: _Gated(check, self.camera.frame_rate) for name, check in self._checks().items()
         }
 
     def offer(self, taken: Taken) -> None:
@@ -107,17 +154,21 @@ class DetectedFrames(CameraSource):
             return
         self._held.add(frame, taken.size)
         for topic, early in list(self._early):
-            if early.stamp == frame.stamp:
+            if self._held.is_near(early.stamp, frame.stamp):
                 self.detect(topic, early)
         for gated in self._gated.values():
             if gated.heard is None:
                 gated.heard = frame.time
             if frame.time - gated.heard >= _SILENCE:
-                gated.problem = self._why_unheard(gated.check.when_topic)
-                gated.explain(frame, gated.problem)
+                gated.silence = self._why_unheard(gated.check.when_topic)
+                gated.explain(frame, CheckAnswer.not_asked(gated.silence, saw_nothing=False))
 
     def detect(self, topic: str, detections: Detections) -> None:
         """Take a detector's message."""
+        if not self._gated:
+            return
+        classes = self.classes.setdefault(topic, set())
+        classes.update(sorted(detections.classes - classes)[: _MOST_CLASSES - len(classes)])
         frame = self._held.at(detections.stamp)
         latest = self._held.latest
         if not frame or not latest:
@@ -127,16 +178,9 @@ class DetectedFrames(CameraSource):
             if own == topic and early.stamp <= detections.stamp:
                 self._early.remove((own, early))
         for gated in self._gated.values():
-            if gated.check.when_topic != topic:
-                continue
-            gated.heard = latest.time
-            gated.problem = ''
-            if reason := why_not_asked(gated.check, detections):
-                gated.explain(frame, reason)
-                continue
-            gated.undetected = None
-            if gated.sampler.keeps(frame.time):
-                gated.detected = _Waiting(frame)
+            if gated.check.when_topic == topic:
+                gated.heard = latest.time
+                gated.take(frame, detections)
 
     def next_look(self) -> Look | None:
         """Return a look at the oldest frame that waits, for all checks that wait with it."""
@@ -144,9 +188,9 @@ class DetectedFrames(CameraSource):
         if not waiting:
             return None
         frame = min((each.frame for each in waiting.values()), key=lambda each: each.time)
-        reasons = {name: each.not_asked for name, each in waiting.items() if each.frame is frame}
-        known = {name: CheckAnswer.not_asked(why) for name, why in reasons.items() if why}
-        return Look(Reason.DETECTION, self.camera.only(reasons), (frame,), known=known)
+        own = {name: each for name, each in waiting.items() if each.frame is frame}
+        known = {name: each.known for name, each in own.items() if each.known}
+        return Look(Reason.DETECTION, self.camera.only(own), (frame,), known=known)
 
     def started(self, look: Look) -> None:
         """See `LookSource`."""
@@ -154,7 +198,7 @@ class DetectedFrames(CameraSource):
             gated = self._gated[name]
             assert gated.waiting
             gated.told_time = look.last_frame.time
-            gated.told_reason = gated.waiting.not_asked
+            gated.told = gated.waiting.known
             if gated.detected:
                 gated.detected = None
             else:

@@ -26,7 +26,7 @@ from vlm_genai_ros.pipeline.output.updates import Boxes, Problem, Reset, StateCh
 from vlm_genai_ros.settings.cameras_and_checks import Camera, Check
 from vlm_genai_ros.settings.fields import DEFAULT_MODEL, Settings
 from vlm_genai_ros.things.context import Context
-from vlm_genai_ros.things.tracker import EventTracker
+from vlm_genai_ros.things.tracker import ABSENT, EventTracker
 
 
 class CameraOutput:
@@ -185,9 +185,11 @@ class CameraOutput:
         """Tell the tracker of the states that have changed, now or `at` an earlier time."""
         at = self._clock.now() if at is None else at
         updates = []
-        for check, state in self.states.take_changes():
-            updates += self._events.report(self._tracker.note_state(check, state, at))
-            updates.append(StateChange(self._camera.name, check, state))
+        for change in self.states.take_changes():
+            state = ABSENT if change.counts_as_no else change.state
+            updates += self._events.report(self._tracker.note_state(change.check, state, at))
+            if change.is_news:
+                updates.append(StateChange(self._camera.name, change.check, change.state))
         return updates
 
     def _count_agreement(self, look: Look, outcome: Outcome) -> None:

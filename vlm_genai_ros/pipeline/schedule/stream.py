@@ -172,6 +172,7 @@ class Stream:
             state_age=self.output.states.age(now),
             unanswered=unanswered,
             detector_problems=self.detections.problems,
+            detector_classes={t: frozenset(own) for t, own in self.detections.classes.items()},
             # Frames that are refused do come, and the refusal is the more useful message.
             is_silent=bool(liveness.silence(now)) and not self._counts.refusal,
             latest_frame=liveness.last if is_sending else None,

@@ -10,6 +10,7 @@ from rclpy.node import Node
 from vlm_genai_ros.core.frames import Frame
 from vlm_genai_ros.core.geometry import Calibration
 from vlm_genai_ros.core.health import Level, Status
+from vlm_genai_ros.pipeline.health.diagnosis import Condition
 from vlm_genai_ros.pipeline.schedule.schedule import Schedule
 from vlm_genai_ros.ros.subscriptions import Follower, message_class
 from vlm_genai_ros.settings.fields import Settings
@@ -77,14 +78,7 @@ class Companions:
                 health = self._place_health(follower, camera, settings.map_frame)
                 yield f'position {camera}', health, {'camera_info': follower.topic}
             elif what == _DETECTOR:
-                problems = (own.detector_problems.get(topic) for own in conditions.values())
-                problem = follower.problem or next(filter(None, problems), '')
-                level = Level.ERROR if follower.refusal else Level.WARN if problem else Level.OK
-                yield (
-                    f'detector {topic}',
-                    (level, problem or 'Receiving.'),
-                    {'topic': follower.topic},
-                )
+                yield _detector_status(topic, follower, conditions.values())
         if settings.map_frame and not any(key[0] == _INFO for key in self._followers):
             text = 'map_frame has no effect, since no check was taught with points.'
             yield 'position', (Level.WARN, text), {}
@@ -140,3 +134,15 @@ class Companions:
         frame = self._earlier.get(camera)
         problem = self._context.geometry.problem(camera, frame, map_frame) if frame else ''
         return (Level.WARN, problem) if problem else (Level.OK, 'Locating.')
+
+
+def _detector_status(topic: str, follower: Follower, cameras: Collection[Condition]) -> Status:
+    problems = (camera.detector_problems.get(topic) for camera in cameras)
+    problem = follower.problem or next(filter(None, problems), '')
+    classes = {name for camera in cameras for name in camera.detector_classes.get(topic, ())}
+    values = {'topic': follower.topic, 'classes': ', '.join(sorted(classes))}
+    if problem:
+        health = (Level.ERROR if follower.refusal else Level.WARN, problem)
+    else:
+        health = (Level.OK, f'Receiving. Classes so far: {values["classes"] or "none"}.')
+    return f'detector {topic}', health, values

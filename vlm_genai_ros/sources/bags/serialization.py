@@ -27,14 +27,27 @@ _OTHER_TYPES = {
     'BoundingBox2D bbox\nstring id',
     DETECTIONS: 'std_msgs/Header header\nDetection2D[] detections',
 }
+# Up to Foxy, a detection also held its picture, and a hypothesis was laid out in another way.
+_EARLY_DETECTION = (
+    'std_msgs/Header header\nObjectHypothesisWithPose[] results\nBoundingBox2D bbox\n'
+    'sensor_msgs/Image source_img'
+)
+_ROS1_TYPES = {
+    'vision_msgs/msg/Detection2D': _EARLY_DETECTION,
+    'vision_msgs/msg/ObjectHypothesis': 'int64 class_id\nfloat64 score',
+}
+_FOXY_TYPES = {
+    'vision_msgs/msg/Detection2D': f'{_EARLY_DETECTION}\nbool is_tracking\nstring tracking_id'
+}
 _MOST_PADDING = 32
 
 
 @cache
-def typestore(encoding: str) -> Any:
+def typestore(encoding: str, foxy: bool = False) -> Any:
     """Return rosbags' types for an encoding, with those of other packages added."""
     store = get_typestore(Stores.ROS1_NOETIC if encoding == 'ros1' else Stores.LATEST)
-    for name, definition in _OTHER_TYPES.items():
+    earlier = _ROS1_TYPES if encoding == 'ros1' else _FOXY_TYPES if foxy else {}
+    for name, definition in (_OTHER_TYPES | earlier).items():
         if name not in store.types:
             store.register(get_types_from_msg(definition, name))
     return store
@@ -42,7 +55,13 @@ def typestore(encoding: str) -> Any:
 
 def deserialized(message: Message) -> Any:
     """Return the message's object, or None if it is damaged."""
-    store = typestore(message.topic.encoding)
+    found = _read(message, typestore(message.topic.encoding))
+    if found is None and message.topic.type == DETECTIONS:
+        return _read(message, typestore(message.topic.encoding, foxy=True))
+    return found
+
+
+def _read(message: Message, store: Any) -> Any:
     read = store.deserialize_ros1 if message.topic.encoding == 'ros1' else store.deserialize_cdr
     with suppress(Exception):
         data = memoryview(decompress_message(message.data))

@@ -85,8 +85,7 @@ class BagSource:
         for message in self._messages(
             self._readable([topic], [self.types[topic]]), lambda loss: None
         ):
-            if (read := deserialized(message)) is not None:
-                yield message.received, read
+            yield message.received, deserialized(message)
 
     def _readable(self, names: Collection[str], types: Collection[str]) -> set[Topic]:
         return {
