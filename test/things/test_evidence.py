@@ -38,7 +38,7 @@ class Watched(Rig):
     def is_listening(self):
         return self.listening
 
-    def show(self, frame, jpeg):
+    def show(self, frame, event, jpeg):
         self.shown.append((frame.stamp, jpeg))
         self.has_shown.release()
 

@@ -1,8 +1,10 @@
 """Saves the picture and the record of each event, on threads that no answer waits for."""
 
+import enum
 import logging
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Protocol
@@ -16,11 +18,23 @@ from vlm_genai_ros.imaging.pictures import Picture
 from vlm_genai_ros.things.background import Worker
 from vlm_genai_ros.things.evidence_folder import EvidenceFolder
 
-# Whole frames wait for the encoder, and only their JPEGs for the disk.
-_MOST_UNENCODED, _MOST_UNSAVED = 32, 128
-# Seconds after which a write is slow, and for which a loss stays in the diagnostics.
-_SLOW, _REMEMBERED = 3.0, 10.0
+# So many whole frames may wait for the encoder.
+_MOST_UNENCODED = 32
+# Only their JPEGs wait for the disk, so more of those may.
+_MOST_UNSAVED = 128
+# Seconds after which a write is slow.
+_SLOW = 3.0
+# Seconds for which a loss stays in the diagnostics.
+_REMEMBERED = 10.0
 _TakesJpeg = Callable[[bytes], None]
+
+
+class Saving(enum.Enum):
+    """What has become of a picture that was queued."""
+
+    SAVED = enum.auto()
+    PENDING = enum.auto()
+    LOST = enum.auto()
 
 
 class PictureSink(Protocol):
@@ -29,8 +43,8 @@ class PictureSink(Protocol):
     def is_listening(self) -> bool:
         """Say whether anyone would receive a picture now."""
 
-    def show(self, frame: Frame, jpeg: bytes) -> None:
-        """Take the picture of a frame."""
+    def show(self, frame: Frame, event: str, jpeg: bytes) -> None:
+        """Take the picture of a frame, with the id of the event that it started."""
 
 
 class Evidence:
@@ -41,13 +55,16 @@ class Evidence:
         self._most = 0
         self._sink = sink
         self.to_json: Callable[[Record], str] = Record.to_json
-        self._encoder, self._writer = Worker(), Worker()
-        self._lock = threading.RLock()
+        self._encoder = Worker()
+        self._writer = Worker()
+        self._lock = threading.Condition()
         self._warnings = ThrottledLog(logging.getLogger(__name__))
         # When each picture that is not yet written was queued, oldest first.
         self._unsaved: dict[str, float] = {}
         # What waits for the disk under each name. A better frame replaces the one before.
         self._encoded: dict[str, tuple[EvidenceFolder, Record, bytes]] = {}
+        # The latest names that have no file, because writing it failed.
+        self._never_saved: deque[str] = deque(maxlen=_MOST_UNSAVED)
         self._saved = self._lost = 0
         self._problem, self._lost_at, self._failing = '', 0.0, False
 
@@ -65,15 +82,17 @@ class Evidence:
                 return f'{self.folder.new_stem(words, stamp)}.jpg'
             return None
 
-    def keep(self, picture: Picture, record: Record, shown: Frame | None = None) -> None:
-        """Queue a picture, to be saved as the record's `evidence`, and `shown` under a header."""
+    def keep(
+        self, picture: Picture, record: Record, shown: Frame | None = None, event: str = ''
+    ) -> None:
+        """Queue a picture, to be saved as the record's `evidence`, and `shown` for an `event`."""
         sink = self._sink if shown and self._sink and self._sink.is_listening() else None
         with self._lock:
             save = None
             if self.folder and record.evidence and self._has_room(record.evidence):
                 self._unsaved.setdefault(record.evidence, time.monotonic())
                 save = partial(self._queue, record.evidence, self.folder, record)
-            show = partial(sink.show, shown) if sink and shown else None
+            show = partial(sink.show, shown, event) if sink and shown else None
             if save or (show and self._encoder.backlog < _MOST_UNENCODED):
                 self._encoder.submit(partial(self._encode, picture, show, save))
 
@@ -81,6 +100,18 @@ class Evidence:
         """Wait for each of the two threads to finish, for up to `seconds` each."""
         self._encoder.wait(seconds)
         self._writer.wait(seconds)
+
+    def await_saving(self, name: str, seconds: float) -> Saving:
+        """Wait up to so long for a picture and its record to be on the disk."""
+        with self._lock:
+            if not self._lock.wait_for(lambda: name not in self._unsaved, max(seconds, 0)):
+                return Saving.PENDING
+            return Saving.LOST if name in self._never_saved else Saving.SAVED
+
+    @property
+    def problem(self) -> str:
+        """Why evidence was last lost."""
+        return self._problem
 
     def take_loss(self) -> str:
         """Return why evidence was lost since the last call, or nothing."""
@@ -145,13 +176,19 @@ class Evidence:
             problem = f'Cannot write to evidence_path {folder.path}: {error.strerror}.'
         except Exception as error:
             problem = describe(error)
+        is_there = not problem or folder.holds(name)
         with self._lock:
+            if not is_there:
+                self._never_saved.append(name)
+            while is_there and name in self._never_saved:
+                self._never_saved.remove(name)
             if name not in self._encoded:
                 self._unsaved.pop(name, None)
             self._failing = bool(problem) and folder is self.folder
             self._saved += is_new
             if problem:
                 self._lose(problem)
+            self._lock.notify_all()
 
     def _lose(self, reason: str) -> None:
         self._lost += 1

@@ -23,7 +23,10 @@ _NAME = re.compile(
     r'_v[12](?P<checksum>[0-9a-f]{8}))\.(?:jpg|json)(?:\.part)?'
 )
 _SUFFIXES = ('.json', '.jpg', '.json.part', '.jpg.part')
+# Seconds after which the folder is counted again, since people move files away.
 _RESCAN = 60.0
+_TIME = '%Y%m%dT%H%M%S.%f'
+_EPOCH = datetime.fromtimestamp(0, timezone.utc)
 
 
 def is_evidence(name: str) -> bool:
@@ -32,16 +35,35 @@ def is_evidence(name: str) -> bool:
 
 
 def read_evidence(pictures: Iterable[Path]) -> dict[str, dict[str, Any]]:
-    """Return the record of each picture that is evidence, by the picture's name."""
-    records: dict[str, dict[str, Any]] = {}
-    for picture in (picture for picture in pictures if is_evidence(picture.name)):
-        records[picture.name] = {}
-        # After a kill between the two renames, the picture's own record is still a draft.
-        file, draft = picture.with_suffix('.json'), picture.with_suffix('.json.part')
-        is_drafted = draft.exists() and not picture.with_suffix('.jpg.part').exists()
-        with suppress(OSError, ValueError, TypeError):
-            records[picture.name] = dict(json.loads((draft if is_drafted else file).read_bytes()))
+    """Return the record of each picture that is evidence, by the picture's name.
+
+    One that was renamed is known by the record beside it. A record that is damaged is empty.
+    """
+    records = {}
+    for picture in pictures:
+        record = record_beside(picture) if picture.suffix == '.jpg' else {}
+        if record or is_evidence(picture.name):
+            records[picture.name] = record
     return records
+
+
+def record_beside(picture: Path) -> dict[str, Any]:
+    """Return the record of evidence that has a picture's stem, or else an empty one."""
+    # After a kill between the two renames, the picture's own record is still a draft.
+    draft = picture.with_suffix('.json.part')
+    is_drafted = draft.exists() and not picture.with_suffix('.jpg.part').exists()
+    file = draft if is_drafted else picture.with_suffix('.json')
+    with suppress(OSError, ValueError, TypeError):
+        record = dict(json.loads(file.read_bytes()))
+        if is_evidence(record.get('evidence', '')):
+            return record
+    return {}
+
+
+def saved_at(name: str) -> int:
+    """Return the time in a name that evidence got, in nanoseconds."""
+    when = datetime.strptime(name.partition('Z')[0], _TIME).replace(tzinfo=timezone.utc)
+    return (when - _EPOCH) // timedelta(microseconds=1) * 1000
 
 
 def safe_words(words: Sequence[str]) -> str:
@@ -81,16 +103,19 @@ class EvidenceFolder:
         """Return a file stem of the stamp's time, or the present, and the words made safe."""
         when = datetime.now(timezone.utc)
         if stamp is not None:
-            when = datetime.fromtimestamp(0, timezone.utc) + timedelta(microseconds=stamp // 1000)
-        start = f'{when:%Y%m%dT%H%M%S.%f}Z_{safe_words(words)}_{self._writer}'
+            when = _EPOCH + timedelta(microseconds=stamp // 1000)
+        start = f'{when:{_TIME}}Z_{safe_words(words)}_{self._writer}'
         return f'{start}_v2{_checksum(start)}'
+
+    def holds(self, name: str) -> bool:
+        """Say whether a picture of this writer has been saved, and not removed since."""
+        return name.removesuffix('.jpg') in self._sizes
 
     def save(self, stem: str, jpeg: bytes, record: bytes, most: int) -> bool:
         """Make room within `most` bytes, and write or replace both files. True if new."""
         if (size := len(jpeg) + len(record)) > most:
             raise InputError(f'One picture needs {size / 1e6:.2g} MB: raise evidence_max_mb.')
         self.path.mkdir(parents=True, exist_ok=True)
-        # People move files away.
         if time.monotonic() - self._scanned_at >= _RESCAN or self._oldest_is_gone():
             self._scan()
         before = self._sizes.get(stem, 0)

@@ -17,10 +17,11 @@ _THUMBNAIL = 32
 
 
 class Moment(NamedTuple):
-    """A frame's stamp, and its number in a recording."""
+    """A frame's stamp, its number in a recording, and its time on the camera's timeline."""
 
     stamp: int
     number: int
+    time: int
 
 
 @dataclass(eq=False)
@@ -46,8 +47,11 @@ class Spell:
     reported: float = 0.0
     has_improved: bool = False
 
-    def become_event(self, count: int, context: Context) -> None:
-        """Take an id and a name for its evidence, as the camera's `count`th event."""
+    def become_event(self, count: int, origin: int, context: Context) -> None:
+        """Take an id and a name for its evidence, as its check's `count`th event.
+
+        `origin` is the stamp at which the camera's timeline began.
+        """
         words = [self.camera, self.check, self.state]
         if context.recording is None:
             self.id = uuid.uuid4().hex[:16]
@@ -55,9 +59,12 @@ class Spell:
         else:
             # Every video starts at 0, so its stamps alone do not tell it from another.
             pixels = Picture(self.frame.image, rotation=0, longest=_THUMBNAIL).digest
-            facts = repr([context.recording, words, tuple(self.first), count]).encode()
+            facts = repr(
+                [context.recording, words, (self.first.stamp, self.first.number), count]
+            ).encode()
             self.id = hashlib.sha256(facts + pixels).hexdigest()[:16]
-            stamp = self.first.stamp
+            # This goes on counting where a bag's stamps start again, so names stay in order.
+            stamp = origin + self.first.time
         if context.evidence:
             self.evidence = context.evidence.new_name([*words, self.id[:8]], stamp)
 

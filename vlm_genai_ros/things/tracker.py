@@ -6,6 +6,7 @@ another for the check's `release`, or unknown for three times that. A reset ends
 
 import enum
 import math
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
@@ -49,7 +50,9 @@ class EventTracker:
         # By check and state.
         self._spells: dict[tuple[str, str], Spell] = {}
         self._states: dict[str, str] = {}
-        self._events = 0
+        # Each check counts its own events, so that their ids do not depend on other checks.
+        self._events: Counter[str] = Counter()
+        self._origin: int | None = None
         self._now = -math.inf
 
     def configure(self, camera: Camera, map_frame: str) -> Steps:
@@ -92,6 +95,8 @@ class EventTracker:
         self, record: Record, frame: Frame, asked: Mapping[str, Check], seen: float
     ) -> tuple[Record, Steps]:
         """Take a record about `frame`. Return it with its events' ids, and the new events."""
+        if self._origin is None:
+            self._origin = frame.stamp - frame.time
         started = []
         checks = dict(record.answers)
         for name, entry in record.answers.items():
@@ -103,8 +108,8 @@ class EventTracker:
             if entry.answer != UNKNOWN and (entry.answer != NO or check.choices):
                 spell = self._support(name, record, frame, seen)
                 if not spell.id and entry.state == spell.state:
-                    self._events += 1
-                    spell.become_event(self._events, self._context)
+                    self._events[name] += 1
+                    spell.become_event(self._events[name], self._origin, self._context)
                     spell.reported = self._now
                     started.append(spell)
             if event := self._open_event(name, entry.state):
@@ -137,7 +142,7 @@ class EventTracker:
 
     def _support(self, name: str, record: Record, frame: Frame, seen: float) -> Spell:
         entry = record.answers[name]
-        moment = Moment(record.timestamp or 0, frame.number)
+        moment = Moment(record.timestamp or 0, frame.number, frame.time)
         spell = self._spells.get((name, entry.answer))
         if spell is None:
             spell = self._spells[name, entry.answer] = Spell(

@@ -48,8 +48,9 @@ class EventOutput:
         record = replace(spell.record, checks=checks, evidence=spell.evidence, event=event)
         if alert and alert is not spell.frame:
             # The topic carries the frame of the record that raised the alert.
-            evidence.keep(self._picture(alert), Record(), alert)
-        evidence.keep(self._picture(spell.frame), record, alert if alert is spell.frame else None)
+            evidence.keep(self._picture(alert), Record(), alert, spell.id)
+        shown = alert if alert is spell.frame else None
+        evidence.keep(self._picture(spell.frame), record, shown, spell.id)
 
     def _picture(self, frame: Frame) -> Picture:
         return Picture(frame.image, self._rotation, self._longest)

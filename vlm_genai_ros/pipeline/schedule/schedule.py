@@ -270,15 +270,14 @@ class Schedule:
                 for name, stream in self._streams.items()
             }
 
-    def flag(self) -> list[str]:
-        """Save each camera's picture and states as evidence, and return the pictures' names."""
+    def flag(self) -> list[str | None]:
+        """Queue each camera's picture and states as evidence. Return its name, or None if lost."""
         with self._lock:
-            names = [
+            return [
                 self._streams[name].output.flag(condition.latest_frame)
                 for name, condition in self.conditions().items()
                 if condition.latest_frame
             ]
-            return [name for name in names if name]
 
     def reset_agreement(self) -> None:
         """Forget how often the model agreed with the scout, as a taught file was read again."""

@@ -1,6 +1,9 @@
 """Publishes events as JSON and as markers, and the scout's boxes as detections."""
 
+import time
 from collections import OrderedDict
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from rclpy.node import Node
@@ -11,6 +14,8 @@ from vlm_genai_ros.core.event import Event
 from vlm_genai_ros.core.record import YES, Record, json_line
 from vlm_genai_ros.imaging.lens import unturned
 from vlm_genai_ros.ros.messages import sendable, to_header
+from vlm_genai_ros.things.background import Worker
+from vlm_genai_ros.things.evidence import Evidence, Saving
 
 try:
     from vision_msgs import msg as vision
@@ -21,7 +26,10 @@ try:
 except ImportError:
     visualization = None
 
+# A late subscriber gets so many events, and so many have a marker.
 _KEPT = 100
+# An event waits at most so long for its picture to be saved. A sound disk needs milliseconds.
+_SAVING_SECONDS = 1.0
 _LATCHED = DurabilityPolicy.TRANSIENT_LOCAL
 _GREEN, _WHITE = ColorRGBA(r=0.1, g=0.8, b=0.3, a=0.6), ColorRGBA(r=1.0, g=1.0, b=1.0, a=1.0)
 
@@ -29,7 +37,10 @@ _GREEN, _WHITE = ColorRGBA(r=0.1, g=0.8, b=0.3, a=0.6), ColorRGBA(r=1.0, g=1.0, 
 class EventTopics:
     """`~/events` and `~/markers`. The schedule's lock guards it."""
 
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: Node, evidence: Evidence) -> None:
+        self._evidence = evidence
+        # Events wait here for their pictures, in order, so that no answer has to.
+        self._held = Worker()
         self._events = node.create_publisher(
             String, '~/events', QoSProfile(depth=_KEPT, durability=_LATCHED)
         )
@@ -43,8 +54,15 @@ class EventTopics:
 
     def publish(self, event: Event) -> None:
         """Publish an event's start or its end."""
-        self._events.publish(String(data=json_line(event.as_dict())))
+        if event.evidence or self._held.backlog:
+            self._held.submit(partial(self._once_saved, event, time.monotonic() + _SAVING_SECONDS))
+        else:
+            self._send(event)
         self.mark(event)
+
+    def flush(self) -> None:
+        """Wait for the events that wait for their pictures."""
+        self._held.wait(_SAVING_SECONDS)
 
     def mark(self, event: Event) -> None:
         """Show where the event is, among the latest that have a position."""
@@ -59,6 +77,16 @@ class EventTopics:
             marker.action = marker.DELETE
         markers = [*gone, *(marker for own in self._marked.values() for marker in own)]
         self.publishers[1].publish(visualization.MarkerArray(markers=markers))
+
+    def _once_saved(self, event: Event, deadline: float) -> None:
+        """Whoever gets an event may open its picture at once, so name none that was lost."""
+        left = deadline - time.monotonic()
+        if event.evidence and self._evidence.await_saving(event.evidence, left) is Saving.LOST:
+            event = replace(event, evidence=None)
+        self._send(event)
+
+    def _send(self, event: Event) -> None:
+        self._events.publish(String(data=json_line(event.as_dict())))
 
 
 def detections(record: Record, size: tuple[int, int], rotation: int) -> Any:

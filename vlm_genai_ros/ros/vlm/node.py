@@ -10,7 +10,6 @@ from rclpy.callback_groups import MutuallyExclusiveCallbackGroup, ReentrantCallb
 from rclpy.clock import Clock, ClockType
 from rclpy.lifecycle import LifecycleNodeMixin, LifecycleState, TransitionCallbackReturn
 from rclpy.parameter import Parameter
-from std_srvs.srv import Trigger
 
 from vlm_genai_ros.backends import make_backend
 from vlm_genai_ros.core.errors import BackendError, InputError
@@ -24,7 +23,7 @@ from vlm_genai_ros.ros.redaction import shown, shown_json
 from vlm_genai_ros.ros.spin import Runnable
 from vlm_genai_ros.ros.vlm.companions import Companions
 from vlm_genai_ros.ros.vlm.diagnostics import Diagnostics
-from vlm_genai_ros.ros.vlm.evidence import EvidenceTopic
+from vlm_genai_ros.ros.vlm.evidence import EvidenceTopic, serve_flag
 from vlm_genai_ros.ros.vlm.outputs import Outputs
 from vlm_genai_ros.ros.vlm.questions import QuestionServer
 from vlm_genai_ros.ros.vlm.states import StatesTopic
@@ -68,7 +67,7 @@ class VlmNode(Runnable, LifecycleNodeMixin, OverridesNode):
         self._configured = False
         self._links: dict[str, CameraLink] = {}
         changed = self.create_guard_condition(lambda: self._states.publish())
-        self._outputs = Outputs(self, changed.trigger)
+        self._outputs = Outputs(self, self._evidence, changed.trigger)
         self._outputs.arrange(settings.active_cameras())
 
         self._host = ModelHost(make_backend)
@@ -92,7 +91,7 @@ class VlmNode(Runnable, LifecycleNodeMixin, OverridesNode):
             self, self._schedule, self._outputs.on_answer, backend_group
         )
         self._companions = Companions(self, self._schedule)
-        self.create_service(Trigger, '~/flag', self._on_flag)
+        serve_flag(self, self._schedule, self._evidence, backend_group)
         self._diagnostics = Diagnostics(self, self._schedule, self._host, self._companions)
         # Timeouts and diagnostics must go on while sim time is paused.
         steady = Clock(clock_type=ClockType.STEADY_TIME)
@@ -240,12 +239,6 @@ class VlmNode(Runnable, LifecycleNodeMixin, OverridesNode):
             if any(check in taught and taught[check].point_head for check in camera.checks)
         }
         self._companions.follow(settings, locating)
-
-    def _on_flag(self, request: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
-        names = self._schedule.flag()
-        lack = 'No camera is sending.' if self._evidence.folder else 'Set evidence_path first.'
-        response.success, response.message = bool(names), ' '.join(names) or lack
-        return response
 
     def _on_frame(self, camera: str, frame: Frame) -> None:
         self._schedule.push(camera, frame)

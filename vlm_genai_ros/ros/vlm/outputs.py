@@ -31,6 +31,7 @@ from vlm_genai_ros.ros.messages import LATCHED, sendable, to_header
 from vlm_genai_ros.ros.redaction import shown_json, shown_record
 from vlm_genai_ros.ros.vlm.event_topics import EventTopics, detections
 from vlm_genai_ros.settings.cameras_and_checks import Camera
+from vlm_genai_ros.things.evidence import Evidence
 
 try:
     from vision_msgs.msg import Classification, Detection2DArray, ObjectHypothesis
@@ -51,14 +52,14 @@ def camera_topic(camera: str, name: str) -> str:
 class Outputs:
     """Any thread may publish; only the main one calls `arrange`."""
 
-    def __init__(self, node: Node, on_change: Callable[[], None]) -> None:
+    def __init__(self, node: Node, evidence: Evidence, on_change: Callable[[], None]) -> None:
         self._node = node
         self._on_change = on_change
         self._lock = threading.RLock()
         self._warnings = ThrottledLog(logging.getLogger(__name__))
         self._metadata = node.create_publisher(String, '~/metadata', 100)
         self._answer = node.create_publisher(String, '~/answer', BURST)
-        self._events = EventTopics(node)
+        self._events = EventTopics(node, evidence)
         self._publishers: dict[str, Any] = {}
         self._cameras: Mapping[str, Camera] = {}
         self._unneeded_since: dict[str, float] = {}
@@ -121,6 +122,7 @@ class Outputs:
 
     def flush(self, *others: Any) -> None:
         """Give subscribers a moment to receive the last messages."""
+        self._events.flush()
         deadline = time.monotonic() + 0.3
         for publisher in (
             *self._publishers.values(),
