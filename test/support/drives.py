@@ -12,6 +12,7 @@ from support.pictures import photo
 from support.recordings import START, write_bag
 from vlm_genai_ros.core.frames import SECOND
 from vlm_genai_ros.imaging.pictures import resize
+from vlm_genai_ros.sources.bags.serialization import typestore
 
 WIDTH, HEIGHT, FOCAL, CAMERA_HEIGHT, RATE = 640, 360, 400.0, 0.5, 5
 MATRIX = np.array([FOCAL, 0, WIDTH / 2, 0, FOCAL, HEIGHT / 2, 0, 0, 1])
@@ -103,3 +104,22 @@ def camera_info():
     whole, projection = MAKE['RegionOfInterest'](0, 0, 0, 0, False), np.zeros(12)
     lens = ('plumb_bob', np.zeros(5), MATRIX, np.eye(3).ravel(), projection)
     return MAKE['CameraInfo'](header(START, 'camera'), HEIGHT, WIDTH, *lens, 0, 0, whole)
+
+
+def detections(stamp, *classes):
+    store = typestore('cdr')
+    make = {name.partition('/msg/')[::2]: made for name, made in store.types.items()}
+
+    def new(name, *fields):
+        return (make.get(('vision_msgs', name)) or make['geometry_msgs', name])(*fields)
+
+    pose = new('Pose', new('Point', 0, 0, 0), new('Quaternion', 0, 0, 0, 1))
+    pose = new('PoseWithCovariance', pose, np.zeros(36))
+    box, head = (
+        new('BoundingBox2D', new('Pose2D', new('Point2D', 0, 0), 0), 1, 1),
+        header(stamp, ''),
+    )
+    results = (
+        [new('ObjectHypothesisWithPose', new('ObjectHypothesis', c, 1), pose)] for c in classes
+    )
+    return new('Detection2DArray', head, [new('Detection2D', head, r, box, '') for r in results])

@@ -11,13 +11,12 @@ from vlm_genai_ros.offline.outputs.files import IsInput
 from vlm_genai_ros.offline.recordings.companions import Companions
 from vlm_genai_ros.offline.recordings.recording import Recording
 from vlm_genai_ros.offline.replay.dump import dump_folder, dump_inputs
+from vlm_genai_ros.offline.replay.evidence import open_evidence
 from vlm_genai_ros.offline.replay.player import replay
 from vlm_genai_ros.offline.replay.scouting import open_scout
 from vlm_genai_ros.pipeline.answering.backend import Backend
 from vlm_genai_ros.scout.scout import make_scout
 from vlm_genai_ros.sources.source import OnLoss
-from vlm_genai_ros.things.evidence import Evidence
-from vlm_genai_ros.things.evidence_folder import EvidenceFolder
 
 
 class Replay(Iterator[Record]):
@@ -43,14 +42,8 @@ class Replay(Iterator[Record]):
         if make_scout(settings) and whole:
             raise InputError('The scout looks at single frames, so --num-frames cannot apply.')
         Companions(recording)
-        folder, evidence = dump_folder(str(dump), is_input) if dump else None, None
-        if settings.evidence_path:
-            evidence = Evidence()
-            if is_input(
-                (kept := EvidenceFolder(settings.evidence_path, 'replay')).path / 'any.jpg'
-            ):
-                raise InputError(f'The evidence would add to the source {recording.given}.')
-            evidence.configure(kept, settings.evidence_max_mb)
+        folder = dump_folder(str(dump), is_input) if dump else None
+        evidence = open_evidence(settings, is_input)
         backend = load_model()
         # The generator holds no reference to this object, so that `break` ends it at once.
         failures: list[str] = []
@@ -79,6 +72,21 @@ class Replay(Iterator[Record]):
     def refused_frames(self) -> int:
         """How many frames so far were unusable, as with an unknown encoding."""
         return self._recording.refused_frames
+
+    @property
+    def unjudged(self) -> list[str]:
+        """At the end, how much footage gave a check neither yes nor no, and why."""
+        return [each.text for each in self._recording.unjudged]
+
+    @property
+    def notes(self) -> list[str]:
+        """At the end, what else may explain a missing event."""
+        return self._recording.notes
+
+    @property
+    def has_failed(self) -> bool:
+        """At the end, whether answers failed, or most of the footage went unjudged."""
+        return bool(self.failures) or self._recording.has_failed
 
     def __next__(self) -> Record:
         return next(self._records)

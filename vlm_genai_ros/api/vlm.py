@@ -65,7 +65,7 @@ class Vlm:
         self._values: dict[str, Any] = {}
         for file in self._files:
             self._values = overlaid(self._values, read_params(file))
-        # A robot's folder is not ours to add to or clear out, so `replay` ignores a file's.
+        # A robot's folder is not ours to add to or clear out, so a file's is ignored.
         self._saves_evidence = 'evidence_path' in {**(values or {}), **parameters}
         for layer in (values or {}, parameters):
             self._values = with_parameters(self._values, layer)
@@ -124,10 +124,7 @@ class Vlm:
 
         At the end, `on_loss` is told of each part of the source that could not be read.
         """
-        settings = self._to_run(for_replay(self._values, num_frames))
-        if settings.evidence_path and not self._saves_evidence:
-            _log.warning('No evidence is saved. To save some, give -p evidence_path:=DIR.')
-            settings = replace(settings, evidence_path='')
+        settings = self._with_own_evidence(self._to_run(for_replay(self._values, num_frames)))
         recording = Recording(os.fspath(source), settings, topic)
         is_input, whole = inputs_of([recording], self._files), bool(num_frames)
         made = Replay(recording, self._model, whole, dump_inputs, is_input, progress, on_loss)
@@ -149,7 +146,7 @@ class Vlm:
 
         return list_events(
             names_of(sources),
-            self.settings,
+            self._with_own_evidence(self.settings),
             self._model,
             check=check,
             last=last,
@@ -263,6 +260,12 @@ class Vlm:
         settings = self._to_run(for_search(self._values, text.strip()))
         model, folder = self._model if confirm else None, os.fspath(output) if output else None
         return search(text, names_of(sources), settings, top, model, folder, topic, progress)
+
+    def _with_own_evidence(self, settings: Settings) -> Settings:
+        if settings.evidence_path and not self._saves_evidence:
+            _log.warning('No evidence is saved. To save some, give -p evidence_path:=DIR.')
+            return replace(settings, evidence_path='')
+        return settings
 
     def _to_run(self, values: Mapping[str, Any]) -> Settings:
         """Return the settings for a job that, unlike a question, needs a prompt or a check."""

@@ -2,6 +2,8 @@
 
 import argparse
 import logging
+import sys
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -13,6 +15,8 @@ from vlm_genai_ros.settings.configuration import SIM_TIME, overlaid, shown_name
 from vlm_genai_ros.settings.params_file import belongs_to_ros, read_params
 
 _log = logging.getLogger(__name__)
+# Often enough to show that a long run is alive, and seldom enough for a night's log.
+_SECONDS_BETWEEN_LINES = 15.0
 
 
 def add_sources(parser: argparse.ArgumentParser) -> None:
@@ -60,10 +64,28 @@ def parameter_values(files: Sequence[str], assignments: Sequence[str]) -> dict[s
 
 @contextmanager
 def progress_bar(title: str, total: int | None) -> Iterator[Callable[[], object]]:
-    """Show a step of the API as a bar on a terminal, and give what to call on each item."""
-    with tqdm(
-        desc=title, total=total, unit='', mininterval=1, dynamic_ncols=True, disable=None
-    ) as bar:
+    """Show a step of the API, and give what to call on each item.
+
+    A terminal gets a bar, and a log file a line now and then.
+    """
+    if not sys.stderr.isatty():
+        yield _ProgressLines(title, total).count
+        return
+    with tqdm(desc=title, total=total, unit='', mininterval=1, dynamic_ncols=True) as bar:
         yield bar.update
         # A step that a cache spared is done, too.
         bar.update(max((total or 0) - bar.n, 0))
+
+
+class _ProgressLines:
+    def __init__(self, title: str, total: int | None) -> None:
+        self._title = title
+        self._of_total = f' of {total}' if total else ''
+        self._done = 0
+        self._told_at = time.monotonic()
+
+    def count(self) -> None:
+        self._done += 1
+        if time.monotonic() - self._told_at >= _SECONDS_BETWEEN_LINES:
+            self._told_at = time.monotonic()
+            print(f'{self._title}: {self._done}{self._of_total}', file=sys.stderr, flush=True)

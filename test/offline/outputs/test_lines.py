@@ -2,12 +2,12 @@ import resource
 
 import pytest
 
-from vlm_genai_ros.offline.outputs.lines import open_record_file, write_line
+from vlm_genai_ros.offline.outputs.lines import RecordFile, write_line
 
 
 def test_a_full_disk_leaves_whole_lines(tmp_path):
     before = resource.getrlimit(resource.RLIMIT_FSIZE)
-    with open_record_file(tmp_path / 'out.jsonl', lambda path: False) as file:
+    with RecordFile(tmp_path / 'out.jsonl', lambda path: False).open() as file:
         resource.setrlimit(resource.RLIMIT_FSIZE, (15, before[1]))
         try:
             write_line(file, 'a' * 9)

@@ -1,9 +1,8 @@
 """Checks that wait for a detector."""
 
-import numpy as np
 import pytest
 
-from support.drives import header
+from support.drives import detections
 from support.pictures import settings_of
 from support.recordings import START, coloured, write_bag
 from support.rig import CHECK, Rig
@@ -14,7 +13,6 @@ from vlm_genai_ros.offline.recordings.recording import Recording
 from vlm_genai_ros.offline.replay.single_frames import answer_frames
 from vlm_genai_ros.pipeline.answering.backend import Reply
 from vlm_genai_ros.pipeline.looks import held_frames
-from vlm_genai_ros.sources.bags.serialization import typestore
 
 GATED = {**CHECK, 'checks__c__when_topic': '/people', 'checks__c__when_classes': ['person']}
 
@@ -61,25 +59,6 @@ def test_frames_beyond_the_buffer_are_never_mistaken_for_others(monkeypatch):
         rig.push(tenth / 10)
     detect(rig, 1, 'person')
     assert not rig.model.requests
-
-
-def detections(stamp, *classes):
-    store = typestore('cdr')
-    make = {name.partition('/msg/')[::2]: made for name, made in store.types.items()}
-
-    def new(name, *fields):
-        return (make.get(('vision_msgs', name)) or make['geometry_msgs', name])(*fields)
-
-    pose = new('Pose', new('Point', 0, 0, 0), new('Quaternion', 0, 0, 0, 1))
-    pose = new('PoseWithCovariance', pose, np.zeros(36))
-    box, head = (
-        new('BoundingBox2D', new('Pose2D', new('Point2D', 0, 0), 0), 1, 1),
-        header(stamp, ''),
-    )
-    results = (
-        [new('ObjectHypothesisWithPose', new('ObjectHypothesis', c, 1), pose)] for c in classes
-    )
-    return new('Detection2DArray', head, [new('Detection2D', head, r, box, '') for r in results])
 
 
 def test_from_a_bag(server, tmp_path):

@@ -22,6 +22,8 @@ from vlm_genai_ros.settings.paths import typed_path
 
 # In the manifest's name, so that a release with another format takes no file for its own.
 MANIFEST_VERSION = 1
+# The subfolder for the results of a run that failed, if there are earlier results to keep.
+INCOMPLETE = 'incomplete'
 
 
 class OutputFolder:
@@ -32,15 +34,40 @@ class OutputFolder:
     """
 
     def __init__(self, path: str | Path, verb: str, is_input: IsInput) -> None:
-        self.path, self._verb, self._is_input = typed_path(path), verb, is_input
+        self.path = typed_path(path)
+        # Set this within `replacing`, and the earlier results stay.
+        self.has_failed = False
+        # Where `replacing` has put the results.
+        self.destination = self.path
+        self._verb = verb
+        self._is_input = is_input
         self._hidden = self.path / '.vlm-genai'
         self._manifest = self._hidden / f'{verb}-{MANIFEST_VERSION}.jsonl'
         self._written = self._read_manifest()
+
+    @property
+    def kept_earlier(self) -> list[str]:
+        """A sentence, if the results had to go beside the earlier ones."""
+        if self.destination == self.path:
+            return []
+        return [
+            f'The run failed, so the earlier results in {self.path} stay. '
+            f'Its own are in {self.destination}.'
+        ]
 
     def claim(self, names: Iterable[str]) -> None:
         """Raise `InputError` unless all these files may be written. Call it before slow work."""
         for name in names:
             refuse_to_overwrite(self.path / name, self._is_input, self._is_ours)
+
+    def prepare(self, names: Iterable[str]) -> None:
+        """Claim these files, and see that the folder takes a write. Call it before slow work."""
+        self.claim(names)
+        try:
+            with self.locked():
+                pass
+        except OSError as error:
+            raise InputError(f'Cannot write into {self.path}: {error.strerror}.') from None
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -77,6 +104,8 @@ class OutputFolder:
         Several files cannot be renamed in one step. So the files named in `last` are removed
         first and come back last, and even after a power cut they stand only beside their own
         run's files. The verb's other earlier files go too, unless it is to `keep_others`.
+
+        If the run `has_failed`, earlier results stay, and the draft goes into a subfolder.
         """
         draft = self._hidden / f'{self._verb}-draft'
         with self.locked():
@@ -84,7 +113,7 @@ class OutputFolder:
                 shutil.rmtree(draft, ignore_errors=True)
                 draft.mkdir()
                 yield draft
-                self._move_in(draft, last, keep_others)
+                self._deliver(draft, last, keep_others)
             except OSError as error:
                 if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
                     raise
@@ -93,6 +122,23 @@ class OutputFolder:
                 ) from None
             finally:
                 shutil.rmtree(draft, ignore_errors=True)
+
+    def _deliver(self, draft: Path, last: Sequence[str], keep_others: bool) -> None:
+        aside = OutputFolder(self.path / INCOMPLETE, self._verb, self._is_input)
+        if self.has_failed and any(self._is_ours(self.path / name) for name in last):
+            self.destination = aside.path
+            with aside.locked():
+                aside._move_in(draft, last, keep_others=False)
+            return
+        self._move_in(draft, last, keep_others)
+        if aside._written:
+            # The draft is empty by now, so this removes what a failed run left.
+            aside._move_in(draft, last, keep_others=False)
+            aside._remove_if_empty()
+
+    def _remove_if_empty(self) -> None:
+        if {*self.path.iterdir()} == {self._hidden}:
+            shutil.rmtree(self.path)
 
     def _move_in(self, draft: Path, last: Sequence[str], keep_others: bool) -> None:
         drafted = sorted(file.name for file in draft.iterdir())

@@ -54,6 +54,15 @@ class IndexedFrame:
         return pictures[round(self.time)].name if pictures else ''
 
 
+@dataclass(frozen=True)
+class Unjudged:
+    """Footage that was read, but that gave a check neither yes nor no."""
+
+    text: str
+    # Whether answers failed, or most of a camera's footage is lacking for some check.
+    fails_the_run: bool
+
+
 class Recording:
     """Making one checks the source against the settings, and reads no frame.
 
@@ -96,6 +105,9 @@ class Recording:
         self.index: dict[str, list[IndexedFrame]] = {}
         self.losses: list[Loss] = []
         self.refused_frames = 0
+        # What the latest whole replay could not judge, and what else the user should know of it.
+        self.unjudged: list[Unjudged] = []
+        self.notes: list[str] = []
 
     @property
     def expected_frames(self) -> int | None:
@@ -149,9 +161,16 @@ class Recording:
         self.refused_frames += 1
 
     def problems(self) -> list[str]:
-        """Return a sentence for each part that the latest reading had to leave out."""
-        refused = f'{self.given}: {self.refused_frames} frames cannot be decoded.'
-        return [*map(str, self.losses), *[refused] * bool(self.refused_frames)]
+        """Return a sentence for each part that was left out, or that could not be judged."""
+        texts = [str(loss) for loss in self.losses]
+        if self.refused_frames:
+            texts.append(f'{self.given}: {self.refused_frames} frames cannot be decoded.')
+        return texts + [each.text for each in self.unjudged]
+
+    @property
+    def has_failed(self) -> bool:
+        """Whether the results of its replay are too poor to replace earlier ones."""
+        return any(each.fails_the_run for each in self.unjudged)
 
     def times(self, camera: str) -> list[float]:
         """Return the times of a camera's indexed frames, in order."""

@@ -11,6 +11,7 @@ from vlm_genai_ros.offline.recordings.companions import Companions
 from vlm_genai_ros.offline.recordings.recording import Recording
 from vlm_genai_ros.offline.replay.clocks import WaitingClock
 from vlm_genai_ros.offline.replay.driver import Answered, Driver
+from vlm_genai_ros.offline.replay.unjudged import Coverage
 from vlm_genai_ros.pipeline.answering.backend import Backend
 from vlm_genai_ros.pipeline.answering.scout import SCOUT, Scout
 from vlm_genai_ros.pipeline.intake.intake import Taken
@@ -59,13 +60,17 @@ def replay(
     else:
         answers = _every_chunk(recording, driver, companions, on_frame)
     warnings = ThrottledLog(_log)
+    coverage = Coverage(recording)
     try:
         for answered in answers:
             if problem := _why_no_place(answered, companions.geometry, settings.map_frame):
                 warnings.once(f'{recording.given}: {problem}')
             if evidence:
                 evidence.wait()
+            coverage.add(answered)
             yield answered
+        recording.unjudged = coverage.unjudged()
+        recording.notes = coverage.notes()
     finally:
         driver.close()
         if evidence:

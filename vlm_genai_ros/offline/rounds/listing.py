@@ -1,7 +1,7 @@
 """Lists the events of recordings and of folders of evidence, from the arguments to the output."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +10,10 @@ from vlm_genai_ros.core.progress import Progress
 from vlm_genai_ros.offline.outputs.folder import OutputFolder
 from vlm_genai_ros.offline.recordings.companions import Companions
 from vlm_genai_ros.offline.recordings.recording import Recording, inputs_of, open_recordings
-from vlm_genai_ros.offline.rounds.found import (
-    Found,
-    from_evidence,
-    from_recording,
-    is_evidence_folder,
-)
-from vlm_genai_ros.offline.rounds.writing import PAGE, TABLE, write_list
+from vlm_genai_ros.offline.replay.evidence import open_evidence
+from vlm_genai_ros.offline.rounds.found import YEAR_2000, Found, replay_events
+from vlm_genai_ros.offline.rounds.saved import SavedEvents, is_evidence_folder
+from vlm_genai_ros.offline.rounds.writing import PAGE, TABLE, own_files, write_list
 from vlm_genai_ros.pipeline.answering.backend import Backend
 from vlm_genai_ros.scout.scout import make_scout
 from vlm_genai_ros.settings.fields import Settings
@@ -24,15 +21,26 @@ from vlm_genai_ros.settings.paths import typed_path
 from vlm_genai_ros.settings.values import did_you_mean
 
 
+@dataclass
 class EventList(Iterator[dict[str, Any]]):
-    """The lines of `vlm-genai events`. With `problems`, some footage went unjudged."""
+    """The lines of `vlm-genai events`. With `problems`, the list may be incomplete."""
 
-    def __init__(self, found: Sequence[Found], problems: list[str], page: Path | None) -> None:
-        self.problems, self.page = problems, page
-        self._events = (each.event for each in found)
+    events: Iterator[dict[str, Any]]
+    problems: list[str]
+    # What else may explain a missing event.
+    notes: list[str] = field(default_factory=list)
+    page: Path | None = None
 
     def __next__(self) -> dict[str, Any]:
-        return next(self._events)
+        return next(self.events)
+
+
+class InterruptedListing(KeyboardInterrupt):
+    """Ctrl-C or SIGTERM came. `events` are those that had been found by then."""
+
+    def __init__(self, found: Sequence[Found]) -> None:
+        super().__init__()
+        self.events = [each.event for each in found]
 
 
 def list_events(
@@ -53,23 +61,56 @@ def list_events(
     folders = {typed_path(each).resolve(): None for each in sources if is_evidence_folder(each)}
     recorded = [each for each in sources if not is_evidence_folder(each)]
     recordings = _open(recorded, settings, check, topic) if recorded else []
-    folder = None
-    if output:
-        folder = OutputFolder(output, 'events', inputs_of(recordings, inputs))
+    saved = [SavedEvents(path) for path in folders]
+    notes = [] if recordings else _check_on_evidence(check, saved, settings)
+    is_input = inputs_of(recordings, inputs)
+    if settings.evidence_path and not recordings:
+        raise InputError('evidence_path has no effect on evidence. Leave it out.')
+    evidence = open_evidence(settings, is_input)
+    folder = OutputFolder(output, 'events', is_input) if output else None
+    if folder:
         if folder.path.resolve() in folders:
             raise InputError(f'That would add to the source {output}. Write somewhere else.')
-        folder.claim([PAGE, TABLE])
-    problems: list[str] = []
-    found = [each for path in folders for each in from_evidence(path, problems.append)]
-    for recording in recordings:
-        with progress(recording.name, recording.expected_frames) as on_frame:
-            found += from_recording(recording, load_model(), on_frame, problems.append)
-    found = _chosen(found, check, last)
-    problems = list(dict.fromkeys(problems))
-    if folder:
+        folder.prepare(own_files(folder.path))
+
+    by_source = [each.found for each in saved]
+    problems = [problem for each in saved for problem in each.problems]
+    try:
+        for recording in recordings:
+            by_source.append([])
+            with progress(recording.name, recording.expected_frames) as on_frame:
+                replay_events(recording, load_model(), evidence, on_frame, by_source[-1].append)
+            problems += recording.problems()
+            notes += recording.notes
+        if evidence and (loss := evidence.take_loss()):
+            problems.append(loss)
+        found = _chosen(by_source, check, last)
+        listed = EventList(iter([each.event for each in found]), problems, notes)
+        return _written(listed, found, recordings, folder) if folder else listed
+    except KeyboardInterrupt:
+        raise InterruptedListing(_chosen(by_source, check, last)) from None
+
+
+def _written(
+    listed: EventList,
+    found: Sequence[Found],
+    recordings: Sequence[Recording],
+    folder: OutputFolder,
+) -> EventList:
+    """Return the list with its page. If that cannot be written, the events are still given."""
+    folder.has_failed = any(recording.has_failed for recording in recordings)
+    copies = [replace(each, event=dict(each.event)) for each in found]
+    try:
         with folder.replacing(last=(TABLE, PAGE)) as draft:
-            write_list(draft, found, recordings, problems)
-    return EventList(found, problems, folder.path / PAGE if folder else None)
+            write_list(draft, copies, recordings, listed.problems, listed.notes)
+    except (InputError, OSError) as error:
+        return replace(listed, problems=[*listed.problems, str(error)])
+    return EventList(
+        events=iter([each.event for each in copies]),
+        problems=listed.problems + folder.kept_earlier,
+        notes=listed.notes,
+        page=folder.destination / PAGE,
+    )
 
 
 def _open(
@@ -82,7 +123,7 @@ def _open(
             'with check_names.'
         )
     if check and check not in names:
-        raise InputError(f'There is no check {check!r}.{did_you_mean(check, names)}')
+        raise _no_such_check(check, names)
     # Captions make no events, so the model is spared them.
     cameras = {name: replace(own, prompt='') for name, own in settings.cameras.items()}
     settings = replace(settings, prompt='', prompt_from_file='', cameras=cameras)
@@ -94,8 +135,38 @@ def _open(
     return recordings
 
 
-def _chosen(found: Sequence[Found], check: str | None, last: bool) -> list[Found]:
-    once = {each.event['id']: each for each in found if check in (None, each.event['check'])}
+def _check_on_evidence(
+    check: str | None, saved: Sequence[SavedEvents], settings: Settings
+) -> list[str]:
+    """Refuse a `--check` that is mistyped. Return a note if the evidence does not know it."""
+    known = {*settings.check_names, *(name for each in saved for name in each.checks)}
+    if not check or check in known:
+        return []
+    # A check that never raised an event may be in no record, so only a near miss is a typo.
+    if settings.check_names or did_you_mean(check, known):
+        raise _no_such_check(check, known)
+    names = ', '.join(sorted(known)) or 'none'
+    return [f'The evidence does not mention a check {check}. Its checks are: {names}.']
+
+
+def _no_such_check(check: str, names: Collection[str]) -> InputError:
+    return InputError(f'There is no check {check!r}.{did_you_mean(check, names)}')
+
+
+def _chosen(by_source: Sequence[Sequence[Found]], check: str | None, last: bool) -> list[Found]:
+    # An event is in two folders if `evidence_path` changed meanwhile. The longer copy is whole.
+    once: dict[str, Found] = {}
+    recency: dict[str, tuple[int, int]] = {}
+    for position, found in enumerate(by_source):
+        for each in found:
+            key = each.event['id']
+            if check not in (None, each.event['check']):
+                continue
+            if key not in once or each.span[1] > once[key].span[1]:
+                once[key] = each
+                # Without a date, only the order of the sources tells which came later.
+                is_dated = each.ended_at >= YEAR_2000
+                recency[key] = (len(by_source) if is_dated else position, each.ended_at)
     if last and once:
-        return [max(once.values(), key=lambda each: each.span[::-1])]
+        return [once[max(once, key=lambda key: (recency[key], once[key].span))]]
     return sorted(once.values(), key=lambda each: each.span)

@@ -18,7 +18,7 @@ from vlm_genai_ros.imaging.pictures import Picture, resize, to_jpeg
 from vlm_genai_ros.offline.outputs.pages import colours_of, render_page
 from vlm_genai_ros.offline.outputs.spreadsheets import as_text
 from vlm_genai_ros.offline.recordings.recording import Recording, read_frames
-from vlm_genai_ros.offline.rounds.found import Found
+from vlm_genai_ros.offline.rounds.found import YEAR_2000, Found
 from vlm_genai_ros.offline.rounds.maps import draw_maps
 from vlm_genai_ros.sources import load_image
 
@@ -28,12 +28,19 @@ _COLUMNS = (
     *('probability', 'bearing', 'frame_id', 'x', 'y', 'z', 'error_m', 'evidence', 'start', 'end'),
 )
 _THUMBNAIL_SIDE, _THUMBNAIL_QUALITY = 480, 75
-# An earlier stamp is no date: it counts from the start of a video, a simulation or a boot.
-_YEAR_2000 = 946_684_800 * SECOND
+
+
+def own_files(folder: Path) -> list[str]:
+    """Return the names in a folder that a list might be written under."""
+    return [PAGE, TABLE, *(file.name for file in folder.glob('event-[0-9][0-9][0-9]*.jpg'))]
 
 
 def write_list(
-    folder: Path, found: Sequence[Found], recordings: Sequence[Recording], problems: Sequence[str]
+    folder: Path,
+    found: Sequence[Found],
+    recordings: Sequence[Recording],
+    problems: Sequence[str],
+    notes: Sequence[str],
 ) -> None:
     """Write the files. Each event's `evidence` becomes the name of its picture among them."""
     thumbnails = {}
@@ -60,6 +67,7 @@ def write_list(
         timelines=_timelines(found, cards),
         maps=draw_maps(found, recordings),
         problems=problems,
+        notes=notes,
     )
     (folder / PAGE).write_text(page, encoding='utf-8', errors='replace')
 
@@ -92,7 +100,7 @@ def _seconds(each: Found) -> float:
 
 
 def _date(stamp: int) -> str:
-    if stamp < _YEAR_2000:
+    if stamp < YEAR_2000:
         return ''
     return f'{datetime.fromtimestamp(stamp // SECOND, timezone.utc):%Y-%m-%d %H:%M:%S}'
 
