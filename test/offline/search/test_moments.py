@@ -1,6 +1,6 @@
 import numpy as np
 
-from vlm_genai_ros.offline.search.moments import distinct_peaks
+from vlm_genai_ros.offline.search.peaks import distinct_peaks, lesser_peaks, spans
 
 TIMES = np.arange(1000) / 5
 
@@ -37,3 +37,19 @@ def test_a_faint_frame_within_a_sighting_is_no_moment_of_its_own():
     scores = scores_with((20, 40, 0.1), (21, 21, 0.02))
     scores[150] = 0.009
     assert [20 <= time <= 40 for time in TIMES[distinct_peaks(TIMES, scores, 2)]] == [True, False]
+
+
+def test_a_sighting_right_behind_a_better_one_is_a_lesser_peak():
+    scores = scores_with((10, 15, 0.1), (15.8, 17, 0.05), (100, 130, 0.08))
+    scores[550] = 0
+    distinct = distinct_peaks(TIMES, scores, 50)
+    assert not any(15.8 <= time <= 17 for time in TIMES[distinct])
+    (lesser,) = TIMES[lesser_peaks(scores, distinct)]
+    assert 15.8 <= lesser <= 17
+
+
+def test_a_span_covers_its_sighting():
+    scores = scores_with((10, 70, 0.1), (100, 101, 0.08))
+    scores[200] = 0
+    found = spans(TIMES, scores, distinct_peaks(TIMES, scores, 2)).values()
+    assert [(TIMES[own[0]], TIMES[own[-1]]) for own in found] == [(10, 70), (100, 101)]

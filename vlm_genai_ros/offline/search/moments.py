@@ -1,6 +1,6 @@
 """Finds the distinct moments of recordings that fit a text best, by the scout."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
@@ -8,22 +8,17 @@ from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from vlm_genai_ros.core.progress import Progress
 from vlm_genai_ros.offline.recordings.embeddings import Embeddings
 from vlm_genai_ros.offline.recordings.recording import IndexedFrame
-from vlm_genai_ros.settings.cameras_and_checks import RELEASE
+from vlm_genai_ros.offline.search.peaks import distinct_peaks, lesser_peaks, spans
 
-# Frames this close in time are always one moment.
-_NEAR_SECONDS = 3.0
-# A drop of the score parts two moments if it is this deep, and lasts as long as ends an event.
-_DIP = 0.01
-# A folder's pictures may be unrelated, so they are one moment only if they are this alike.
-_ALIKE = 0.9
 _BATCH = 100
-# Of over so many frames, one is looked at every so many seconds, and then all around the best.
-LONG, _COARSE_SECONDS = 1500, 1.2
+# A recording of over so many frames is first looked at coarsely, and then all around the best.
+LONG = 1500
+# The seconds between the frames of that coarse look.
+_COARSE_SECONDS = 1.2
 
 
 @dataclass(frozen=True)
@@ -34,6 +29,8 @@ class Moment:
     score: float
     # The part of the picture that fits best.
     box: tuple[float, ...]
+    # The times of its first and its last frame.
+    span: tuple[float, float]
 
 
 def find_moments(
@@ -44,7 +41,7 @@ def find_moments(
     progress: Progress,
 ) -> list[Moment]:
     """Return at most `top` moments among sampled frames, best first. `text` is an embedding."""
-    found = []
+    scans = []
     for (recording, camera), group in groupby(frames, lambda f: (f.recording, f.camera)):
         own = list(group)
         # A folder's pictures may be unrelated, so none of them stands for its neighbours.
@@ -56,8 +53,18 @@ def find_moments(
             coarse = sorted(scan.views, key=lambda index: -scan.views[index].score)
             peaks = {*scan.peaks(2 * top), *coarse[: len(coarse) // 30]}
             scan.look_at({index + step for index in peaks for step in range(-stride, stride)})
-        found += [Moment(own[index], *scan.views[index][:2]) for index in scan.peaks(top)]
-    return sorted(found, key=lambda moment: -moment.score)[:top]
+        scans.append(scan)
+    distinct = [(scan, index) for scan in scans for index in scan.peaks(top)]
+    lesser = [(scan, index) for scan in scans for index in scan.lesser_peaks(top)]
+    # A lesser peak may repeat a better one, so it only fills a place that would stay empty.
+    chosen = [*sorted(distinct, key=_falling_score), *sorted(lesser, key=_falling_score)][:top]
+    found = [each for scan in scans for each in scan.moments([i for s, i in chosen if s is scan])]
+    return sorted(found, key=lambda moment: -moment.score)
+
+
+def _falling_score(peak: tuple['_Scan', int]) -> float:
+    scan, index = peak
+    return -scan.views[index].score
 
 
 class _View(NamedTuple):
@@ -76,7 +83,10 @@ class _Scan:
         text: np.ndarray,
         progress: Callable[[int], AbstractContextManager[Callable[[], object]]],
     ) -> None:
-        self._frames, self._embeddings, self._text = frames, embeddings, text
+        self._frames = frames
+        self._embeddings = embeddings
+        self._text = text
+        self._is_folder = bool(frames[0].recording.pictures)
         self._progress = progress
         self.views: dict[int, _View] = {}
 
@@ -94,41 +104,30 @@ class _Scan:
                 self.views[places[frame]] = _View(float(scores.max()), box, embedding[0].copy())
 
     def peaks(self, top: int) -> list[int]:
-        if not (seen := sorted(self.views)):
+        seen, times, scores = self._series()
+        if not seen:
             return []
-        times = np.array([self._frames[index].time for index in seen])
-        scores = np.array([self.views[index].score for index in seen])
-        is_folder = self._frames[0].recording.pictures
-        looks = np.array([self.views[index].whole for index in seen]) if is_folder else None
+        looks = np.array([self.views[index].whole for index in seen]) if self._is_folder else None
         return [seen[at] for at in distinct_peaks(times, scores, top, looks)]
 
+    def lesser_peaks(self, top: int) -> list[int]:
+        seen, times, scores = self._series()
+        if not seen or self._is_folder:
+            return []
+        return [seen[at] for at in lesser_peaks(scores, distinct_peaks(times, scores, top))]
 
-def distinct_peaks(
-    times: np.ndarray, scores: np.ndarray, top: int, looks: np.ndarray | None = None
-) -> list[int]:
-    """Return the best frames, of which no two are one moment.
+    def moments(self, peaks: Sequence[int]) -> Iterator[Moment]:
+        if not peaks:
+            return
+        seen, times, scores = self._series()
+        for at, own in spans(times, scores, [seen.index(peak) for peak in peaks]).items():
+            frame = self._frames[seen[at]]
+            view = self.views[seen[at]]
+            ends = [at, at] if self._is_folder else [own[0], own[-1]]
+            yield Moment(frame, view.score, view.box, span=tuple(times[ends].tolist()))
 
-    A frame belongs to a better one's moment until the score between them has fallen halfway to the
-    usual score. So a thing that stays in view for a minute is found once.
-    """
-    step = float(np.median(np.abs(np.diff(times)))) if len(times) > 1 else 0.0
-    # One blurred frame is no gap.
-    reach = min(int(RELEASE / 2 / step), len(scores)) if step else 0
-    steady = sliding_window_view(np.pad(scores, reach, 'edge'), 2 * reach + 1).max(1)
-    bridged = sliding_window_view(np.pad(steady, reach, 'edge'), 2 * reach + 1).min(1)
-    usual = np.median(scores)
-    heights = scores - usual
-    parting = scores - np.maximum(heights / 2, _DIP)
-    left = np.ones(len(scores), bool)
-    peaks: list[int] = []
-    while len(peaks) < top and left.any():
-        peaks.append(peak := int(np.where(left, scores, -np.inf).argmax()))
-        before = np.minimum.accumulate(steady[peak::-1])[:0:-1]
-        lowest = np.concatenate([before, np.minimum.accumulate(steady[peak:])])
-        # The empty footage around a sighting is not part of it, but a faint frame within it is.
-        belongs = (bridged > min(usual + _DIP, scores[peak] - _DIP)) | (heights.max() <= _DIP)
-        joined = belongs & (lowest > parting)
-        same = joined | (np.abs(times - times[peak]) <= _NEAR_SECONDS)
-        left &= ~same if looks is None else ~(same & (looks @ looks[peak] >= _ALIKE))
-        left[peak] = False
-    return peaks
+    def _series(self) -> tuple[list[int], np.ndarray, np.ndarray]:
+        """Return the indices, the times and the scores of the frames that were looked at."""
+        seen = sorted(self.views)
+        times = np.array([self._frames[index].time for index in seen])
+        return seen, times, np.array([self.views[index].score for index in seen])
