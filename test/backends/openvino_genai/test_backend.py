@@ -14,6 +14,7 @@ from support import tiny_video_model
 from support.pictures import ask, photo, settings_of, solid
 from vlm_genai_ros.backends import make_backend
 from vlm_genai_ros.backends.openvino_genai import backend as openvino_genai
+from vlm_genai_ros.backends.openvino_genai import sharing
 from vlm_genai_ros.core.errors import BackendError, CancelledError
 from vlm_genai_ros.imaging.pictures import resize
 from vlm_genai_ros.pipeline.answering.verdicts import judge, worded
@@ -110,15 +111,17 @@ def test_cancelling_stops_a_long_generation(model):
     assert ask(model, CAT, ANIMAL).text == ' Cat.'
 
 
-def test_shared_passes_give_the_answers_of_separate_calls(model, encoded):
+def test_shared_passes_give_the_answers_of_separate_calls(model, encoded, monkeypatch):
     image = [photo('astronaut')]
-    questions = ['Is there a person?', 'Is there a cat?', 'Is there a flag?']
+    # The model is unsure of the last, so that a drift would show. It is asked twice.
+    questions = ['Is there a person?', 'Is there a cat?', *['Is it morning?'] * 2]
     caption = ask(model, image, generation_config='max_new_tokens=5')
     shared = [check(model, image, question) for question in questions]
-    assert [encoded(reply) for reply in (caption, *shared)] == [True, False, False, False]
-    with loaded(scheduler_config='enable_prefix_caching=false') as alone:
+    assert [encoded(reply) for reply in (caption, *shared)] == [True, False, False, False, False]
+    monkeypatch.setattr(sharing, 'ENCODINGS', frozenset())
+    monkeypatch.setattr(sharing, 'PREFIXES', frozenset())
+    with loaded() as alone:
         for question, reply in zip(questions, shared, strict=True):
-            alone._histories.clear()
             separate = check(alone, image, question)
             assert encoded(separate)
             ours, its = judge(reply, 0.5), judge(separate, 0.5)

@@ -85,6 +85,10 @@ SCHEDULER = {
 }
 
 
+def properties_of(settings):
+    return pipeline_properties(settings, shares_prefixes=True)
+
+
 def written(values):
     def text(value):
         return (
@@ -115,7 +119,7 @@ def test_own_stop_ids_keep_the_models_end_token():
 def test_all_twenty_eight_scheduler_keys():
     flat = {prefix + key: v for prefix, values in SCHEDULER.items() for key, v in values.items()}
     assert (set(flat), len(flat)) == (set(SCHEDULER_KEYS), 28)
-    config = pipeline_properties(settings_of(scheduler_config=written(flat)))['scheduler_config']
+    config = properties_of(settings_of(scheduler_config=written(flat)))['scheduler_config']
     eviction = config.cache_eviction_config
     owners = (
         config,
@@ -131,20 +135,46 @@ def test_all_twenty_eight_scheduler_keys():
 
 
 def test_properties_for_each_device():
-    assert pipeline_properties(settings_of(cpu_threads=1)) == {'INFERENCE_NUM_THREADS': 1}
-    assert pipeline_properties(
-        settings_of(device='NPU', pipeline_config='NPU.MAX_PROMPT_LEN=2048')
-    ) == {
+    assert properties_of(settings_of(cpu_threads=1)) == {'INFERENCE_NUM_THREADS': 1}
+    assert properties_of(settings_of(device='NPU', pipeline_config='NPU.MAX_PROMPT_LEN=2048')) == {
         'CACHE_DIR': 'ov_cache',
         'DEVICE_PROPERTIES': {'NPU': {'MAX_PROMPT_LEN': 2048}},
     }
-    second = pipeline_properties(settings_of(device='GPU.1', pipeline_config='GPU.A=a,GPU.1.B=b'))
+    second = properties_of(settings_of(device='GPU.1', pipeline_config='GPU.A=a,GPU.1.B=b'))
     assert second['DEVICE_PROPERTIES']['GPU.1'] == {'A': 'a', 'B': 'b'}
     with pytest.raises(InputError, match='NPU'):
-        pipeline_properties(settings_of(device='NPU', scheduler_config='cache_size=1'))
+        properties_of(settings_of(device='NPU', scheduler_config='cache_size=1'))
 
 
 def test_an_absent_device_lists_those_present():
     check_device('AUTO:CPU')
     with pytest.raises(InputError, match=r'no device GPU\.9.*has: CPU'):
         check_device('GPU.9')
+
+
+@pytest.mark.parametrize('text', ['', 'cache_size=1', 'enable_prefix_caching=true'])
+def test_an_unproven_family_gets_no_prefix_caching(text, caplog):
+    properties = pipeline_properties(settings_of(scheduler_config=text), shares_prefixes=False)
+    assert not properties['scheduler_config'].enable_prefix_caching
+    assert ('stays off' in caplog.text) == ('true' in text)
+
+
+@pytest.mark.parametrize(
+    'values', [{'device': 'NPU'}, {'pipeline_config': 'ATTENTION_BACKEND=SDPA'}]
+)
+def test_a_pipeline_without_a_scheduler_gets_no_config_for_one(values):
+    properties = pipeline_properties(settings_of(**values), shares_prefixes=False)
+    assert 'scheduler_config' not in properties
+
+
+def test_a_scheduler_config_does_not_cut_a_picture_into_batches():
+    config = properties_of(settings_of(scheduler_config='cache_size=1'))['scheduler_config']
+    assert config.max_num_batched_tokens == 2**64 - 1
+
+
+@pytest.mark.parametrize(
+    ('text', 'is_sampled'), [('', False), ('temperature=0.5', False), ('do_sample=true', True)]
+)
+def test_only_the_options_turn_sampling_on(text, is_sampled):
+    own = genai.GenerationConfig(do_sample=True, temperature=0.7, max_new_tokens=9)
+    assert fill_generation(own, generation_options(text), None).do_sample == is_sampled

@@ -99,5 +99,24 @@ def test_an_npu_gets_a_clip_outside_a_chat_and_no_cpu_threads(load):
     assert clips[0].presented_as == 'video'
     assert clips[0].metrics['num_input_tokens'] == clips[1].metrics['num_input_tokens']
     assert 'INFERENCE_NUM_THREADS' not in pipeline_properties(
-        settings_of(device='NPU', cpu_threads=2)
+        settings_of(device='NPU', cpu_threads=2), shares_prefixes=True
     )
+
+
+def test_an_unproven_family_shares_nothing_and_loads_without_paged_attention(load, monkeypatch):
+    genai, given = import_quietly('openvino_genai'), []
+    real = genai.VLMPipeline
+
+    def as_on_arm(*arguments, **properties):
+        given.append(properties)
+        if 'scheduler_config' in properties:
+            raise RuntimeError('Continuous batching backend requires PagedAttention')
+        return real(*arguments, **properties)
+
+    monkeypatch.setattr(genai, 'VLMPipeline', as_on_arm)
+    with load() as backend:
+        replies = [ask(backend, [solid('red')], **SHORT) for _ in range(3)]
+        assert not backend._histories
+    assert len({(reply.text, reply.confidence) for reply in replies}) == 1
+    assert not given[0]['scheduler_config'].enable_prefix_caching
+    assert given[1] == {'ATTENTION_BACKEND': 'SDPA'}

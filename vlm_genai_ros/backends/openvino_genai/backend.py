@@ -6,12 +6,13 @@ import threading
 import warnings
 from collections import OrderedDict
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from vlm_genai_ros.backends.openvino_genai import sharing
 from vlm_genai_ros.backends.openvino_genai.config import fill_generation, pipeline_properties
 from vlm_genai_ros.backends.openvino_genai.inputs import tagged_text, vision_inputs
 from vlm_genai_ros.backends.openvino_genai.results import read_results
@@ -45,15 +46,8 @@ class OpenVinoBackend:
         self._settings = settings
         self._folder = find_model(settings.model_path)
         self.threshold = measured_threshold(self._folder) or EVEN
-        files = sorted((path.name, path.stat()) for path in self._folder.glob('[!.]*.*'))
-        self.identity = json.dumps(
-            [
-                str(self._folder.resolve()),
-                [(name, s.st_size, s.st_mtime_ns) for name, s in files],
-                [settings.device, settings.scheduler_config, settings.pipeline_config],
-            ]
-        )
         self._type = _read_json(self._folder / 'config.json').get('model_type')
+        self.identity = self._identity()
         self._crop = _read_json(self._folder / 'preprocessor_config.json').get('crop_size')
         self._pipeline: Any = None
         self._template = Template()
@@ -66,11 +60,10 @@ class OpenVinoBackend:
 
     def load(self) -> None:
         """Compile the model and run it once, since the first call is several times slower."""
-        genai, device = import_quietly('openvino_genai'), self._settings.device.upper()
+        device = self._settings.device.upper()
         check_device(device)
         try:
-            properties = pipeline_properties(self._settings)
-            self._pipeline = genai.VLMPipeline(str(self._folder), device, **properties)
+            self._pipeline = self._compiled(device)
             self._template = examine(self._pipeline)
         except RuntimeError as error:
             text = f'{self._folder} on {device}: {plain_message(error)}'
@@ -125,6 +118,38 @@ class OpenVinoBackend:
         self._pipeline = None
         release_free_memory()
 
+    def _identity(self) -> str:
+        settings = self._settings
+        files = sorted((path.name, path.stat()) for path in self._folder.glob('[!.]*.*'))
+        facts: list[object] = [
+            str(self._folder.resolve()),
+            [(name, s.st_size, s.st_mtime_ns) for name, s in files],
+            [settings.device, settings.scheduler_config, settings.pipeline_config],
+        ]
+        # Stored answers are found by this. Those under the facts above alone came from calls that
+        # shared everything and sampled if the model did, so they hold only where that is right.
+        samples = _read_json(self._folder / 'generation_config.json').get('do_sample')
+        if samples or self._type not in sharing.ENCODINGS & sharing.PREFIXES:
+            facts.append('fresh and greedy')
+        return json.dumps(facts)
+
+    def _compiled(self, device: str) -> Any:
+        make = partial(import_quietly('openvino_genai').VLMPipeline, str(self._folder), device)
+        properties = pipeline_properties(
+            self._settings, shares_prefixes=self._type in sharing.PREFIXES
+        )
+        try:
+            return make(**properties)
+        except RuntimeError as error:
+            is_users_choice = self._settings.scheduler_config or 'ATTENTION_BACKEND' in properties
+            if is_users_choice or 'scheduler_config' not in properties:
+                raise
+            _log.warning('Paged attention failed, so SDPA is used: %s', plain_message(error))
+        # The pipeline falls back to SDPA by itself, but not once it is given a scheduler config,
+        # which is the only way to turn prefix caching off.
+        del properties['scheduler_config']
+        return make(**properties, ATTENTION_BACKEND='SDPA')
+
     def _run(
         self, request: Request, text: str, presented_as: str, cancel: threading.Event
     ) -> Reply | None:
@@ -150,7 +175,7 @@ class OpenVinoBackend:
         results = self._pipeline.generate(message, generation_config=config, **inputs)
         if cancel.is_set():
             return None
-        if as_chat:
+        if as_chat and self._type in sharing.ENCODINGS:
             self._keep_embeddings(request, message)
         tokenizer = self._pipeline.get_tokenizer()
         reply = read_results(results, config, tokenizer, presented_as, one_token)

@@ -1,5 +1,6 @@
 """Puts our options onto OpenVINO GenAI's configuration objects."""
 
+import logging
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,6 +11,7 @@ from vlm_genai_ros.settings.fields import Settings
 from vlm_genai_ros.settings.option_keys import EVICTION_SIZES, pipeline_options, scheduler_options
 from vlm_genai_ros.settings.paths import typed_path
 
+_log = logging.getLogger(__name__)
 _UNLIMITED = 2**64 - 1
 _ENUMS = {
     'stop_criteria': 'StopCriteria',
@@ -22,11 +24,11 @@ _ENUMS = {
 def fill_generation(config: Any, options: Mapping[str, Any], constraint: Constraint | None) -> Any:
     """Change the model's own `GenerationConfig` by the options, and return it."""
     own_end = config.eos_token_id
+    # Many models default to sampling. Here, as on a server, only the options turn it on.
+    config.do_sample = False
     if options.get('num_beams', 1) > 1:
-        # Beams do not work with the sampling or penalty that many models default to.
-        config.do_sample, config.repetition_penalty = False, 1.0
-    if options.get('temperature') == 0:
-        config.do_sample = False
+        # Beams do not work with the penalty that many models default to.
+        config.repetition_penalty = 1.0
     if 'max_new_tokens' not in options:
         config.max_new_tokens = _UNLIMITED
     for key, value in options.items():
@@ -48,7 +50,10 @@ def scheduler_config(options: Mapping[str, Any]) -> Any:
     """Return a `SchedulerConfig` with these options."""
     genai = import_quietly('openvino_genai')
     config = genai.SchedulerConfig()
-    # The pipeline has this on when it gets no config, and checks are several times slower without.
+    # The pipeline has these two values when it gets no config. The class's own limit of 256 tokens
+    # would cut a picture in two, whose tokens in Gemma 3 all attend to each other.
+    config.max_num_batched_tokens = _UNLIMITED
+    # Checks are several times slower without this.
     config.enable_prefix_caching = not options.get('use_cache_eviction')
     rest = dict(options)
     sizes = [rest.pop(f'cache_eviction_{name}', size) for name, size in EVICTION_SIZES.items()]
@@ -69,7 +74,7 @@ def scheduler_config(options: Mapping[str, Any]) -> Any:
     return config
 
 
-def pipeline_properties(settings: Settings) -> dict[str, Any]:
+def pipeline_properties(settings: Settings, shares_prefixes: bool) -> dict[str, Any]:
     """Return the keyword arguments of `VLMPipeline`."""
     properties = pipeline_options(settings.pipeline_config)
     device = settings.device.upper()
@@ -81,9 +86,19 @@ def pipeline_properties(settings: Settings) -> dict[str, Any]:
         properties.setdefault('CACHE_DIR', str(typed_path(settings.model_cache_path)))
     if settings.cpu_threads and device == 'CPU':
         properties.setdefault('INFERENCE_NUM_THREADS', settings.cpu_threads)
-    if options := scheduler_options(settings.scheduler_config):
-        if family == 'NPU' or properties.get('ATTENTION_BACKEND') == 'SDPA':
+    options = scheduler_options(settings.scheduler_config)
+    if family == 'NPU' or properties.get('ATTENTION_BACKEND') == 'SDPA':
+        if options:
             raise InputError('scheduler_config does not work on an NPU or with SDPA. Empty it.')
+        return properties
+    if not shares_prefixes:
+        if options.get('enable_prefix_caching'):
+            _log.warning(
+                'scheduler_config: enable_prefix_caching stays off, since it may change the '
+                'answers of this model family.'
+            )
+        options['enable_prefix_caching'] = False
+    if options:
         properties['scheduler_config'] = scheduler_config(options)
     return properties
 
