@@ -85,3 +85,17 @@ def test_frames_decode_later_and_from_other_threads(tmp_path):
         pictures = list(pool.map(decode, [frame.image for frame in frames for _ in range(4)]))
     for index, rgb in enumerate(pictures):
         assert np.abs(rgb.astype(int) - IMAGES[index // 4]).mean() < 8
+
+
+def test_a_second_video_track_is_pointed_out(tmp_path, caplog):
+    read_all(one := write_h264(tmp_path / 'one.mkv', IMAGES[:2]))
+    assert not caplog.text
+    with av.open(str(one)) as source, av.open(str(tmp_path / 'two.mkv'), 'w') as target:
+        tracks = [target.add_stream_from_template(source.streams.video[0]) for _ in range(2)]
+        for track in tracks:
+            source.seek(0)
+            for packet in filter(lambda packet: packet.size, source.demux()):
+                packet.stream = track
+                target.mux(packet)
+    read_all(tmp_path / 'two.mkv')
+    assert 'has 2 video tracks, and only track 0 is read' in caplog.text

@@ -85,7 +85,7 @@ class PacketStream:
         for picture in pictures:
             if packet := self._held.pop(picture.pts, None):
                 self._pace.note(picture.pts, picture.key_frame)
-                image = _video().deferred(picture, _mosaic(packet))
+                image = self._decoder.image(picture, _mosaic(packet))
                 frames.append(replace(packet, image=image, arrival=self._arrival))
         return frames
 

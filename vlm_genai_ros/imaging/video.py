@@ -1,56 +1,31 @@
 """Decodes video with PyAV, and lets no picture through that damage or a loss has broken."""
 
-import threading
+from fractions import Fraction
 from itertools import takewhile
 from typing import Any
 
 import av
-import numpy as np
-from av.video.reformatter import VideoReformatter
 
-from vlm_genai_ros.core.errors import FrameError
 from vlm_genai_ros.core.frames import DeferredImage
-from vlm_genai_ros.imaging.raw import BAYER, MAX_PIXELS, colour_to_rgb
+from vlm_genai_ros.imaging.display import Display, deferred
+from vlm_genai_ros.imaging.raw import MAX_PIXELS
 
 LATE_START = 'does not start with a whole keyframe'
 BROKEN = 'has lost or damaged video packets'
 
 
-def deferred(picture: av.VideoFrame, mosaic: str = '') -> DeferredImage:
-    """Wrap a decoded picture. It is converted, and turned as its stream says, when looked at.
-
-    With a `mosaic`, such as rggb, its brightness holds that Bayer pattern.
-    """
-    turns = round(picture.rotation / 90) % 4
-    converting = threading.Lock()
-
-    def to_rgb() -> np.ndarray:
-        if mosaic:
-            rows = np.frombuffer(bytes(picture.planes[0]), np.uint8).reshape(picture.height, -1)
-            return np.rot90(
-                colour_to_rgb(BAYER[mosaic], rows[:, : picture.width, None]), turns
-            ).copy()
-        try:
-            with converting:
-                rgb = VideoReformatter().reformat(picture, format='rgb24').to_ndarray()
-        except (av.FFmpegError, ValueError) as error:
-            raise FrameError(f'A video frame cannot be converted: {error}.') from None
-        return np.ascontiguousarray(np.rot90(rgb, turns))
-
-    size = (picture.width, picture.height)
-    return DeferredImage(*(size[::-1] if turns % 2 else size), to_rgb)
-
-
 class Decoder:
     """FFmpeg would paint over what is missing. This starts anew, and waits for a keyframe."""
 
-    def __init__(self, context: Any) -> None:
+    def __init__(self, context: Any, pixel_aspect: Fraction | None = None) -> None:
+        """Take a `pixel_aspect` only from a container that overrides the codec's."""
         # Frame threads report an error only after later pictures have been built on it, and
         # with slice threads H.264 does not mark the pictures that it has patched up.
         context.thread_type = 'SLICE'
         context.thread_count = 1 if context.name in ('h264', 'libdav1d') else 0
         context.options = {'err_detect': 'explode', 'max_pixels': str(MAX_PIXELS)}
         self._context = context
+        self._pixel_aspect = pixel_aspect
         # The frames that have given no picture so far, and whether any was lost after the start.
         self.missing = 0
         self.broken = False
@@ -67,6 +42,10 @@ class Decoder:
     def reason(self) -> str:
         """Why frames are missing, in words that go after the stream's name."""
         return BROKEN if self.broken else LATE_START
+
+    def image(self, picture: av.VideoFrame, mosaic: str = '') -> DeferredImage:
+        """Wrap a picture that this has just returned, to be shown as its stream says."""
+        return deferred(picture, Display.of(self._context, self._pixel_aspect), mosaic)
 
     def decode_bytes(self, data: bytes, key: int) -> list[av.VideoFrame]:
         """Decode a packet whose picture is to have `key` as its `pts`."""

@@ -1,5 +1,6 @@
 """Video files, through PyAV."""
 
+import logging
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from fractions import Fraction
@@ -12,10 +13,11 @@ from av.bitstream import BitStreamFilterContext
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.frames import SECOND, Frame
 from vlm_genai_ros.imaging.bitstream import FrameNumbers
-from vlm_genai_ros.imaging.video import BROKEN, Decoder, deferred
+from vlm_genai_ros.imaging.video import BROKEN, Decoder
 from vlm_genai_ros.settings.paths import typed_path
 from vlm_genai_ros.sources.source import Loss, OnLoss, warn
 
+_log = logging.getLogger(__name__)
 _USUAL_RATE = 30
 # Cameras write tags that are not UTF-8. PyAV 19 puts up with that, and has dropped the option.
 _LENIENT: dict[str, Any] = (
@@ -25,7 +27,7 @@ _MOST_JITTER = Fraction(1, 4)
 
 
 class VideoSource:
-    """A file's frames, upright, and stamped with their own times from 0."""
+    """A file's frames, as a player shows them, and stamped with their own times from 0."""
 
     def __init__(self, path: str | Path) -> None:
         self._path = path
@@ -35,6 +37,7 @@ class VideoSource:
             rate = average or stream.guessed_rate or _USUAL_RATE
             self.rate = Fraction(rate.numerator, rate.denominator)
             count = stream.frames or round(_declared_seconds(stream) * self.rate)
+            _warn_of_other_tracks(path, stream)
         self.topics: dict[str, int | None] = {'': count or None}
 
     def frames(self, topics: Collection[str], lost: OnLoss = warn) -> Iterator[tuple[str, Frame]]:
@@ -43,7 +46,8 @@ class VideoSource:
         with _opened(self._path) as stream:
             # AVI has only the times of decoding.
             clock = 'dts' if stream.container.format.name == 'avi' else 'pts'
-            for picture in self._pictures(stream, lost):
+            decoder = Decoder(stream.codec_context, _containers_pixel_aspect(stream))
+            for picture in self._pictures(stream, decoder, lost):
                 # Raw streams have no times, and those of joined files start again.
                 if (ticks := getattr(picture, clock)) is None:
                     stamp += 1 / self.rate
@@ -52,11 +56,11 @@ class VideoSource:
                     if offset is None or own + offset < stamp - _MOST_JITTER:
                         offset = stamp + 1 / self.rate - own
                     stamp = max(own + offset, stamp + Fraction(1, 10**6))
-                image = deferred(picture)
+                image = decoder.image(picture)
                 yield '', Frame(image, round(stamp * SECOND), 'camera', arrival=float(stamp))
 
-    def _pictures(self, stream: Any, lost: OnLoss) -> Iterator[av.VideoFrame]:
-        decoder, is_gap = Decoder(stream.codec_context), _GapFinder(stream)
+    def _pictures(self, stream: Any, decoder: Decoder, lost: OnLoss) -> Iterator[av.VideoFrame]:
+        is_gap = _GapFinder(stream)
         packets, end, failed, late = 0, None, False, False
         try:
             for packet in stream.container.demux(stream):
@@ -128,6 +132,29 @@ def _opened(path: str | Path) -> Iterator[Any]:
         if stream is None or stream.codec_context is None:
             raise InputError(f'{path} has no video that can be decoded.')
         yield stream
+
+
+def _warn_of_other_tracks(path: str | Path, stream: Any) -> None:
+    """Dash cameras put the front and the rear in one file. A cover picture is no such track."""
+    tracks = [
+        track
+        for track in stream.container.streams.video
+        if not track.disposition & av.stream.Disposition.attached_pic
+    ]
+    if len(tracks) > 1:
+        _log.warning(
+            '%s has %d video tracks, and only track %d is read. To copy another to a file of its '
+            'own, run: ffmpeg -i FILE -map 0:TRACK -c copy NEW_FILE',
+            path,
+            len(tracks),
+            stream.index,
+        )
+
+
+def _containers_pixel_aspect(stream: Any) -> Fraction | None:
+    """Return it only if it overrides the codec's, which may change within the file."""
+    aspect: Fraction | None = stream.sample_aspect_ratio
+    return None if aspect == stream.codec_context.sample_aspect_ratio else aspect
 
 
 def _declared_seconds(stream: Any) -> Fraction:
