@@ -270,3 +270,10 @@ def test_a_real_robots_compressed_frames_match_its_raw_ones(bag):
         # JPEG drops the sensor's noise, so compare the means of small blocks.
         ours, theirs = (resize(rgb, (60, 60)).astype(int) for rgb in (picture, originals[camera]))
         assert np.abs(ours - theirs).mean() < 1.5
+
+
+def test_degrees_below_zero_are_readings_and_a_lone_minus_one_is_not():
+    frost = decode(raw('32FC1', np.array([[-20, -10, 0, np.nan]], '<f4'), 0, False))
+    assert frost[0, :, 0] == pytest.approx([255, 148, 40, 0], abs=1)
+    depth = decode(raw('32FC1', np.array([[-1, 0, 1, 2]], '<f4'), 0, False))
+    assert list(depth[0, :, 0]) == [0, 0, 255, 40]

@@ -119,3 +119,16 @@ def test_a_real_videos_stamps():
     source = open_source(str(DATA / 'videos/cars.mp4'))
     stamps = [frame.stamp for _, frame in source.frames([''])]
     assert (stamps[0], set(np.diff(stamps))) == (0, {80_000_000})
+
+
+@pytest.mark.parametrize(
+    ('kind', 'low', 'high'),
+    [('f4', -25, -5), ('f4', -10, 10), ('i2', -250, -50), ('i4', 260_000, 270_000)],
+)
+def test_temperatures_in_frost_look_as_they_do_in_warm_weather(tmp_path, kind, low, high):
+    frost = np.tile(np.linspace(low, high, 101), (20, 1)).astype(kind)
+    cv2.imwrite(str(tmp_path / 'frost.tif'), frost)
+    cv2.imwrite(str(tmp_path / 'warm.tif'), frost - low + 20)
+    seen = load_image(tmp_path / 'frost.tif')
+    assert np.ptp(seen) > 200
+    assert np.abs(seen.astype(int) - load_image(tmp_path / 'warm.tif')).max() <= 3

@@ -48,11 +48,18 @@ _ALIASES = {
 }
 
 
+def has_readings_below_zero(samples: np.ndarray) -> bool:
+    """Say whether they are such as degrees in frost. One value alone, as -1, marks a hole."""
+    negative = samples[np.isfinite(samples) & (samples < 0)]
+    return bool(negative.size and negative.min() < negative.max())
+
+
 def depth_to_rgb(depth: np.ndarray) -> np.ndarray:
-    """Show near as white and far as dark grey. A pixel with no reading is black."""
+    """Show near, or low, as white and far as dark grey. A pixel with no reading is black."""
     depth = depth.reshape(depth.shape[:2])
     valid = np.isfinite(depth)
-    valid[valid] = depth[valid] > 0
+    if not has_readings_below_zero(depth):
+        valid[valid] = depth[valid] > 0
     grey = np.zeros(depth.shape, np.uint8)
     if valid.any():
         values = depth[valid].astype(np.float64)

@@ -15,7 +15,13 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 from vlm_genai_ros.core.errors import FrameError, InputError
 from vlm_genai_ros.core.frames import SECOND, DeferredImage, Frame
 from vlm_genai_ros.imaging.compressed import samples_of
-from vlm_genai_ros.imaging.raw import MAX_FRAME_BYTES, check_size, depth_to_rgb, to_bytes
+from vlm_genai_ros.imaging.raw import (
+    MAX_FRAME_BYTES,
+    check_size,
+    depth_to_rgb,
+    has_readings_below_zero,
+    to_bytes,
+)
 from vlm_genai_ros.settings.paths import typed_path
 from vlm_genai_ros.sources.source import Loss, OnLoss, in_natural_order, warn
 from vlm_genai_ros.things.evidence_folder import is_evidence
@@ -33,6 +39,7 @@ _log = logging.getLogger(__name__)
 _DAMAGE = (OSError, EOFError, SyntaxError, ValueError, struct.error, Image.DecompressionBombError)
 _ORIENTATION, _BITS_PER_SAMPLE = 0x112, 0x102
 _MOST_NAMED = 5
+_MOST_IN_16_BITS = 65535
 
 
 def load_image(path: str | Path) -> np.ndarray:
@@ -146,12 +153,21 @@ def _upright_rgb(file: Image.Image, data: bytes) -> np.ndarray:
         return depth_to_rgb(np.asarray(image))
     if image.mode.startswith('I'):
         # Pillow would clip 16-bit grey to white.
-        grey = np.asarray(image, int).clip(0, 65535).astype(np.uint16)
-        image = Image.fromarray(to_bytes(grey, is_grey=True))
+        image = Image.fromarray(_grey_bytes(np.asarray(image, int)))
     if image.mode in ('RGBA', 'LA', 'PA') or 'transparency' in image.info:
         white = Image.new('RGBA', image.size, 'white')
         image = Image.alpha_composite(white, image.convert('RGBA'))
     return np.array(image.convert('RGB'))
+
+
+def _grey_bytes(samples: np.ndarray) -> np.ndarray:
+    """Stretch whole numbers that 16 unsigned bits cannot hold, such as tenths of a degree."""
+    if has_readings_below_zero(samples) or samples.max() > _MOST_IN_16_BITS:
+        low, high = np.percentile(samples, (1, 99))
+        if low == high:
+            low, high = samples.min(), samples.max()
+        return np.asarray(np.interp(samples, (low, high), (0, 255))).round().astype(np.uint8)
+    return to_bytes(samples.clip(min=0).astype(np.uint16), is_grey=True)
 
 
 def _has_16_bits(file: Image.Image, data: bytes) -> bool:
