@@ -10,6 +10,10 @@ from vlm_genai_ros.core.frames import Frame
 from vlm_genai_ros.offline.recordings.embedding_cache import CachedEncoder
 from vlm_genai_ros.offline.recordings.recording import IndexedFrame, Recording, read_frames
 
+# The note that lists a recording's embeddings. Its number goes up when files start to give other
+# pixels. They are then decoded again, and only pictures that have changed are embedded again.
+_KEYS = 'keys 2'
+
 
 class Embeddings:
     """Holds only each frame's key. The embeddings stay in the cache until they are asked for."""
@@ -51,7 +55,7 @@ class Embeddings:
                 except FrameError as error:
                     recording.refuse(str(error))
                     refused.add(entry)
-            self.encoder.remember(['keys', *_state(recording)], self._keys_of(recording))
+            self.encoder.remember([_KEYS, *_state(recording)], self._keys_of(recording))
         return [frame for frame in frames if frame not in refused]
 
     def of(self, frames: Sequence[IndexedFrame]) -> np.ndarray:
@@ -69,7 +73,7 @@ class Embeddings:
 
     def _keys_of(self, recording: Recording) -> dict[str, str]:
         if recording not in self._keys:
-            self._keys[recording] = self.encoder.recall(['keys', *_state(recording)]) or {}
+            self._keys[recording] = self.encoder.recall([_KEYS, *_state(recording)]) or {}
         return self._keys[recording]
 
 
