@@ -132,3 +132,10 @@ def test_a_file_past_the_limits_is_refused(tmp_path, text):
     (tmp_path / 'p.yaml').write_text(text)
     with pytest.raises(InputError, match='past the limit'):
         read_params(tmp_path / 'p.yaml')
+
+
+def test_a_list_that_is_indented_too_little_is_pointed_out(tmp_path, caplog):
+    file = tmp_path / 'p.yaml'
+    file.write_text('vlm:\n  ros__parameters:\n    prompt: P\n  check_names: [door]\n')
+    assert read_params(file) == {'prompt': 'P'}
+    assert 'line 4: ignored' in caplog.text

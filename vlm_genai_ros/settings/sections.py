@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import Any
 
 import yaml
+from yaml.reader import ReaderError
 
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.settings.fields import SPECS
+from vlm_genai_ros.settings.odd_spaces import refuse_odd_spaces
 from vlm_genai_ros.settings.text_files import read_text
 
 _log = logging.getLogger(__name__)
@@ -21,6 +23,7 @@ _OPENS, _CLOSES = yaml.CollectionStartEvent, yaml.CollectionEndEvent
 def read_sections(path: str | Path) -> dict[str, dict[str, Any]]:
     """Return each section's flat values, as text. A repeated section keeps its first place."""
     text = read_text(path)
+    refuse_odd_spaces(text, path)
     sections: dict[str, dict[str, Any]] = {}
     try:
         _check_size(text, path)
@@ -31,8 +34,12 @@ def read_sections(path: str | Path) -> dict[str, dict[str, Any]]:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise InputError(f'{path}, line {line}: not valid YAML: {error.problem}.') from None
-    except yaml.YAMLError:
-        raise InputError(f'{path} holds characters that YAML does not allow.') from None
+    except ReaderError as error:
+        line = text.count('\n', 0, error.position) + 1
+        raise InputError(
+            f'{path} holds characters that YAML does not allow. Remove U+{error.character:04X} '
+            f'from line {line}.'
+        ) from None
     return sections
 
 
@@ -89,7 +96,7 @@ def _sections(
         elif key == 'ros__parameters' and value.value:
             problem = 'ros__parameters must hold "name: value", with a plain space after the colon'
             raise yaml.MarkedYAMLError(problem=problem, problem_mark=value.start_mark)
-        elif isinstance(value, yaml.ScalarNode) and value.value:
+        elif not isinstance(value, yaml.MappingNode) and value.value:
             line = value.start_mark.line + 1
             _log.warning('%s, line %d: ignored, as it is outside of ros__parameters.', path, line)
         else:
