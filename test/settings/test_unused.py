@@ -1,7 +1,7 @@
 import pytest
 
 from support.pictures import settings_of
-from vlm_genai_ros.settings.configuration import changed, flatten, typed_value
+from vlm_genai_ros.settings.configuration import changed, flatten, remarks_on_change, typed_value
 from vlm_genai_ros.settings.unused import unused_settings
 
 BASE = {
@@ -36,3 +36,48 @@ def test_emptying_unused_settings_leaves_nothing_of_it():
 def test_lists_as_a_launch_file_passes_them():
     assert typed_value('checks.c.choices', '["open, wide", "shut"]') == ('open, wide', 'shut')
     assert typed_value('checks.c.region', '[0.0, 0.5, 1.0, 1.0]') == (0, 0.5, 1, 1)
+
+
+def remarks(*steps):
+    settings, texts = settings_of(**BASE), []
+    for step in steps:
+        after = changed(settings, step)
+        texts += remarks_on_change(settings, after)
+        settings = after
+    return ' '.join(texts)
+
+
+@pytest.mark.parametrize(
+    'steps',
+    [
+        [{'checks.person.question': 'Q'}, {'checks.person.confirm': 2}, {'check_names': 'person'}],
+        [{'cameras.mast.topic': '/mast'}, {'camera_names': ['front', 'Rear', 'mast']}],
+        [{'http_server_url': 'http://127.0.0.1:9/v1'}, {'backend': 'openai-http'}],
+    ],
+)
+def test_setting_up_and_then_switching_on_gives_no_warning(steps):
+    assert remarks(*steps) == ''
+
+
+@pytest.mark.parametrize(
+    ('step', 'words'),
+    [
+        ({'check_names': ['chair', 'door']}, 'The check door needs checks.door.question.'),
+        ({'checks.chair.question': ''}, 'The check chair needs checks.chair.question.'),
+        ({'checks.chiar.question': 'Reworded?'}, 'Did you mean chair?'),
+        ({'checks.door.threshold': 0.9}, 'checks.door.threshold has no effect'),
+    ],
+)
+def test_a_mistake_while_running_is_named_once(step, words):
+    assert remarks(step, {'frame_rate': 2}).count(words) == 1
+
+
+def test_settings_of_the_other_backend_are_pointed_out_at_the_start(caplog):
+    url = {'http_server_url': 'http://127.0.0.1:9/v1'}
+    server = {**url, 'backend': 'openai-http', 'model_path': 'm', 'pipeline_config': 'A=b'}
+    settings_of(**server, local_fallback=True)
+    assert not caplog.text
+    settings_of(**url)
+    assert 'http_server_url has no effect' in caplog.text
+    settings_of(**server)
+    assert 'pipeline_config has no effect' in caplog.text

@@ -13,11 +13,17 @@ from rclpy.parameter import Parameter
 
 from vlm_genai_ros.core.errors import InputError, describe
 from vlm_genai_ros.ros.redaction import learn_secrets, shown
-from vlm_genai_ros.settings.configuration import SIM_TIME, at_startup, changed, flatten, spec_for
+from vlm_genai_ros.settings.configuration import (
+    SIM_TIME,
+    at_startup,
+    changed,
+    flatten,
+    remarks_on_change,
+    spec_for,
+)
 from vlm_genai_ros.settings.fields import Settings
 from vlm_genai_ros.settings.params_file import belongs_to_ros, beside
 from vlm_genai_ros.settings.specs import Spec
-from vlm_genai_ros.settings.unused import unused_settings
 from vlm_genai_ros.things.background import in_time
 
 _log = logging.getLogger(__name__)
@@ -65,7 +71,7 @@ class Parameters:
         self._show(())
 
     def set(self, parameters: Sequence[Parameter]) -> SetParametersResult:
-        """Take all of the changes or none. A name that has no effect is pointed out."""
+        """Take all of the changes or none. What cannot take effect is pointed out."""
         updates = {p.name: p.value for p in parameters if not belongs_to_ros(p.name)}
         others = [p for p in parameters if belongs_to_ros(p.name)]
         before = self.settings
@@ -86,10 +92,7 @@ class Parameters:
             self._show(updates)
         except Exception as error:
             return SetParametersResult(successful=False, reason=shown(describe(error)))
-        known = set(unused_settings(before))
-        if note := ' '.join(
-            unused.text for unused in unused_settings(settings) if unused not in known
-        ):
+        if note := ' '.join(remarks_on_change(before, settings)):
             _log.warning('%s', note)
         return SetParametersResult(successful=True, reason=note)
 

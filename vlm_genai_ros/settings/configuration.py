@@ -134,6 +134,13 @@ def check_problems(settings: Settings) -> list[str]:
     return problems
 
 
+def remarks_on_change(before: Settings, after: Settings) -> list[str]:
+    """Say which checks a change leaves unable to run, and which of its names have no effect."""
+    known = {*check_problems(before), *(unused.text for unused in unused_settings(before))}
+    idle = [unused.text for unused in unused_settings(after) if not unused.is_staged]
+    return [text for text in (*check_problems(after), *idle) if text not in known]
+
+
 def _shown(settings: Settings) -> dict[str, str]:
     return {
         'http_api_key': HIDDEN_KEY if settings.http_api_key else '',

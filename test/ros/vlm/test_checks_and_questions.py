@@ -37,7 +37,9 @@ def test_a_check_through_a_dead_server_a_busy_model_and_paused_sim_time(robot, s
 def test_checks_are_added_reworded_and_removed(robot, server, valid):
     _, records = robot.vlm({**server.parameters, 'prompt': 'P'})
     robot.camera().stream('red')
-    assert robot.set('check_names', ['c']).successful
+    assert robot.set('checks.person.question', 'Is there a person?').reason == ''
+    listed = robot.set('check_names', ['c'])
+    assert (listed.successful, listed.reason) == (True, 'The check c needs checks.c.question.')
     states = robot.texts('/vlm/checks/c')
     robot.diagnosis('needs checks.c.question')
     robot.wait(lambda: states)
