@@ -59,7 +59,7 @@ class Asking:
     def check(self, name: str, check: Check, base: Request) -> CheckAnswer:
         """Return a check's answer about the request's pictures. A failure is `unknown`."""
         if not check.question:
-            return CheckAnswer(UNKNOWN, error='The check has no question.')
+            return CheckAnswer(UNKNOWN, error=f'The check {name} needs checks.{name}.question.')
         try:
             if check.choices:
                 return self._choose(replace(base, prompt=check.question), check.choices)
