@@ -54,6 +54,7 @@ class Server:
         self.delay = 0
         # What GET /models lists.
         self.models = []
+        self.models_status = 200
         self.connections = self.count = 0
         # Clearing this holds every reply back.
         self.gate = threading.Event()
@@ -116,7 +117,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.owner.answer(self, body)
 
     def do_GET(self):
-        self.reply(200, {'data': self.server.owner.models})
+        self.reply(self.server.owner.models_status, {'data': self.server.owner.models})
 
     def reply(self, status, body, headers=None):
         data = (body if isinstance(body, str) else json.dumps(body)).encode()
