@@ -5,6 +5,7 @@ import json
 import threading
 import time
 from contextlib import closing
+from dataclasses import dataclass
 from http import HTTPStatus
 from typing import Any
 from urllib.parse import urlsplit, urlunsplit
@@ -21,15 +22,25 @@ _TIMEOUT_SECONDS, _DAY = 3.0, 86400
 _ALWAYS_CHANGING = ('permission', 'status')
 
 
-def why_unreachable(settings: Settings) -> str:
-    """Say why a request to the server would fail now, or nothing. It need not have a list."""
+@dataclass(frozen=True)
+class Probe:
+    """Why a request to the server would fail now, or nothing."""
+
+    failure: str = ''
+    # The server is there, and may refuse only its list.
+    is_refusal: bool = False
+
+
+def probe(settings: Settings) -> Probe:
+    """Ask for the list, to see whether the server is up. It need not have one."""
     with closing(_connect(settings)) as connection:
         response = connection.send(None, time.monotonic() + _TIMEOUT_SECONDS, threading.Event())
     if response is None:
-        return f'{origin(settings.http_server_url)} does not respond.'
+        return Probe(f'{origin(settings.http_server_url)} does not respond.')
     if response.status in (401, 502, 503, 504):
-        return str(Refusal(response.status, HTTPStatus(response.status).phrase))
-    return '' if response.status else response.text
+        refusal = Refusal(response.status, HTTPStatus(response.status).phrase)
+        return Probe(str(refusal), is_refusal=True)
+    return Probe() if response.status else Probe(response.text)
 
 
 def model_revision(settings: Settings) -> str:

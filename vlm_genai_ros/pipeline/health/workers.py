@@ -4,7 +4,7 @@ from collections import deque
 from dataclasses import dataclass
 
 from vlm_genai_ros.core.record import Outcome
-from vlm_genai_ros.pipeline.answering.backend import Backend
+from vlm_genai_ros.pipeline.answering.backend import Backend, fallback_reason
 from vlm_genai_ros.pipeline.answering.job import Job
 
 # Work is overdue after so many seconds.
@@ -22,6 +22,8 @@ class WorkerStatus:
     outage: str = ''
     model_silence: float = 0.0
     scout_silence: float = 0.0
+    # The good answers of the backend in charge, without those of its fallback.
+    answers: int = 0
 
 
 class WorkTimer:
@@ -65,6 +67,7 @@ class WorkerMonitor:
         self.model = WorkTimer()
         self.scout = WorkTimer()
         self._down: tuple[Backend | None, str] = (None, '')
+        self._answered: tuple[Backend | None, int] = (None, 0)
 
     def finish(self, job: Job, outcome: Outcome, backend: Backend | None, now: float) -> bool:
         """Take the outcome of any camera's job. Say whether it shows that the server is down."""
@@ -82,9 +85,19 @@ class WorkerMonitor:
             self._down = (backend, outcome.failure)
         elif good and not paused:
             self._down = (None, '')
+        if good and not fallback_reason(backend):
+            self._answered = (backend, self._answers_of(backend) + 1)
         return failed
 
     def status(self, backend: Backend | None, now: float) -> WorkerStatus:
         """Return what is wrong now, with this backend in charge."""
         outage = self._down[1] if self._down[0] is backend else ''
-        return WorkerStatus(outage, self.model.silence(now), self.scout.silence(now))
+        return WorkerStatus(
+            outage=outage,
+            model_silence=self.model.silence(now),
+            scout_silence=self.scout.silence(now),
+            answers=self._answers_of(backend),
+        )
+
+    def _answers_of(self, backend: Backend | None) -> int:
+        return self._answered[1] if self._answered[0] is backend else 0

@@ -68,7 +68,7 @@ class Diagnostics:
 
     def _parts(self, settings: Settings, links: Mapping[str, CameraLink]) -> Iterator[Status]:
         conditions, workers = self._schedule.conditions(), self._schedule.worker_status()
-        unreachable = self._server.failure(settings)
+        unreachable = self._server.failure(settings, workers.answers)
         if unreachable and not settings.local_fallback:
             workers = replace(workers, outage=workers.outage or unreachable)
             conditions = {name: replace(c, workers=workers) for name, c in conditions.items()}
