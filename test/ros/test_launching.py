@@ -4,7 +4,7 @@ import pytest
 
 from support.pictures import ROOT
 from vlm_genai_ros.core.errors import InputError
-from vlm_genai_ros.ros.launching import plan_launch
+from vlm_genai_ros.ros.launching import is_launched_directly, plan_launch
 from vlm_genai_ros.settings.configuration import at_startup
 
 DEFAULT = str(ROOT / 'config/vlm.yaml')
@@ -40,6 +40,7 @@ def test_checks_and_cameras_are_arguments_and_a_near_miss_is_pointed_out():
         'checks.door.region': '[0, 0, 0.5, 1]',
         'camera_names': '[front]',
         'cameras.front.rotation': '90',
+        'launch-prefix': 'nice',
         **dict.fromkeys(('promt', 'checks.door.treshold', 'check.door.confirm', 'map'), 'x'),
     }
     plan = plan_launch(given, DEFAULT, False)
@@ -51,8 +52,8 @@ def test_checks_and_cameras_are_arguments_and_a_near_miss_is_pointed_out():
         (0, 0, 0.5, 1),
     )
     assert camera.rotation == 90
-    meant = ('prompt?', 'checks.door.threshold', 'checks?')
-    assert [word in text for word, text in zip(meant, plan.warnings, strict=True)] == [True] * 3
+    meant = ('prompt?', 'checks.door.threshold', 'checks?', 'map is not used')
+    assert [word in text for word, text in zip(meant, plan.warnings, strict=True)] == [True] * 4
 
 
 def test_the_demos_camera_sends_what_the_node_listens_to():
@@ -60,3 +61,23 @@ def test_the_demos_camera_sends_what_the_node_listens_to():
     assert [(n.image, n.parameters['image_transport']) for n in plan.nodes] == [
         ('/eye', 'compressed')
     ] * 3
+
+
+@pytest.mark.parametrize(
+    ('words', 'is_ours'),
+    [
+        ('vlm_genai_ros vlm.launch.py image:=/eye', True),
+        ('-d vlm_genai_ros vlm.launch.py', True),
+        (f'{ROOT}/launch/vlm.launch.py', True),
+        ('link.launch.py', True),
+        ('my_robot vlm.launch.py', False),
+        ('vlm.launch.py', False),
+        ('my_robot bringup.launch.py vlm:=launch/vlm.launch.py', False),
+    ],
+)
+def test_a_users_launch_file_may_have_the_name_of_ours(tmp_path, monkeypatch, words, is_ours):
+    ours = ROOT / 'launch/vlm.launch.py'
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / 'vlm.launch.py').touch()
+    (tmp_path / 'link.launch.py').symlink_to(ours)
+    assert is_launched_directly(str(ours), ['ros2', 'launch', *words.split()]) == is_ours

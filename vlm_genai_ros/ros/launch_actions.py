@@ -10,14 +10,18 @@ from launch.actions import DeclareLaunchArgument, GroupAction, OpaqueFunction
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
-from vlm_genai_ros.ros.launching import ARGUMENTS, DEMO_ARGUMENTS, plan_launch
-
-_PACKAGE = 'vlm_genai_ros'
+from vlm_genai_ros.ros.launching import (
+    ARGUMENTS,
+    DEMO_ARGUMENTS,
+    PACKAGE,
+    is_launched_directly,
+    plan_launch,
+)
 
 
 def describe_launch(file: str, is_demo: bool = False) -> LaunchDescription:
     """Return the description of one of our launch files."""
-    is_included = not any(Path(word).name == Path(file).name for word in sys.argv)
+    is_included = not is_launched_directly(file, sys.argv)
     declarations = [
         DeclareLaunchArgument(name, default_value=default, description=text)
         for name, (default, text) in (DEMO_ARGUMENTS if is_demo else ARGUMENTS).items()
@@ -28,13 +32,13 @@ def describe_launch(file: str, is_demo: bool = False) -> LaunchDescription:
 
 
 def _nodes(context: LaunchContext, is_included: bool, is_demo: bool) -> list[Node]:
-    default = str(Path(get_package_share_directory(_PACKAGE), 'config', 'vlm.yaml'))
+    default = str(Path(get_package_share_directory(PACKAGE), 'config', 'vlm.yaml'))
     plan = plan_launch(context.launch_configurations, default, is_included, is_demo)
     for text in plan.warnings:
-        launch.logging.get_logger(_PACKAGE).warning(text)
+        launch.logging.get_logger(PACKAGE).warning(text)
     return [
         Node(
-            package=_PACKAGE,
+            package=PACKAGE,
             executable=node.executable,
             namespace=plan.namespace,
             # Without its type, launch reads text as YAML, and cuts a prompt at a # or a colon.

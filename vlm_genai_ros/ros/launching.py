@@ -2,8 +2,10 @@
 
 import difflib
 import json
-from collections.abc import Mapping
+import os
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from vlm_genai_ros.core.errors import InputError
@@ -18,6 +20,7 @@ from vlm_genai_ros.settings.fields import GROUPS, SPECS
 from vlm_genai_ros.settings.params_file import NoSectionError, read_params
 from vlm_genai_ros.settings.values import Rule
 
+PACKAGE = 'vlm_genai_ros'
 # Each argument's default and description. An empty one leaves the parameter file's value alone.
 ARGUMENTS = {
     'image': ('image', 'The camera topic, without /compressed.'),
@@ -33,6 +36,15 @@ DEMO_ARGUMENTS = ARGUMENTS | {
 }
 # How alike a name must be to one of ours, to be taken for a typo.
 _NEAR = 0.8
+# The arguments that launch reads itself.
+_OF_LAUNCH = (
+    'launch-prefix',
+    'launch-prefix-filter',
+    'emulate_tty',
+    'sigterm_timeout',
+    'sigkill_timeout',
+    'ros_namespace',
+)
 
 
 @dataclass(frozen=True)
@@ -53,6 +65,16 @@ class Plan:
     warnings: list[str] = field(default_factory=list)
 
 
+def is_launched_directly(file: str, command_line: Sequence[str]) -> bool:
+    """Say whether `ros2 launch` was given this very file, and not a user's of the same name.
+
+    Launch includes even that file, and does not tell it who has included it.
+    """
+    if PACKAGE in command_line and Path(file).name in command_line:
+        return True
+    return os.path.realpath(file) in map(os.path.realpath, command_line)
+
+
 def plan_launch(
     given: Mapping[str, Any], default_file: str, is_included: bool, is_demo: bool = False
 ) -> Plan:
@@ -65,11 +87,14 @@ def plan_launch(
     from_file = _read(own['params_file'], default_file, node, is_included, plan)
     typed = {name: own[name] for name in SPECS if own[name]}
     for name in (name for name in given if name not in known):
-        if _is_grouped(name, plan):
-            typed[name] = given[name]
+        if _looks_grouped(name):
+            if _is_grouped(name, plan):
+                typed[name] = given[name]
         elif near := difflib.get_close_matches(name, known, 1, _NEAR):
             hint = f'is not used by the vlm node. Did you mean {near[0]}?'
             plan.warnings.append(f'The argument {shown_name(name)} {hint}')
+        elif not is_included and name not in _OF_LAUNCH:
+            plan.warnings.append(f'The argument {shown_name(name)} is not used by the vlm node.')
     # Given both, ROS would let a file's section for the node win over the arguments.
     texts = overlaid(from_file, typed)
     sim_time = own[SIM_TIME] or texts.get(SIM_TIME)
@@ -102,11 +127,14 @@ def _read(file: str, default: str, node: str, is_included: bool, plan: Plan) -> 
     return read_params(file or default, node)
 
 
-def _is_grouped(name: str, plan: Plan) -> bool:
-    """Say whether it is a parameter of a check or a camera. Warn of one that only looks so."""
+def _looks_grouped(name: str) -> bool:
     group, dot, _ = name.partition('.')
-    if not (dot and difflib.get_close_matches(group, GROUPS, 1, _NEAR)):
-        return False
+    return bool(dot and difflib.get_close_matches(group, GROUPS, 1, _NEAR))
+
+
+def _is_grouped(name: str, plan: Plan) -> bool:
+    """Say whether a name that looks so is a parameter of a check or a camera. Warn if not."""
+    group = name.partition('.')[0]
     try:
         if group not in GROUPS:
             raise InputError(f'Did you mean {difflib.get_close_matches(group, GROUPS)[0]}?')
