@@ -102,7 +102,8 @@ def _geometry(picture: av.VideoFrame, width: int, height: int) -> list[Filter]:
         filters.append(('scale', f'{width}:{height}'))
     # The matrix's angle is that of the turn which follows this flip.
     if _is_mirrored(picture):
-        filters.append(('vflip', ''))
+        # Alone, vflip only makes the step between rows negative, which PyAV 16 misreads.
+        filters += [('vflip', ''), ('copy', '')]
     turns = _quarter_turns(picture)
     filters += _TURNS[turns % 4]
     tilt = picture.rotation - 90 * turns
