@@ -52,9 +52,11 @@ def test_qwen3_vl_answers_each_check_as_a_fresh_call_does(monkeypatch):
 
 @needs_data
 def test_a_model_that_samples_by_default_gives_its_greedy_caption():
+    # So hot that a sample is all but sure to differ.
+    options = 'max_new_tokens=30,ignore_eos=true,temperature=5,top_p=1'
     with qwen3() as backend:
         plain, greedy = (
-            ask(backend, [CAT], generation_config=f'max_new_tokens=30,ignore_eos=true{more}').text
+            ask(backend, [CAT], generation_config=options + more).text
             for more in ('', ',do_sample=false')
         )
     assert plain == greedy

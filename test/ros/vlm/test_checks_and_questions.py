@@ -42,6 +42,7 @@ def test_checks_are_added_reworded_and_removed(robot, server, valid):
     assert (listed.successful, listed.reason) == (True, 'The check c needs checks.c.question.')
     states = robot.texts('/vlm/checks/c')
     robot.diagnosis('needs checks.c.question')
+    assert robot.next(records, lambda r: r.get('checks'))['checks']['c']['error'] == listed.reason
     robot.wait(lambda: states)
     for question, state in (('Is it red?', 'yes'), ('Is it blue?', 'no')):
         robot.set('checks.c.question', question)
