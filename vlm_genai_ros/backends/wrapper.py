@@ -11,8 +11,25 @@ class Wrapper:
 
     def __init__(self, inner: Backend) -> None:
         self.inner = inner
-        self.name, self.model, self.identity = inner.name, inner.model, inner.identity
-        self.verdict_tokens, self.threshold = inner.verdict_tokens, inner.threshold
+        self.name = inner.name
+        self.model = inner.model
+
+    # A model that is loaded on first use knows these three only from then on.
+
+    @property
+    def identity(self) -> str:
+        """See `Backend`."""
+        return self.inner.identity
+
+    @property
+    def verdict_tokens(self) -> int:
+        """See `Backend`."""
+        return self.inner.verdict_tokens
+
+    @property
+    def threshold(self) -> float:
+        """See `Backend`."""
+        return self.inner.threshold
 
     @property
     def fallback_reason(self) -> str:

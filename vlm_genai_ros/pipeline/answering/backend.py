@@ -60,12 +60,18 @@ class Backend(Protocol):
 
     name: str
     model: str
-    # Changes whenever the same request could get another answer.
-    identity: str
-    # The fewest tokens that show whether an answer is yes or no.
-    verdict_tokens: int
-    # The probability that counts as yes, for a check that sets no `threshold`.
-    threshold: float
+
+    @property
+    def identity(self) -> str:
+        """A text that changes whenever the same request could get another answer."""
+
+    @property
+    def verdict_tokens(self) -> int:
+        """The fewest tokens that show whether an answer is yes or no."""
+
+    @property
+    def threshold(self) -> float:
+        """The probability that counts as yes, for a check that sets no `threshold`."""
 
     def load(self) -> None:
         """Get ready to answer at full speed."""
