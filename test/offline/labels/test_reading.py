@@ -153,3 +153,20 @@ def test_a_point_that_cannot_be_is_refused_with_its_line(row, words):
     assert parse_labels(good, Path('l'))[0].point == (0.25, 0.5)
     with pytest.raises(InputError, match=f'line 3: .*{words}'):
         parse_labels(good + row, Path('l'))
+
+
+@pytest.mark.parametrize(
+    ('titles', 'words'),
+    [
+        ('x_center,y_center', 'the columns x_center, y_center are not read'),
+        ('CenterX,CenterY', 'the columns centerx, centery are not read'),
+        ('soruce,note', 'the column soruce is not read. Did you mean source?'),
+        ('labeller,day', None),
+    ],
+)
+def test_a_column_that_looks_like_one_of_ours_is_named(tmp_path, caplog, titles, words):
+    (file := tmp_path / 'labels.csv').write_text(
+        f'start,end,check,answer,{titles}\n1,1,door,yes,0.5,0.5\n'
+    )
+    assert len(read_labels(file)) == 1
+    assert words in caplog.text if words else not caplog.text

@@ -1,15 +1,19 @@
 """Finds the headers and rows in a labels file's text, as people and spreadsheets save it."""
 
 import csv
+import difflib
 import io
+import logging
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from vlm_genai_ros.core.errors import InputError
 
+_log = logging.getLogger(__name__)
 REQUIRED = ('start', 'end', 'check', 'answer')
 COLUMNS = (*REQUIRED, 'source', 'topic', 'use', 'file', 'last_file', 'x', 'y')
 # Characters. No name or answer is this long, so a longer cell comes from a missing quote.
@@ -25,6 +29,13 @@ _FILE_TITLES = ('filename', 'file name', 'file_name', 'image', 'picture')
 _ESCAPE = re.compile(r"^'(?=\s*[=+@#'-])")
 # A spreadsheet's #N/A, #REF! or #### is a lost value, not a comment.
 _COMMENT = re.compile(r'(?!(#N/A|#[A-Z/0]+[!?]|###+)$)#')
+# What other tools call a place in the picture, as in x_center, cx, ymin and left.
+_PLACE = re.compile(
+    r'(?<![a-z])(?:(?:c|p|cent(?:er|re))?[xy](?:c|min|max|pos|cent(?:er|re))?|b?box|left|top)'
+    r'(?![a-z])'
+)
+# A title is a misspelling of one of ours if difflib finds them this alike.
+_ALIKE = 0.8
 _UNIT = re.compile(r'\((s|sec|seconds)\)$|_s$')
 
 
@@ -85,6 +96,7 @@ def find_headers(lines: Sequence[str], path: Path) -> list[Header]:
             if header.columns.count(name) > 1:
                 line = header.index + 1
                 raise InputError(f'{path}, line {line}: the column {name} is there twice.')
+        _warn_of_look_alikes(path, header.index + 1, tuple(header.columns))
     return headers
 
 
@@ -94,6 +106,26 @@ def find_rows(lines: Sequence[str], path: Path) -> Iterator[Row]:
     ends = [header.index for header in headers[1:]] + [len(lines)]
     for header, end in zip(headers, ends, strict=True):
         yield from _rows_under(header, lines[header.index + 1 : end], path)
+
+
+@lru_cache(maxsize=64)
+def _warn_of_look_alikes(path: Path, line: int, columns: tuple[str, ...]) -> None:
+    """Name the columns that are not read, although they seem to be meant for us."""
+    lacking = [name for name in COLUMNS if name not in columns]
+    others = [name for name in columns if name not in COLUMNS]
+    places = [name for name in others if _PLACE.search(name)]
+    if places and 'x' in lacking:
+        _log.warning(
+            '%s, line %d: the columns %s are not read. A point on the thing goes under x and y, '
+            'as shares of the picture.',
+            path,
+            line,
+            ', '.join(places),
+        )
+    for name in others:
+        for meant in difflib.get_close_matches(name, lacking, n=1, cutoff=_ALIKE):
+            text = '%s, line %d: the column %s is not read. Did you mean %s?'
+            _log.warning(text, path, line, name, meant)
 
 
 def _header(index: int, line: str) -> Header | None:
