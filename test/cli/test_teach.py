@@ -6,10 +6,11 @@ import subprocess
 import sys
 import time
 
+import cv2
 import pytest
 import yaml
 
-from support.scenes import CAT, NO_MODEL, SHOWN, seeing_server, write_walk
+from support.scenes import CAT, NO_MODEL, SHOWN, scene, seeing_server, write_walk
 from vlm_genai_ros.scout.taught_file import read_taught
 
 
@@ -100,3 +101,16 @@ def test_a_taught_folder_can_move_and_needs_no_model(cli, tmp_path):
     }
     done = cli('replay', 'sample:cat', '--params-file', params)
     assert (done.returncode, '"state": "yes"' in done.stdout) == (0, True)
+
+
+def test_footage_that_could_not_be_read_shows_in_the_exit_status(cli, tmp_path):
+    (folder := tmp_path / 'pictures').mkdir()
+    rows = ['file,check,answer']
+    for number, name in enumerate(['cat', 'rocket'] * 4):
+        cv2.imwrite(str(folder / f'{number}.png'), scene(name, number)[..., ::-1])
+        rows.append(f'{number}.png,cat,{"yes" if name == "cat" else "no"}')
+    (folder / '9.png').write_bytes(b'damaged')
+    (labels := tmp_path / 'labels.csv').write_text('\n'.join(rows))
+    done = cli('teach', folder, '--labels', labels, '--output', tmp_path, **CAT, **NO_MODEL)
+    assert (done.returncode, '9.png' in done.stderr) == (1, True)
+    assert (tmp_path / 'cat.taught').exists()

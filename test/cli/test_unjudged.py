@@ -159,3 +159,21 @@ def test_sigterm_prints_what_was_found(cli, server, bag):
 def test_a_redirected_run_gives_signs_of_life(cli, server, bag, monkeypatch):
     monkeypatch.setattr(shared, '_SECONDS_BETWEEN_LINES', 0)
     assert 'bag: 5 of 11\n' in cli('events', bag, **RED, **server.parameters).stderr
+
+
+def test_evaluate_says_it_too_and_a_failed_run_keeps_the_earlier_report(cli, server, tmp_path):
+    def run(**more):
+        arguments = (source, '--labels', tmp_path / 'labels.csv', '--output', out)
+        return cli('evaluate', *arguments, **RED | more, **server.parameters)
+
+    dark = ('/camera/image', START + 4 * SECOND, BLACK)
+    source, out = write_bag(tmp_path / 'bag', [*coloured('rrgg'), dark]), tmp_path / 'out'
+    (tmp_path / 'labels.csv').write_text('start,end,check,answer\n0,1,red,yes\n2,3,red,no\n')
+    done = run()
+    assert (done.returncode, '(1 of 5 looks) went unjudged' in done.stderr) == (1, True)
+    report = (out / 'report.html').read_text()
+    assert 'went unjudged' in report
+    server.script = [(400, 'no such model')] * 4
+    assert run(**{'checks.red.question': 'Is it dark red?'}).returncode == 1
+    assert (out / 'report.html').read_text() == report
+    assert 'no such model' in (out / 'incomplete/report.html').read_text()

@@ -46,4 +46,4 @@ def run(options: argparse.Namespace) -> int:
     params = shlex.quote(str(done.params_file))
     print(f'\nTo run it: ros2 launch vlm_genai_ros vlm.launch.py params_file:={params}')
     print(done.params_file)
-    return 0
+    return 1 if done.problems else 0

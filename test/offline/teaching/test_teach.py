@@ -8,13 +8,16 @@ import pytest
 
 from support.pictures import settings_of
 from support.recordings import START, write_bag
+from support.rig import FakeModel
 from support.scenes import CAT, NO_MODEL, SHOWN, scene, write_walk
 from vlm_genai_ros import Vlm
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.frames import SECOND
 from vlm_genai_ros.offline.recordings.fingerprints import find_again
 from vlm_genai_ros.offline.recordings.recording import Recording
+from vlm_genai_ros.offline.teaching.model_answers import ask_model
 from vlm_genai_ros.offline.teaching.teach import teach
+from vlm_genai_ros.pipeline.answering.backend import Reply
 from vlm_genai_ros.scout.taught_file import read_taught
 
 TRUTH = ['yes' if name == 'cat' else 'no' for name in SHOWN]
@@ -158,3 +161,12 @@ def test_coin_flips_are_never_scored_on_what_taught_them(tmp_path, scored_on):
         None,
     )
     assert 'every labelled frame taught cat' in done.warnings[0]
+
+
+def test_the_models_trial_keeps_a_faint_yes_with_its_probability():
+    settings = settings_of(**CAT)
+    model = FakeModel(settings)
+    model.threshold, model.replies = 0.87, [Reply('Yes', tokens=[{'Yes': 0.8, 'No': 0.2}])]
+    (frame,) = Recording('sample:cat', settings).sample()
+    said = ask_model(model, {frame: ['cat']}, lambda: None)['cat'][frame]
+    assert (said.answer, said.probability) == ('unknown', 0.8)

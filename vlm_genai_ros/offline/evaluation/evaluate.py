@@ -113,12 +113,13 @@ def evaluate(
         (draft / files.SCORES).write_text(json.dumps(asdict(scores), indent=2) + '\n')
         page = render_report(runs, scores, verdict, problems=problems, warnings=warnings)
         (draft / files.REPORT).write_text(page, encoding='utf-8', errors='replace')
+        folder.has_failed = any(run.tally.has_failed for run in runs)
     return Evaluation(
         scores=asdict(scores),
-        report=folder.path / files.REPORT,
+        report=folder.destination / files.REPORT,
         new_inferences=new_inferences,
         warnings=[text for text in warnings if not any(text in run.logged for run in runs)],
-        problems=problems,
+        problems=problems + folder.kept_earlier,
     )
 
 

@@ -6,7 +6,7 @@ from vlm_genai_ros.core.record import Record
 from vlm_genai_ros.offline.evaluation.files import RECORDS
 from vlm_genai_ros.offline.evaluation.observing import who_was_asked
 from vlm_genai_ros.offline.evaluation.scores import LostPart, RunScores
-from vlm_genai_ros.offline.recordings.recording import Recording
+from vlm_genai_ros.offline.recordings.recording import Recording, Unjudged
 from vlm_genai_ros.offline.replay.estimate import Timed
 from vlm_genai_ros.pipeline.answering.scout import SCOUT
 from vlm_genai_ros.pipeline.answering.states import MODEL
@@ -26,6 +26,7 @@ class Tally:
         self._seconds = 0.0
         self._live_chunks = 0
         self._first_failure = ''
+        self._unjudged: list[Unjudged] = []
 
     def count_replayed(self, timed: Timed) -> None:
         """Take a record of replay."""
@@ -63,6 +64,7 @@ class Tally:
     def count_losses(self, recording: Recording) -> None:
         """Take a recording that has been read."""
         self._scores.refused_frames += recording.refused_frames
+        self._unjudged += recording.unjudged
         for loss in recording.losses:
             self._scores.losses.append(LostPart(recording.name, loss.reason, loss.frames))
             self._scores.lost_frames += loss.frames or 0
@@ -80,7 +82,14 @@ class Tally:
             texts.append(f'{own.name}: the scout failed on {own.failed_scout_frames} frames.')
         if self._first_failure:
             texts[-1] += f' The first failure: {self._first_failure[:_LONGEST_FAILURE]}'
-        return texts
+        return texts + [
+            f'{own.name}: {each.text}' for each in self._unjudged if not each.is_failure
+        ]
+
+    @property
+    def has_failed(self) -> bool:
+        """Whether its results are too poor to replace earlier ones."""
+        return bool(self._first_failure) or any(each.fails_the_run for each in self._unjudged)
 
     def _count_dropped(self) -> None:
         self._scores.live_dropped_chunks = max(self._scores.chunks - self._live_chunks, 0)

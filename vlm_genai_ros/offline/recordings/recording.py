@@ -59,8 +59,15 @@ class Unjudged:
     """Footage that was read, but that gave a check neither yes nor no."""
 
     text: str
-    # Whether answers failed, or most of a camera's footage is lacking for some check.
-    fails_the_run: bool
+    # Whether the cause is that the model or the scout failed.
+    is_failure: bool
+    # Whether most of a camera's footage is lacking for one of the checks.
+    is_most: bool
+
+    @property
+    def fails_the_run(self) -> bool:
+        """Whether the results are too poor to replace earlier ones."""
+        return self.is_failure or self.is_most
 
 
 class Recording:

@@ -13,6 +13,7 @@ from vlm_genai_ros.offline.replay.driver import Answered
 _LONGEST_REASON = 300
 # A run has failed once a check has had no judgement for over this share of a camera's footage.
 _MOSTLY = 0.5
+_FAILED = 'failed'
 
 
 @dataclass
@@ -70,24 +71,24 @@ class Coverage:
         recording = self._recording
         where = f'{recording.given}, camera {camera}' if camera else recording.given
         # Checks that lack the same for the same reason share a sentence.
-        sentences: dict[tuple[str, str], list[str]] = defaultdict(list)
-        has_failed = False
+        sentences: dict[tuple[str, str, bool], list[str]] = defaultdict(list)
+        is_most = False
         for check in recording.cameras[camera].checks:
             frames = self._frames[camera, check]
             tallies = self._tallies[camera, check]
             if not frames:
-                sentences['all of it', _never_asked(recording, camera, check)].append(check)
-            for tally in tallies.values():
+                sentences['all of it', _never_asked(recording, camera, check), False].append(check)
+            for kind, tally in tallies.items():
                 amount = f'{len(tally.frames)} of {frames} looks'
                 if tally.nanoseconds and not recording.pictures:
                     whole = self._latest[camera, check] / SECOND
                     amount = f'{tally.nanoseconds / SECOND:.1f} of {whole:.1f} s ({amount})'
-                sentences[amount, tally.reason].append(check)
+                sentences[amount, tally.reason, kind == _FAILED].append(check)
             lacking = sum(len(tally.frames) for tally in tallies.values())
-            has_failed |= not frames or lacking > _MOSTLY * frames or 'failed' in tallies
-        for (amount, reason), checks in sentences.items():
+            is_most |= not frames or lacking > _MOSTLY * frames
+        for (amount, reason, is_failure), checks in sentences.items():
             text = f'{where}: {amount} went unjudged for {", ".join(checks)}. {reason}'
-            yield Unjudged(text, has_failed)
+            yield Unjudged(text, is_failure, is_most)
 
 
 def _cause(entry: CheckAnswer, error: str | None) -> tuple[str, str] | None:
@@ -98,7 +99,7 @@ def _cause(entry: CheckAnswer, error: str | None) -> tuple[str, str] | None:
     if entry.blind or entry.undetected:
         return entry.blind or 'detector', entry.error or ''
     if entry.text is None and (failure := entry.error or error):
-        return 'failed', f'The answer failed: {failure}'
+        return _FAILED, f'The answer failed: {failure}'
     return 'no verdict', f'The model gave no verdict, as in {entry.text or ""!r}.'
 
 

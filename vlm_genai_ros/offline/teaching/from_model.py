@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from vlm_genai_ros.core.progress import Progress
+from vlm_genai_ros.core.record import UNKNOWN
 from vlm_genai_ros.offline.recordings.index import spread
 from vlm_genai_ros.offline.recordings.recording import IndexedFrame
 from vlm_genai_ros.offline.teaching.choosing import MAX_CANDIDATES, choose, rank_whole_views
@@ -67,7 +68,9 @@ def _ask_in_rounds(
             asked += choose(frames, rankings, asked=asked, count=count, seed=seed)
         wanted = dict.fromkeys(asked[first_new:], names)
         for name, answers in ask_model(backend, wanted, on_frame).items():
-            said[name] |= {frame: entry.answer for frame, entry in answers.items()}
+            said[name] |= {
+                frame: each.answer for frame, each in answers.items() if each.answer != UNKNOWN
+            }
     return [
         Lesson(
             name=name,

@@ -51,7 +51,8 @@ def ask_model(
             raise BackendError(f'The model failed: {record.failure}')
         on_frame()
         for name, answer in record.answers.items():
-            if answer.answer != UNKNOWN:
+            # A yes that is too faint to count still has a probability to hold against labels.
+            if answer.answer != UNKNOWN or answer.counts_as_no:
                 said[name][frame] = answer
     return said
 

@@ -42,6 +42,8 @@ class Teaching:
     params_file: Path
     questions: dict[str, str]
     notes: dict[str, list[str]]
+    # The parts of the recordings that could not be read, and so did not teach.
+    problems: list[str]
 
 
 def teach(
@@ -89,9 +91,9 @@ def teach(
         else:
             lessons = [shortened(lesson, footage, max_labels, seed) for lesson in lessons]
         results = learn(lessons, footage, progress)
-        for recording in label_set.recordings:
-            for problem in recording.problems():
-                _log.warning('%s', problem)
+        problems = [text for each in label_set.recordings for text in each.problems()]
+        for problem in problems:
+            _log.warning('%s', problem)
         trials = {}
         if backend and to_try:
             doubting = [result for result in results if result.lesson.name in to_try]
@@ -106,6 +108,7 @@ def teach(
             )
             for each in results
         },
+        problems=problems,
     )
 
 
