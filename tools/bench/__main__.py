@@ -10,6 +10,7 @@ from pathlib import Path
 # Each benchmark's module and function. Those of the first kind read real recordings.
 ON_RECORDINGS = {
     'default-model': 'default_model.default_model',
+    'unknown': 'default_model.unknown',
     'pointing': 'pointing.pointing',
     'events': 'events.events',
     'positions': 'events.positions',
@@ -18,6 +19,7 @@ ON_RECORDINGS = {
     'fixed-camera': 'scout.fixed_camera',
     'fitting': 'scout.fitting',
     'find': 'finding.finding',
+    'confirm': 'finding.confirming',
     'first-find': 'finding.first_find',
     'catch': 'events.catch',
     'gate': 'accuracy.gate',

@@ -30,3 +30,17 @@ def score(each: LabelledSet, said: dict[str, Said], threshold: float) -> float:
         return float(np.mean([mean_f1(own.answers, own.truth) for own in said.values()]))
     cut = [(np.where(own.chances >= threshold, 'yes', 'no'), own.truth) for own in said.values()]
     return float(np.mean([f1_of('yes', *pair) for pair in cut]))
+
+
+def unknown() -> None:
+    """Give the share of the default model's answers about each set's part b that are unknown."""
+    for each in SETS:
+        said = model_answers(each, 'b').values()
+        answers = np.concatenate([own.answers for own in said])
+        chances = np.concatenate([own.chances for own in said])
+        print(
+            f'  {each.name}: {np.mean(answers == "unknown"):.0%} of {len(answers)} unknown;',
+            f'{np.sum(answers == "yes")} yes, {np.sum(answers == "unknown")} unknown, and',
+            f'{np.sum((answers == "no") & (chances >= 0.5))} no although the model said yes',
+            flush=True,
+        )

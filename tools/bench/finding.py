@@ -3,6 +3,7 @@
 import os
 import tempfile
 import time
+from collections import Counter
 from pathlib import Path
 from unittest.mock import patch
 
@@ -19,6 +20,7 @@ from vlm_genai_ros.offline.search import moments
 
 _WALKS = [*CORRIDORS.sources('a'), *CORRIDORS.sources('b')]
 _TEXTS = {check: text[len('Is there ') : -1] for check, text in CORRIDORS.questions.items()}
+_ABSENT = ('a ladder', 'a bicycle', 'a dog', 'a forklift', 'an umbrella', 'a traffic cone')
 
 
 def finding() -> None:
@@ -61,3 +63,21 @@ def first_find() -> None:
     print(*(f'  {name}: {seconds:.0f} s' for name, seconds in took.items()), sep='\n')
     sooner = took['every frame'] / took['coarse first']
     print(f'  => {sooner:.1f}x sooner, target 4; {same} of 15 top moments are the same')
+
+
+def confirming() -> None:
+    """Confirm the top three of eleven searches of walk b, of which six are for absent things."""
+    labels = [x for x in read_labels(DATA / 'corridors/labels.csv') if x.answer == 'yes']
+    walk = CORRIDORS.sources('b')[0]
+    counts: Counter[tuple[bool, bool]] = Counter()
+    with Vlm() as vlm:
+        for check, text in (_TEXTS | {text: text for text in _ABSENT}).items():
+            for found in vlm.find(text, walk, top=3, confirm=True).findings:
+                own = (x for x in labels if (x.check, x.source) == (check, Path(walk).name))
+                is_there = any(x.covers(found['time']) for x in own)
+                counts[is_there, bool(found['confirmed'])] += 1
+                if is_there != bool(found['confirmed']):
+                    print(f'  WRONG: {text} at {found["time"]:g} s, {found.get("probability")}')
+    for is_there, kind in ((True, 'real'), (False, 'false')):
+        total = counts[is_there, True] + counts[is_there, False]
+        print(f'  => {counts[is_there, True]} of {total} {kind} moments were confirmed')

@@ -7,6 +7,7 @@ import numpy as np
 
 from vlm_genai_ros.core.errors import FrameError
 from vlm_genai_ros.core.frames import Frame
+from vlm_genai_ros.imaging.pictures import blindness_of
 from vlm_genai_ros.offline.recordings.embedding_cache import CachedEncoder
 from vlm_genai_ros.offline.recordings.recording import IndexedFrame, Recording, read_frames
 
@@ -22,6 +23,8 @@ class Embeddings:
         self.encoder = encoder
         # By recording, the keys of the frames that were embedded, in this run or an earlier one.
         self._keys: dict[Recording, dict[str, str]] = {}
+        # By recording, those of them that show nothing, each with the cause.
+        self._blind: dict[Recording, dict[str, str]] = {}
         # Embeddings that a failing cache could not take.
         self._unstored: dict[str, np.ndarray] = {}
 
@@ -42,6 +45,10 @@ class Embeddings:
         key = self._keys_of(frame.recording).get(_place(frame), '')
         return bool(key) and (key in self._unstored or self.encoder.has(key))
 
+    def blindness(self, frame: IndexedFrame) -> str:
+        """Return why a frame that was embedded shows nothing, or else nothing."""
+        return self._blind_of(frame.recording).get(_place(frame), '')
+
     def embed(
         self, frames: Collection[IndexedFrame], on_frame: Callable[[], object] = lambda: None
     ) -> list[IndexedFrame]:
@@ -56,6 +63,7 @@ class Embeddings:
                     recording.refuse(str(error))
                     refused.add(entry)
             self.encoder.remember([_KEYS, *_state(recording)], self._keys_of(recording))
+            self.encoder.remember(['blind', *_state(recording)], self._blind_of(recording))
         return [frame for frame in frames if frame not in refused]
 
     def of(self, frames: Sequence[IndexedFrame]) -> np.ndarray:
@@ -70,6 +78,13 @@ class Embeddings:
         if not self.encoder.has(key):
             self._unstored[key] = embedding
         self._keys_of(entry.recording)[_place(entry)] = key
+        if cause := blindness_of(frame):
+            self._blind_of(entry.recording)[_place(entry)] = cause
+
+    def _blind_of(self, recording: Recording) -> dict[str, str]:
+        if recording not in self._blind:
+            self._blind[recording] = self.encoder.recall(['blind', *_state(recording)]) or {}
+        return self._blind[recording]
 
     def _keys_of(self, recording: Recording) -> dict[str, str]:
         if recording not in self._keys:

@@ -1,5 +1,6 @@
 """Finds the distinct moments of recordings that fit a text best, by the scout."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -10,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from vlm_genai_ros.core.progress import Progress
+from vlm_genai_ros.core.record import BLINDNESS
 from vlm_genai_ros.offline.recordings.embeddings import Embeddings
-from vlm_genai_ros.offline.recordings.recording import IndexedFrame
+from vlm_genai_ros.offline.recordings.recording import IndexedFrame, Unjudged
 from vlm_genai_ros.offline.search.peaks import distinct_peaks, lesser_peaks, spans
 
 _BATCH = 100
@@ -54,6 +56,7 @@ def find_moments(
             peaks = {*scan.peaks(2 * top), *coarse[: len(coarse) // 30]}
             scan.look_at({index + step for index in peaks for step in range(-stride, stride)})
         scans.append(scan)
+        recording.unjudged += scan.unjudged()
     distinct = [(scan, index) for scan in scans for index in scan.peaks(top)]
     lesser = [(scan, index) for scan in scans for index in scan.lesser_peaks(top)]
     # A lesser peak may repeat a better one, so it only fills a place that would stay empty.
@@ -89,12 +92,16 @@ class _Scan:
         self._is_folder = bool(frames[0].recording.pictures)
         self._progress = progress
         self.views: dict[int, _View] = {}
+        # Those that show nothing, each with the cause.
+        self._blind: dict[int, str] = {}
 
     def look_at(self, indices: set[int]) -> None:
-        new = (index for index in sorted(indices - self.views.keys()))
+        new = (index for index in sorted(indices - self.views.keys() - self._blind.keys()))
         places = {self._frames[index]: index for index in new if 0 <= index < len(self._frames)}
         with self._progress(len(places)) as on_frame:
             usable = self._embeddings.embed(places, on_frame)
+        self._blind |= {places[f]: why for f in usable if (why := self._embeddings.blindness(f))}
+        usable = [frame for frame in usable if places[frame] not in self._blind]
         windows = self._embeddings.encoder.windows
         for start in range(0, len(usable), _BATCH):
             batch = usable[start : start + _BATCH]
@@ -102,6 +109,14 @@ class _Scan:
                 scores = embedding @ self._text
                 box = tuple(windows[1 + scores[1:].argmax()].tolist())
                 self.views[places[frame]] = _View(float(scores.max()), box, embedding[0].copy())
+
+    def unjudged(self) -> Iterator[Unjudged]:
+        first = self._frames[0]
+        looked_at = len(self.views) + len(self._blind)
+        for cause, count in Counter(self._blind.values()).items():
+            where = first.recording.title(first.camera)
+            text = f'{where}: {count} of {looked_at} frames were not searched. {BLINDNESS[cause]}'
+            yield Unjudged(text, is_failure=False, is_most=len(self._blind) > len(self.views))
 
     def peaks(self, top: int) -> list[int]:
         seen, times, scores = self._series()

@@ -9,27 +9,27 @@ from typing import Any
 
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.progress import Progress
-from vlm_genai_ros.core.record import NO, YES, Record, json_line
+from vlm_genai_ros.core.record import json_line
 from vlm_genai_ros.imaging.draw import draw_box
 from vlm_genai_ros.imaging.pictures import Picture, to_jpeg
 from vlm_genai_ros.offline.outputs.files import IsInput
 from vlm_genai_ros.offline.outputs.folder import OutputFolder
+from vlm_genai_ros.offline.recordings.camera_poses import camera_poses
 from vlm_genai_ros.offline.recordings.embedding_cache import CachedEncoder
 from vlm_genai_ros.offline.recordings.embeddings import Embeddings
 from vlm_genai_ros.offline.recordings.recording import (
     IndexedFrame,
+    Recording,
     inputs_of,
     open_recordings,
     read_frames,
 )
-from vlm_genai_ros.offline.replay.single_frames import answer_frames
+from vlm_genai_ros.offline.search.confirming import CHECK, confirm, question_for
 from vlm_genai_ros.offline.search.moments import Moment, find_moments
 from vlm_genai_ros.offline.search.sheet import draw_sheet, draw_tile
 from vlm_genai_ros.pipeline.answering.backend import Backend
 from vlm_genai_ros.settings.fields import Settings
 
-# The name of the one check that a search's settings have.
-CHECK = 'found'
 SHEET = 'contact-sheet.jpg'
 _MOST = 500
 Finding = dict[str, Any]
@@ -51,8 +51,7 @@ def for_search(values: Mapping[str, Any], text: str) -> dict[str, Any]:
         for name, value in values.items()
         if not name.startswith('checks.') or name == f'checks.{CHECK}.threshold'
     }
-    question = text if text.endswith('?') else f'Is there {text}?'
-    own = {'check_names': [CHECK], f'checks.{CHECK}.question': question}
+    own = {'check_names': [CHECK], f'checks.{CHECK}.question': question_for(text)}
     return kept | own | {'chunk_size': 1, 'chunk_overlap': 0}
 
 
@@ -82,26 +81,37 @@ def search(
                 frames += embeddings.sample(recording, on_frame)
         moments = find_moments(frames, embeddings, embedding, top, progress)
     findings = {moment.frame: _finding(moment) for moment in moments}
+    problems = _add_camera_poses(findings, recordings)
     if backend:
         with progress('The model checks', len(findings)) as on_moment:
-            for frame, record in answer_frames(dict.fromkeys(findings, (CHECK,)), backend):
-                findings[frame] |= _confirmation(record)
-                on_moment()
+            for frame, fields in confirm(moments, backend, on_moment):
+                findings[frame] |= fields
+    failures = [finding['error'] for finding in findings.values() if 'error' in finding]
+    problems += failures + [text for recording in recordings for text in recording.problems()]
+    sheet = None
     if folder:
-        with folder.replacing(last=[SHEET]) as draft:
-            _save_pictures(text, findings, draft)
-    problems = [finding['error'] for finding in findings.values() if 'error' in finding]
-    problems += [problem for recording in recordings for problem in recording.problems()]
+        folder.has_failed = bool(failures) or any(each.has_failed for each in recordings)
+        try:
+            with folder.replacing(last=[SHEET]) as draft:
+                names = _save_pictures(text, findings, problems, draft)
+        except (InputError, OSError) as error:
+            # The findings are still worth having.
+            problems.append(str(error))
+        else:
+            for entry, name in names.items():
+                findings[entry]['picture'] = name
+            problems += folder.kept_earlier
+            sheet = folder.destination / SHEET
     return Search(
-        [json.loads(json_line(finding)) for finding in findings.values()],
-        list(dict.fromkeys(problems)),
-        folder.path / SHEET if folder else None,
+        findings=[json.loads(json_line(finding)) for finding in findings.values()],
+        problems=list(dict.fromkeys(problems)),
+        sheet=sheet,
     )
 
 
 def _folder(path: str | Path, top: int, is_input: IsInput) -> OutputFolder:
     folder = OutputFolder(path, 'find', is_input)
-    folder.claim([SHEET, *map(_picture_name, range(1, top + 1))])
+    folder.prepare([SHEET, *map(_picture_name, range(1, top + 1))])
     return folder
 
 
@@ -114,6 +124,8 @@ def _finding(moment: Moment) -> Finding:
     finding = {
         'source': frame.recording.given,
         'time': round(frame.time, 6),
+        'start_time': round(moment.span[0], 6),
+        'end_time': round(moment.span[1], 6),
         'timestamp': frame.stamp,
         'score': round(moment.score, 4),
         'box': [round(side, 4) for side in moment.box],
@@ -123,25 +135,42 @@ def _finding(moment: Moment) -> Finding:
     return finding | {name: value for name, value in extras.items() if value}
 
 
-def _confirmation(record: Record) -> Finding:
-    entry = record.answers[CHECK]
-    if entry.answer not in (YES, NO):
-        reason = (
-            record.failure or entry.error or f'The model said neither yes nor no: {entry.text}'
-        )
-        return {'confirmed': None, 'error': reason}
-    sure = {} if entry.probability is None else {'probability': entry.probability}
-    return {'confirmed': entry.answer == YES, **sure}
+def _add_camera_poses(
+    findings: Mapping[IndexedFrame, Finding], recordings: Sequence[Recording]
+) -> list[str]:
+    """Give each finding that has no pose yet the camera's in `map_frame`. Return the problems."""
+    problems = []
+    for recording in recordings:
+        own = [e for e, x in findings.items() if e.recording is recording and 'pose' not in x]
+        if own and recording.settings.map_frame:
+            poses, missing = camera_poses(recording, own)
+            problems += missing
+            for entry, pose in poses.items():
+                findings[entry]['pose'] = asdict(pose)
+    return problems
 
 
-def _save_pictures(text: str, findings: Mapping[IndexedFrame, Finding], draft: Path) -> None:
-    ranks, tiles = {entry: rank for rank, entry in enumerate(findings, 1)}, {}
+def _save_pictures(
+    text: str, findings: Mapping[IndexedFrame, Finding], problems: Sequence[str], draft: Path
+) -> dict[IndexedFrame, str]:
+    """Write the pictures and the sheet, and return each finding's file name."""
+    ranks = {entry: rank for rank, entry in enumerate(findings, 1)}
+    tiles = {}
     for entry, frame in read_frames(findings):
         rgb = Picture(frame.image, entry.rotation, 0).rgb
-        finding, rank = findings[entry], ranks[entry]
-        finding['picture'] = _picture_name(rank)
-        (draft / finding['picture']).write_bytes(to_jpeg(draw_box(rgb, finding['box'])))
-        where = entry.file or f'{entry.recording.title(entry.camera)} at {entry.time:.1f} s'
-        tiles[rank] = draw_tile(rgb, f'{rank}. {where}', finding)
-    sheet = draw_sheet(text, [tiles[rank] for rank in sorted(tiles)])
+        finding = findings[entry]
+        rank = ranks[entry]
+        (draft / _picture_name(rank)).write_bytes(to_jpeg(draw_box(rgb, finding['box'])))
+        tiles[rank] = draw_tile(rgb, f'{rank}. {_where(entry, finding)}', finding)
+    sheet = draw_sheet(text, [tiles[rank] for rank in sorted(tiles)], problems)
     (draft / SHEET).write_bytes(to_jpeg(sheet))
+    return {entry: _picture_name(rank) for entry, rank in ranks.items()}
+
+
+def _where(entry: IndexedFrame, finding: Finding) -> str:
+    if entry.file:
+        return entry.file
+    where = f'{entry.recording.title(entry.camera)} at {entry.time:.1f} s'
+    if finding['start_time'] == finding['end_time']:
+        return where
+    return f'{where}, of {finding["start_time"]:.1f} to {finding["end_time"]:.1f} s'

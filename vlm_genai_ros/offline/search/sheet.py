@@ -9,12 +9,16 @@ import numpy as np
 from vlm_genai_ros.imaging.draw import draw_box, draw_text
 from vlm_genai_ros.imaging.pictures import resize
 
-_TILE_WIDTH, _GAP = 480, 8
-_WHITE, _GREY = (255, 255, 255), (190, 190, 190)
+_TILE_WIDTH = 480
+_GAP = 8
+_MOST_PROBLEMS = 5
+_WHITE = (255, 255, 255)
+_GREY = (190, 190, 190)
+_AMBER = (255, 205, 90)
 _VERDICTS = {
     True: ('Confirmed by the model', (110, 235, 130)),
     False: ('Rejected by the model', (255, 120, 110)),
-    None: ('The model gave no answer', (255, 205, 90)),
+    None: ('The model could not tell', _AMBER),
 }
 _KEY = (
     'The best match comes first, and the box marks the part that fits best. A score only ranks '
@@ -36,7 +40,7 @@ def draw_tile(rgb: np.ndarray, title: str, finding: dict[str, Any]) -> np.ndarra
     return np.vstack([tile, draw_text([(title, _WHITE), (score, colour)], _TILE_WIDTH, 16)])
 
 
-def draw_sheet(text: str, tiles: Sequence[np.ndarray]) -> np.ndarray:
+def draw_sheet(text: str, tiles: Sequence[np.ndarray], problems: Sequence[str]) -> np.ndarray:
     """Return the tiles in a grid, under what was searched for."""
     columns = max(math.ceil(math.sqrt(len(tiles))), 1)
     height, width = max(map(len, tiles), default=0) + _GAP, _TILE_WIDTH + _GAP
@@ -47,4 +51,5 @@ def draw_sheet(text: str, tiles: Sequence[np.ndarray]) -> np.ndarray:
         top, left = row * height + _GAP, column * width + _GAP
         sheet[top : top + len(tile), left : left + _TILE_WIDTH] = tile
     heading = draw_text([(f'Search for: {text}', _WHITE)], sheet.shape[1], 26)
-    return np.vstack([heading, draw_text([(_KEY, _GREY)], sheet.shape[1], 16), sheet])
+    notes = [(_KEY, _GREY), *((each, _AMBER) for each in problems[:_MOST_PROBLEMS])]
+    return np.vstack([heading, draw_text(notes, sheet.shape[1], 16), sheet])
