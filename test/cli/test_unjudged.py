@@ -177,3 +177,12 @@ def test_evaluate_says_it_too_and_a_failed_run_keeps_the_earlier_report(cli, ser
     assert run(**{'checks.red.question': 'Is it dark red?'}).returncode == 1
     assert (out / 'report.html').read_text() == report
     assert 'no such model' in (out / 'incomplete/report.html').read_text()
+
+
+def test_the_live_estimate_gives_a_detectors_looks_their_own_turns(cli, server, tmp_path):
+    source = with_detector(tmp_path / 'bag', [START + i * SECOND for i in range(9)])
+    (labels := tmp_path / 'labels.csv').write_text('start,end,check,answer\n0,8,red,yes\n')
+    arguments = (source, '--labels', labels, '--output', tmp_path / 'out')
+    cli('evaluate', *arguments, **GATED, prompt='P', **server.parameters)
+    (run,) = json.loads((tmp_path / 'out/scores.json').read_text())['runs']
+    assert (run['checks']['red']['live']['event_recall'], run['live_dropped_chunks']) == (1, 0)

@@ -164,15 +164,15 @@ class Camera:
         checks = {name: check for name, check in self.checks.items() if name in names}
         return replace(self, prompt='', checks=checks)
 
-    def without_gated(self) -> 'Camera':
+    def without_detector_checks(self) -> 'Camera':
         """Return it without the checks that wait for a detector."""
         return replace(self, checks={n: c for n, c in self.checks.items() if not c.when_topic})
 
-    def without_scouted(self) -> 'Camera':
-        """Return it with what is asked about its sampled chunks."""
+    def for_chunks(self) -> 'Camera':
+        """Return it with its prompt, and the checks that need neither scout nor detector."""
         return replace(
             self, checks={n: c for n, c in self.checks.items() if not c.scouted}
-        ).without_gated()
+        ).without_detector_checks()
 
 
 def with_transport(topic: str, transport: str) -> str:

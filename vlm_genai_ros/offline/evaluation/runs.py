@@ -71,7 +71,7 @@ class Run:
         replayed = []
         with closing(replay(recording, backend, scout, on_frame)) as answers:
             for answered in answers:
-                timed = Timed.of(answered.chunk, answered.seconds, answered.record)
+                timed = Timed.of(answered)
                 replayed.append(timed)
                 self.tally.count_replayed(timed)
                 self._note_idle_thresholds(answered.record)

@@ -15,6 +15,7 @@ from vlm_genai_ros.core.record import Record
 from vlm_genai_ros.offline.replay.clocks import LiveClock
 from vlm_genai_ros.offline.replay.wrappers import TaskBackend
 from vlm_genai_ros.pipeline.answering.backend import Backend, Request
+from vlm_genai_ros.pipeline.answering.look import Reason
 from vlm_genai_ros.pipeline.answering.scout import SCOUT, Scout, ScoutJob
 from vlm_genai_ros.pipeline.output.updates import Update
 from vlm_genai_ros.pipeline.schedule.loading import ModelHost
@@ -35,6 +36,8 @@ class Answered:
     record: Record
     requests: list[Request]
     seconds: float
+    # Why the model was asked. None for the scout.
+    reason: Reason | None = Reason.CHUNK
 
 
 @dataclass(frozen=True)
@@ -144,7 +147,8 @@ class Driver:
         sequence = None if record.by == SCOUT else record.sequence
         work = self._unpublished.pop((record.camera or '', sequence))
         seconds = work.backend.model_seconds or work.future.result()[1]
-        return Answered(work.chunk, record, work.backend.requests, seconds)
+        reason = work.task.job.look.reason if isinstance(work.task, Task) else None
+        return Answered(work.chunk, record, work.backend.requests, seconds, reason)
 
     def _take(self, update: Update) -> None:
         if isinstance(update, Record):

@@ -5,7 +5,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
 
-from vlm_genai_ros.core.frames import Chunk, CompressedImage, Frame
+from vlm_genai_ros.core.frames import CompressedImage, Frame
 from vlm_genai_ros.core.record import Record
 from vlm_genai_ros.offline.recordings.companions import Companions
 from vlm_genai_ros.offline.recordings.recording import Recording
@@ -13,6 +13,7 @@ from vlm_genai_ros.offline.replay.clocks import LiveClock
 from vlm_genai_ros.offline.replay.driver import Answered, Driver, timed
 from vlm_genai_ros.offline.replay.wrappers import TaskBackend
 from vlm_genai_ros.pipeline.answering.backend import Backend
+from vlm_genai_ros.pipeline.answering.look import Reason
 from vlm_genai_ros.pipeline.answering.scout import ScoutJob
 from vlm_genai_ros.pipeline.intake.intake import Taken
 from vlm_genai_ros.pipeline.schedule.task import Task
@@ -34,12 +35,20 @@ class Timed:
     arrival: float
     seconds: float
     record: Record
+    reason: Reason | None = Reason.CHUNK
 
     @classmethod
-    def of(cls, chunk: Chunk, seconds: float, record: Record) -> 'Timed':
-        """Leave out a chunk's pixels."""
-        numbers = [frame.number for frame in chunk.frames]
-        return cls(chunk.camera, numbers, chunk.frames[-1].arrival, seconds, record)
+    def of(cls, answered: Answered) -> 'Timed':
+        """Leave out the pixels."""
+        frames = answered.chunk.frames
+        return cls(
+            camera=answered.chunk.camera,
+            numbers=[frame.number for frame in frames],
+            arrival=frames[-1].arrival,
+            seconds=answered.seconds,
+            record=answered.record,
+            reason=answered.reason,
+        )
 
 
 def live_records(
@@ -47,13 +56,13 @@ def live_records(
 ) -> Iterator[Timed]:
     """Yield the records that a live node would publish. Their `seconds` are their delays.
 
-    With a scout, the model sees other frames live than in replay. So the recording is read again,
-    and the backend is asked about those.
+    Sampled chunks are the same live, so their answers and times are enough. Any other look depends
+    on when the model is free. Then the recording is read again, and the backend is asked.
     """
-    if not scout:
+    if not scout and all(each.reason is Reason.CHUNK for each in replayed):
         return simulate(replayed, recording.settings, backend)
     return (
-        Timed.of(answered.chunk, (answered.record.latency_ms or 0) / 1000, answered.record)
+        replace(Timed.of(answered), seconds=(answered.record.latency_ms or 0) / 1000)
         for answered in _play_again(recording, backend, scout)
     )
 
@@ -73,9 +82,6 @@ def simulate(chunks: Sequence[Timed], settings: Settings, backend: Backend) -> I
         record = replace(chunk.record, checks=answered.record.checks)
         return replace(chunk, record=record, seconds=clock.time - chunk.arrival)
 
-    # The chunks have been chosen already, so no check waits for a detector here.
-    checks = {name: replace(check, when_topic='') for name, check in settings.checks.items()}
-    settings = replace(settings, checks=checks)
     driver = Driver(settings, backend, clock, room=backend.concurrency(settings), perform=recall)
     with closing(driver):
         for index, chunk in enumerate(chunks):
@@ -87,11 +93,14 @@ def simulate(chunks: Sequence[Timed], settings: Settings, backend: Backend) -> I
         yield from map(as_live, driver.finish())
 
 
-def _play_again(recording: Recording, backend: Backend, scout: LocalScout) -> Iterator[Answered]:
+def _play_again(
+    recording: Recording, backend: Backend, scout: LocalScout | None
+) -> Iterator[Answered]:
     def perform(task: Task | ScoutJob) -> tuple[Any, float]:
         """Return what the work takes without the caches, which a live node does not have."""
         result, seconds = timed(task)
         if isinstance(task, ScoutJob):
+            assert scout
             return result, scout.encoder.seconds
         assert isinstance(task.job.backend, TaskBackend)
         return result, task.job.backend.model_seconds or seconds

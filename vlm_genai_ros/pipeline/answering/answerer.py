@@ -57,9 +57,9 @@ class Answerer:
 
     def _of_model(self, job: Job) -> Outcome:
         look = job.look
-        if look.reason is Reason.TRIGGER:
-            # Its answers are newer than those that the gates hold.
-            self._gates.clear()
+        for reason, gate in list(self._gates.items()):
+            if reason is not look.reason:
+                gate.give_way_to(look)
         try:
             is_judged = look.camera.checks or look.choices
             if is_judged and (cause := blindness_of(look.last_frame)):

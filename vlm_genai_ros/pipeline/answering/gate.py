@@ -11,6 +11,7 @@ from vlm_genai_ros.imaging.change import changed_share, signature
 from vlm_genai_ros.imaging.decoding import decode
 from vlm_genai_ros.pipeline.answering.backend import fallback_reason
 from vlm_genai_ros.pipeline.answering.job import Job
+from vlm_genai_ros.pipeline.answering.look import Look, Reason
 from vlm_genai_ros.pipeline.answering.support import is_enough, support
 
 
@@ -32,6 +33,14 @@ class ChangeGate:
 
     def __init__(self) -> None:
         self._last: _Answered | None = None
+
+    def give_way_to(self, look: Look) -> None:
+        """Forget the last outcome if a look of another kind gets newer answers to a part of it."""
+        if not (last := self._last) or look.reason is Reason.QUESTION:
+            return
+        has_same_prompt = look.camera.prompt and last.outcome.result is not None
+        if has_same_prompt or look.camera.checks.keys() & last.outcome.answers.keys():
+            self._last = None
 
     def outcome(self, job: Job, ask: Callable[[], Outcome]) -> Outcome:
         """Return the last outcome again if it still holds, or else `ask` for a new one."""

@@ -68,8 +68,10 @@ class _Track:
 
     def takes(self, asked: Check, entry: CheckAnswer, seen: float) -> bool:
         """Say whether an answer counts: it is about this question, and no newer frame has one."""
-        # The model is slower than the scout, so its answer may be about an older frame.
-        late = (self.check.scouted or self.newest_by == SCOUT) and seen <= self.newest
+        # Looks overtake each other, and the model is slower than the scout.
+        late = seen < self.newest
+        # An audit is about a frame that the scout has answered already.
+        late |= seen == self.newest and (self.check.scouted or self.newest_by == SCOUT)
         # `catch` was turned off meanwhile, and the frame that it chose is biased towards yes.
         biased = asked.catch and not self.check.catch
         # The camera has failed since, so the answer says nothing about the present.

@@ -1,4 +1,4 @@
-"""The looks at a camera's sampled chunks, for its prompt and its plain checks."""
+"""The looks at a camera's sampled chunks, for its prompt and the checks that need nothing else."""
 
 from vlm_genai_ros.core.frames import Frame
 from vlm_genai_ros.pipeline.answering.look import Look, Reason
@@ -20,7 +20,7 @@ class SampledChunks(CameraSource):
     def configure(self, camera: Camera, settings: Settings) -> None:
         """Take new settings. The chunk that waits is asked about under these."""
         super().configure(camera, settings)
-        if not settings.periodic or not camera.samples_chunks:
+        if not camera.samples_chunks:
             self.reset()
 
     def offer(self, taken: Taken) -> None:
@@ -34,7 +34,7 @@ class SampledChunks(CameraSource):
         """See `LookSource`."""
         if not self.waiting:
             return None
-        return Look(Reason.CHUNK, self.camera.without_scouted(), self.waiting)
+        return Look(Reason.CHUNK, self.camera.for_chunks(), self.waiting)
 
     def started(self, look: Look) -> None:
         """See `LookSource`."""

@@ -205,8 +205,7 @@ class DetectedFrames(CameraSource):
                 gated.undetected = None
 
     def _checks(self) -> dict[str, Check]:
-        checks = self.camera.checks if self.settings.periodic else {}
-        return {name: check for name, check in checks.items() if check.when_topic}
+        return {name: check for name, check in self.camera.checks.items() if check.when_topic}
 
     def _why_unheard(self, topic: str) -> str:
         if any(own == topic for own, _ in self._early):

@@ -2,6 +2,8 @@
 
 Questions go first, but at most three in a row while anything else waits. Everything else takes
 turns: a source that has had its look goes to the back of the line.
+
+Only `Schedule._next_look` ever departs from this: a caught yes goes just before a trigger.
 """
 
 from collections.abc import Callable, Iterable

@@ -36,11 +36,15 @@ class CameraSource(LookSource):
         self.settings = settings
 
     def offer(self, taken: Taken) -> None:
-        """Take what came of the camera's latest frame. With `periodic` off, there is no call."""
+        """Take what came of the camera's latest frame. With `periodic` off, there is no call.
+
+        This runs under the schedule's lock, at the camera's rate, so it must not decode pixels.
+        Work on pixels belongs to the scout. `taken.frame` is None if the frame was refused.
+        """
 
     def tick(self, now: float) -> None:
         """Let time pass."""
 
     @abstractmethod
     def reset(self) -> None:
-        """Drop all that is held, as after a rewind."""
+        """Drop all that is held, as after a rewind, or when `periodic` goes off."""

@@ -72,6 +72,8 @@ class Stream:
         self.intake.configure(camera, settings)
         for source in self.sources:
             source.configure(camera, settings)
+            if not settings.periodic:
+                source.reset()
         if self._scouting() != before:
             self.scout_slot.reset(settings.scout_rate)
             self.picks.reset()
@@ -114,6 +116,9 @@ class Stream:
 
     def start(self, look: Look, backend: Backend, scout: Scout | None) -> Task:
         """Return the task for a look that has had its turn."""
+        if look.reason is Reason.TRIGGER:
+            # A trigger becomes the camera's newest chunk, so an older one must not follow it.
+            self.chunks.reset()
         # The answer to a question goes to whoever asked, and is none of the camera's records.
         sequence = None if look.reason is Reason.QUESTION else self._next_sequence(look)
         task = Task(Job(look, self._settings, backend, scout, sequence), self._answerer)
@@ -131,7 +136,7 @@ class Stream:
 
     def start_scout(self, scout: Scout) -> ScoutJob:
         """Hand the frame that waits to the scout."""
-        return self.scout_slot.start(self.camera.without_gated(), scout)
+        return self.scout_slot.start(self.camera.without_detector_checks(), scout)
 
     def finish_scout(self, job: ScoutJob, result: ScoutResult) -> list[Update]:
         """Take what the scout made of a frame."""
@@ -180,9 +185,6 @@ class Stream:
 
     def _next_sequence(self, look: Look) -> int:
         """Records are numbered as they start. A gap in the numbers is a dropped chunk."""
-        if look.reason is Reason.TRIGGER:
-            # A trigger becomes the camera's newest chunk, so an older one must not follow it.
-            self.chunks.reset()
         if look.reason is not Reason.CHUNK:
             # A sampled chunk was counted when it began to wait.
             self._counts.chunks += 1
@@ -191,7 +193,7 @@ class Stream:
     def _scouting(self) -> tuple[object, ...]:
         """Return all that the scout's work on this camera depends on."""
         return (
-            self.camera.without_gated().scouted_checks,
+            self.camera.without_detector_checks().scouted_checks,
             self.camera.frame_rate,
             self.camera.rotation,
             self._settings.scout_rate,
