@@ -31,12 +31,16 @@ _EVASION = re.compile(
 _PICTURE = r'(?:image|picture|photo)s?'
 _NO_PICTURE = re.compile(
     rf"(?:not|n't|never) (?:\w+ )?(?:shared?|provided?|attach(?:ed)?|upload(?:ed)?|sen[dt]|"
-    rf'given?|included?|received?) (?:me )?(?:an? |any |the )?{_PICTURE}\b'
+    rf'given?|included?|received?|get|got) (?:me )?(?:an? |any |the )?{_PICTURE}\b'
     rf"|(?:not|n't) (?:support|accept|handle|take) (?:{_PICTURE}|vision|visual|multimodal)"
     rf'|\bno {_PICTURE} (?:\w+ ){{0,2}}(?:provided|attached|shared|uploaded|sent|given|included)'
     rf"|(?:\bno|(?:not|n't) (?:see|have|find) (?:an?|any)) {_PICTURE}"
     r'(?: here| yet| for me\b| to (?:look|analy)| in (?:your|the|this|our) (?:mes|con|chat|pro))'
-    r"|(?:\bthere is no|n't (?:see|have) (?:an|any)) images?\s*(?:$|[.,;!])"
+    rf"|\b{_PICTURE}(?: inputs?)? (?:was|were|is|are|has|have)(?: not|n't) (?:been )?"
+    r'(?:provided|attached|shared|uploaded|sent|supported)\b'
+    rf"|(?:not|n't) (?:see|view|open|access|find) \w+ (?:attached|uploaded) {_PICTURE}"
+    rf'|\b(?:ability|capability) to (?:see|view|process|analy[sz]e) {_PICTURE}'
+    r"|(?:\bthere(?: is|'s) no|n't (?:see|have) (?:an|any)) images?\s*(?:$|[.,;!])"
     r'|\btext[- ](?:only|based) (?:\w+ )?(?:model|assistant|ai)\b'
     rf'|\bplease (?:share|provide|attach|upload|send) (?:me )?(?:an? |the |your )?{_PICTURE}'
 )
