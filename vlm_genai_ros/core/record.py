@@ -54,9 +54,10 @@ class CheckAnswer:
     state: str | None = None
     # How far it is from being another answer, in logits. None where the model does not show that.
     lead: float | None = internal(None)
-    # Whether an `unknown` ends an event as a no does: after a yes that is too faint to count, or
-    # when a working detector sees nothing.
-    counts_as_no: bool = internal(False)
+    # Whether an `unknown` is a yes that is too faint to count. It ends an event as a no does.
+    is_faint: bool = internal(False)
+    # Whether it is `undetected` because a detector that works has seen nothing.
+    saw_nothing: bool = internal(False)
 
     @property
     def was_asked(self) -> bool:
@@ -79,7 +80,7 @@ class CheckAnswer:
     @classmethod
     def not_asked(cls, reason: str, saw_nothing: bool) -> 'CheckAnswer':
         """Return the answer of a check whose detector gave no reason to ask it."""
-        return cls(UNKNOWN, error=reason, undetected=True, counts_as_no=saw_nothing)
+        return cls(UNKNOWN, error=reason, undetected=True, saw_nothing=saw_nothing)
 
     @classmethod
     def unseen(cls, cause: str) -> 'CheckAnswer':

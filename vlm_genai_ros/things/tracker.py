@@ -7,7 +7,7 @@ another for the check's `release`, or unknown for three times that. A reset ends
 import enum
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
 from vlm_genai_ros.core.frames import Frame
@@ -103,7 +103,7 @@ class EventTracker:
             check = self._camera.checks.get(name)
             if not check or not _asks_the_same(check, asked[name]):
                 continue
-            if entry.answer != UNKNOWN or entry.counts_as_no:
+            if entry.answer != UNKNOWN or entry.is_faint:
                 self._drop_other_candidates(name, entry.answer)
             if entry.answer != UNKNOWN and (entry.answer != NO or check.choices):
                 spell = self._support(name, record, frame, seen)
@@ -120,6 +120,10 @@ class EventTracker:
             if spell.record is record:
                 spell.record = complete
         return complete, [(Step.STARTED, spell) for spell in started]
+
+    def end(self, checks: Collection[str]) -> Steps:
+        """End the events of these checks now."""
+        return self._close(spell for spell in self._spells.values() if spell.check in checks)
 
     def end_all(self) -> Steps:
         """End every event now."""

@@ -1,5 +1,6 @@
 """Checks that wait for a detector."""
 
+import numpy as np
 import pytest
 
 from support.drives import detections
@@ -147,7 +148,7 @@ def test_a_frame_that_the_detector_misses_changes_nothing():
     assert (rig.states, starts(rig), len(rig.model.requests)) == (['unknown', 'yes'], 1, 6)
 
 
-@pytest.mark.parametrize(('offset', 'asked'), [(8e-7, 20), (-8e-7, 20), (0.05, 0)])
+@pytest.mark.parametrize(('offset', 'asked'), [(8e-7, 20), (-8e-7, 20), (0.004, 19), (0.05, 0)])
 def test_a_detection_goes_to_the_nearest_frame_if_that_is_near(offset, asked):
     rig = Rig(**GATED, prompt='')
     watch(rig, 2, lambda number: ['person'], offset)
@@ -169,3 +170,36 @@ def test_each_silent_detector_is_named():
     rig = Rig(**GATED | {'check_names': ['c', 'd', 'e']}, **other, **third, prompt='')
     watch(rig, 4, lambda number: [])
     assert set(rig.schedule.conditions()[''].detector_problems) == {'/cars', '/dogs'}
+
+
+@pytest.mark.parametrize('seconds', [1.5, 2.4])
+@pytest.mark.parametrize(('away', 'events'), [(30, 5), (8, 1)])
+def test_events_do_not_depend_on_how_busy_the_model_is(seconds, away, events):
+    rig, task, done_at = Rig(**GATED), None, 0
+    for number in range(250):
+        rig.push()
+        classes = frozenset(['person'] * (number % 50 < 50 - away))
+        rig.schedule.detect('/people', Detections(round(rig.now * SECOND), '', classes))
+        rig.schedule.tick()
+        if task and rig.now >= done_at:
+            task = rig.schedule.finish(task, task.run())
+        if not task and (task := rig.schedule.start(rig.model)):
+            is_free = task.job.look.known and not task.job.look.camera.prompt
+            done_at = rig.now + (0 if is_free else seconds)
+    assert starts(rig) == events
+
+
+def test_an_empty_report_about_a_covered_lens_is_blind():
+    rig = Rig(**GATED, prompt='')
+    rig.push(1, np.zeros((48, 64, 3), np.uint8))
+    detect(rig, 1)
+    assert rig.records[-1]['checks']['c']['blind'] == 'dark'
+
+
+def test_stamps_that_are_near_a_frame_by_chance_are_not_trusted():
+    rig, random = Rig(**GATED, prompt=''), np.random.default_rng(0)
+    for _ in range(100):
+        rig.push()
+        detect(rig, rig.now - random.uniform(0, 0.1), 'person')
+    assert len(rig.model.requests) <= 1
+    assert 'the stamp of no frame' in rig.schedule.conditions()[''].detector_problems['/people']

@@ -46,7 +46,7 @@ class Coverage:
             if is_new_frame:
                 self._latest[key] = frame.time
                 self._frames[key] += 1
-            if entry.counts_as_no and not entry.undetected:
+            if entry.is_faint:
                 self._faint[check] += 1
             if cause := _cause(entry, answered.record.error):
                 kind, reason = cause
@@ -94,7 +94,7 @@ class Coverage:
 def _cause(entry: CheckAnswer, error: str | None) -> tuple[str, str] | None:
     """Return the kind of cause and its words, if the answer says nothing about its frame."""
     # In doubt, the scout has seen the frame, and the state stays as it was.
-    if entry.answer != UNKNOWN or entry.counts_as_no or entry.doubt:
+    if entry.answer != UNKNOWN or entry.is_faint or entry.saw_nothing or entry.doubt:
         return None
     if entry.blind or entry.undetected:
         return entry.blind or 'detector', entry.error or ''

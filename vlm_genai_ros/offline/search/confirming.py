@@ -43,7 +43,7 @@ def _fields(record: Record) -> dict[str, Any]:
     probability = {} if entry.probability is None else {'probability': entry.probability}
     if entry.answer in (YES, NO):
         return {'confirmed': entry.answer == YES, **probability}
-    if entry.counts_as_no:
+    if entry.is_faint:
         return {'confirmed': None, **probability}
     reason = record.failure or entry.error or f'The model said neither yes nor no: {entry.text}'
     return {'confirmed': None, 'error': reason}

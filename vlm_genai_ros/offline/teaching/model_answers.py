@@ -52,7 +52,7 @@ def ask_model(
         on_frame()
         for name, answer in record.answers.items():
             # A yes that is too faint to count still has a probability to hold against labels.
-            if answer.answer != UNKNOWN or answer.counts_as_no:
+            if answer.answer != UNKNOWN or answer.is_faint:
                 said[name][frame] = answer
     return said
 

@@ -40,7 +40,7 @@ class Answerer:
 
     def answer(self, job: Job) -> Outcome:
         """Return the answers to the job's prompt and checks. This blocks."""
-        known = dict(job.look.known)
+        known = _unless_blind(job.look)
         outcome = Outcome(presented_as='images')
         result, rest = scout_first(job.look, job.scout)
         rest = rest.without(known)
@@ -131,6 +131,17 @@ class Answerer:
             )
         stamps = tuple(frame.stamp for frame in look.frames)
         return replace(outcome, checks=checks or None, frame_timestamps=stamps)
+
+
+def _unless_blind(look: Look) -> dict[str, CheckAnswer]:
+    """Return the known answers. That a detector saw nothing says nothing behind a covered lens."""
+    empty = [name for name, entry in look.known.items() if entry.saw_nothing]
+    try:
+        cause = blindness_of(look.last_frame) if empty else ''
+        unseen = CheckAnswer.unseen(cause) if cause else None
+    except Exception as error:
+        unseen = CheckAnswer(UNKNOWN, error=describe(error))
+    return {**look.known, **(dict.fromkeys(empty, unseen) if unseen else {})}
 
 
 def _request(job: Job, region: tuple[float, ...]) -> Request:

@@ -40,6 +40,8 @@ class Look:
     scouted: ScoutResult | None = None
     # The answers that are known without asking, as when a detector saw nothing.
     known: Mapping[str, CheckAnswer] = field(default_factory=dict)
+    # The checks whose thing has been gone for their `release` before this frame, by a detector.
+    gone: tuple[str, ...] = ()
     # The form of a question's answer, and the part of the picture that it is about.
     constraint: Constraint | None = None
     choices: tuple[str, ...] = ()

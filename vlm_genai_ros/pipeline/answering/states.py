@@ -42,7 +42,7 @@ class Change:
 @dataclass
 class _Track:
     check: Check
-    # What the answers add up to. Those that only count as a no make it `no` too.
+    # What the answers add up to. A faint yes adds up as a no does.
     settled: str = UNKNOWN
     # Whether the latest answer forbids saying no, although that may be what is settled.
     withholds_no: bool = False
@@ -144,7 +144,7 @@ class CheckStates:
                 track.newest = seen
                 track.newest_by = entry.by or by
                 failed = entry.answer == UNKNOWN and (entry.error or outcome.error) is not None
-                if (failed and not entry.counts_as_no) or now - seen >= track.check.max_age:
+                if failed or now - seen >= track.check.max_age:
                     self._forget(name)
                 else:
                     track.latest = _reading(entry, track.newest_by, outcome.model)
@@ -187,19 +187,18 @@ class CheckStates:
 
     def _count(self, name: str, entry: CheckAnswer, seen: float) -> None:
         track = self._tracks[name]
-        answer = NO if entry.counts_as_no else entry.answer
+        answer = NO if entry.is_faint else entry.answer
         if answer != track.last_answer or seen - track.answered_at >= track.check.max_age:
             track.streak = 0
         track.streak += support(track.check, entry)
         track.last_answer = answer
         track.answered_at = seen
         settled = track.settled
-        # The detector has waited before it said that there is nothing, so that needs no support.
-        if answer == settled or is_enough(track.streak) or entry.undetected:
+        if answer == settled or is_enough(track.streak):
             track.supported_at = seen
             track.supported_by = track.latest.by
             settled = answer
-        self._set(name, settled, withholds_no=entry.counts_as_no or _is_models_yes(track, entry))
+        self._set(name, settled, withholds_no=entry.is_faint or _is_models_yes(track, entry))
 
     def _forget(self, name: str) -> None:
         self._tracks[name].streak = 0

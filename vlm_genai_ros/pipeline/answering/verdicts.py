@@ -115,7 +115,7 @@ def judge_by_default(reply: Reply, threshold: float) -> CheckAnswer:
     entry = judge(reply, threshold)
     leans_to_yes = _verdict_of(reply) == YES or (entry.probability or 0) >= EVEN
     if entry.answer == NO and leans_to_yes:
-        return replace(entry, answer=UNKNOWN, counts_as_no=True)
+        return replace(entry, answer=UNKNOWN, is_faint=True)
     return entry
 
 

@@ -17,10 +17,12 @@ from vlm_genai_ros.settings.fields import Settings
 
 # A detector is silent once frames have come for this long without a message from it.
 _SILENCE = 3 * SECOND
-# A detector misses a frame now and then. A thing is gone once it was not seen for this long.
+# A detector misses a frame now and then. So the check turns unknown only after this long.
 _GONE = SECOND // 2
 # While a check is not asked, a record says why at most this often.
 _REPEAT = SECOND
+# A driver that rounds its stamps keeps its offset from the frames within so many nanoseconds.
+_STEADY = SECOND // 10_000
 # So many messages are kept whose frame has not come yet.
 _MOST_EARLY = 16
 # The diagnostics name so many of the classes that a detector has reported.
@@ -59,6 +61,7 @@ class _Waiting:
 
     frame: Frame
     known: CheckAnswer | None = None
+    after_release: bool = False
 
 
 @dataclass
@@ -70,6 +73,9 @@ class _Gated:
     # When the detector was last heard, and when it last saw one of the check's classes.
     heard: int | None = None
     found: int | None = None
+    # Whether the thing has been gone for the check's `release`, and no look has said so yet. That
+    # is counted on the frames, so that it does not depend on when the model is free.
+    is_released: bool = False
     # That it cannot be heard, and that it has classes of another kind than the check's.
     silence: str = ''
     mismatch: CheckAnswer | None = None
@@ -96,21 +102,24 @@ class _Gated:
         self.silence = ''
         known = why_not_asked(self.check, detections)
         if detections.classes:
-            self.mismatch = known if known and not known.counts_as_no else None
+            self.mismatch = known if known and not known.saw_nothing else None
         if known is None:
             self.found = frame.time
             self.undetected = None
             if self.sampler.keeps(frame.time):
-                self.detected = _Waiting(frame)
+                self.detected = _Waiting(frame, after_release=self.is_released)
         elif self.found is None or frame.time - self.found >= _GONE:
+            if self.found is not None and frame.time - self.found >= self.check.release * SECOND:
+                self.is_released = True
+                self.found = None
             self.explain(frame, self.mismatch or known)
 
     def explain(self, frame: Frame, known: CheckAnswer) -> None:
         # Whatever the detector reports next is new, and does not wait for `frame_rate`.
         self.sampler = Sampler(self.rate)
-        is_news = self.detected or known != self.told
+        is_news = self.detected or self.is_released or known != self.told
         if is_news or frame.time - self.told_time >= _REPEAT:
-            self.undetected = _Waiting(frame, known)
+            self.undetected = _Waiting(frame, known, after_release=self.is_released)
 
 
 class DetectedFrames(CameraSource):
@@ -142,6 +151,8 @@ class DetectedFrames(CameraSource):
         # By `when_topic`, the first few classes that have come.
         self.classes: dict[str, set[str]] = {}
         self._held = HeldFrames()
+        # By `when_topic`, how far the latest message that was near a frame was from it.
+        self._offsets: dict[str, int] = {}
         self._early: deque[tuple[str, Detections]] = deque(maxlen=_MOST_EARLY)
         self._gated = {
             name: _Gated(check, self.camera.frame_rate) for name, check in self._checks().items()
@@ -171,7 +182,7 @@ class DetectedFrames(CameraSource):
         classes.update(sorted(detections.classes - classes)[: _MOST_CLASSES - len(classes)])
         frame = self._held.at(detections.stamp)
         latest = self._held.latest
-        if not frame or not latest:
+        if not frame or not latest or self._is_chance(topic, detections.stamp - frame.stamp):
             self._early.append((topic, detections))
             return
         for own, early in list(self._early):
@@ -190,7 +201,8 @@ class DetectedFrames(CameraSource):
         frame = min((each.frame for each in waiting.values()), key=lambda each: each.time)
         own = {name: each for name, each in waiting.items() if each.frame is frame}
         known = {name: each.known for name, each in own.items() if each.known}
-        return Look(Reason.DETECTION, self.camera.only(own), (frame,), known=known)
+        gone = tuple(name for name, each in own.items() if each.after_release)
+        return Look(Reason.DETECTION, self.camera.only(own), (frame,), known=known, gone=gone)
 
     def started(self, look: Look) -> None:
         """See `LookSource`."""
@@ -199,10 +211,24 @@ class DetectedFrames(CameraSource):
             assert gated.waiting
             gated.told_time = look.last_frame.time
             gated.told = gated.waiting.known
+            if gated.waiting.after_release:
+                gated.is_released = False
             if gated.detected:
                 gated.detected = None
             else:
                 gated.undetected = None
+
+    def _is_chance(self, topic: str, offset: int) -> bool:
+        """Say whether a message is near a frame only by chance.
+
+        That happens to a detector with stamps of its own. Its offset then varies, and its other
+        messages have found no frame.
+        """
+        before = self._offsets.get(topic, 0)
+        self._offsets[topic] = offset
+        is_steady = min(abs(offset), abs(offset - before)) <= _STEADY
+        unmatched = sum(own == topic for own, _ in self._early)
+        return not is_steady and unmatched > 1
 
     def _checks(self) -> dict[str, Check]:
         return {name: check for name, check in self.camera.checks.items() if check.when_topic}

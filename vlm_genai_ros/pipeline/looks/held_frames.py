@@ -10,7 +10,7 @@ MAX_BYTES = 128 << 20
 # Small frames are bounded by their number.
 _MOST_FRAMES = 1000
 # Some drivers stamp a detection a little off its frame. So much of a frame period is allowed.
-_NEAR = 0.25
+_NEAR = 0.1
 # Until the period is known, so many nanoseconds are.
 _NEAR_AT_FIRST = SECOND // 1000
 

@@ -116,6 +116,7 @@ class CameraOutput:
             # Whoever asks for one look cannot wait for a second, so each answer counts as clear.
             clear = {name: replace(entry, lead=None) for name, entry in outcome.answers.items()}
             outcome = replace(outcome, checks=clear)
+        ended = self._events.report(self._tracker.end(look.gone))
         outcome, updates = self._observe(outcome, asked, seen, MODEL)
         record = job.record(outcome, self._clock.latency(look.last_frame))
         self._counts.add(record)
@@ -126,7 +127,7 @@ class CameraOutput:
         if self._counts.lateness:
             updates.append(Problem('slow', self._counts.lateness))
         record, started = self._track(record, self._judged_frame(job, outcome), asked, seen)
-        return record, [*updates, record, *started]
+        return record, [*ended, *updates, record, *started]
 
     def flag(self, frame: Frame) -> str | None:
         """Save the frame with the present states as evidence, and return the picture's name."""
