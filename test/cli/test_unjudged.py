@@ -15,6 +15,7 @@ from support.recordings import START, coloured, write_bag
 from support.server import by_colour, completion
 from vlm_genai_ros.cli import shared
 from vlm_genai_ros.core.frames import SECOND
+from vlm_genai_ros.imaging.pictures import to_jpeg
 
 RED = {'check_names': '[red]', 'checks.red.question': 'Is it red?'}
 GATED = {**RED, 'checks.red.when_topic': '/d'}
@@ -78,7 +79,8 @@ def test_a_detector_that_sees_nothing_has_judged(cli, server, tmp_path):
     source = with_detector(tmp_path / 'bag', [START + i * SECOND for i in range(9)])
     values = {**GATED, 'checks.red.when_classes': '[dog]'}
     done = cli('events', source, **values, **server.parameters)
-    assert (done.returncode, done.stderr.strip()) == (0, 'There is no event.')
+    assert (done.returncode, done.stderr.splitlines()[0]) == (0, 'There is no event.')
+    assert '/d never reported dog. It reported person.' in done.stderr
 
 
 def test_a_faint_yes_is_told_of(cli, server, bag):
@@ -186,3 +188,47 @@ def test_the_live_estimate_gives_a_detectors_looks_their_own_turns(cli, server, 
     cli('evaluate', *arguments, **GATED, prompt='P', **server.parameters)
     (run,) = json.loads((tmp_path / 'out/scores.json').read_text())['runs']
     assert (run['checks']['red']['live']['event_recall'], run['live_dropped_chunks']) == (1, 0)
+
+
+@pytest.mark.parametrize(
+    ('cause', 'words'),
+    [
+        ('gap', '598.0 of 602.0 s went unjudged, since no frames came'),
+        ('damage', 'cannot be decoded'),
+        ('detector', 'is silent'),
+        ('empty', 'is empty'),
+    ],
+)
+def test_other_runs_that_fail_keep_the_earlier_list(cli, server, bag, tmp_path, cause, words):
+    cli('events', bag, '--output', tmp_path / 'out', **RED, **server.parameters)
+    good, source, values = contents(tmp_path / 'out'), tmp_path / 'source', RED
+    if cause == 'gap':
+        times = (0, 1, 2, 600, 601, 602)
+        write_bag(source, [('/image', START + t * SECOND, solid('green')) for t in times])
+    elif cause == 'damage':
+        jpegs = [to_jpeg(solid('green')), *[b'damaged'] * 5]
+        frames = [('compressed', 'jpeg', jpeg) for jpeg in jpegs]
+        write_bag(source, [('/image', START + i * SECOND, x) for i, x in enumerate(frames)])
+    elif cause == 'detector':
+        frames = coloured('g' * 200, rate=10)
+        found = [('/d', stamp, detections(stamp, 'a')) for _, stamp, _ in frames[:40]]
+        source, values = write_bag(source, sorted(frames + found, key=lambda x: x[1])), GATED
+    else:
+        source.mkdir()
+    done = cli('events', source, '--output', tmp_path / 'out', **values, **server.parameters)
+    assert (done.returncode, words in done.stderr) == (1, True), done.stderr
+    assert contents(tmp_path / 'out') == good
+
+
+def test_a_camera_that_stops_before_the_others_is_unjudged(cli, server, tmp_path):
+    frames = coloured('g' * 20, topic='/front') + coloured('ggg', topic='/rear')
+    source = write_bag(tmp_path / 'bag', sorted(frames, key=lambda each: each[1]))
+    cameras = {'camera_names': '[a,b]', 'cameras.a.topic': '/front', 'cameras.b.topic': '/rear'}
+    done = cli('events', source, **cameras, **RED, **server.parameters)
+    assert (done.returncode, 'camera b: 17.0 of 19.0 s went unjudged' in done.stderr) == (1, True)
+
+
+def test_a_bad_recording_does_not_cost_the_events_of_a_good_one(cli, server, bag, tmp_path):
+    bad = write_bag(tmp_path / 'bad', [('/image', START, ('compressed', 'jpeg', b'damaged'))])
+    done = cli('events', bag, bad, **RED, **server.parameters)
+    assert (done.returncode, len(lines(done)), str(bad) in done.stderr) == (1, 2, True)

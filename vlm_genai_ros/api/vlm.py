@@ -143,10 +143,13 @@ class Vlm:
     ) -> 'EventList':
         """Return the ended events of recordings or evidence folders, in order of their starts."""
         from vlm_genai_ros.offline.rounds.listing import list_events
+        from vlm_genai_ros.offline.rounds.saved import is_evidence_folder
 
+        given = names_of(sources)
+        could_save = not all(map(is_evidence_folder, given))
         return list_events(
-            names_of(sources),
-            self._with_own_evidence(self.settings),
+            given,
+            self._with_own_evidence(self.settings, could_save),
             self._model,
             check=check,
             last=last,
@@ -261,9 +264,10 @@ class Vlm:
         model, folder = self._model if confirm else None, os.fspath(output) if output else None
         return search(text, names_of(sources), settings, top, model, folder, topic, progress)
 
-    def _with_own_evidence(self, settings: Settings) -> Settings:
+    def _with_own_evidence(self, settings: Settings, could_save: bool = True) -> Settings:
         if settings.evidence_path and not self._saves_evidence:
-            _log.warning('No evidence is saved. To save some, give -p evidence_path:=DIR.')
+            if could_save:
+                _log.warning('No evidence is saved. To save some, give -p evidence_path:=DIR.')
             return replace(settings, evidence_path='')
         return settings
 

@@ -176,9 +176,9 @@ def test_each_silent_detector_is_named():
 @pytest.mark.parametrize(('away', 'events'), [(30, 5), (8, 1)])
 def test_events_do_not_depend_on_how_busy_the_model_is(seconds, away, events):
     rig, task, done_at = Rig(**GATED), None, 0
-    for number in range(250):
+    for number in range(350):
         rig.push()
-        classes = frozenset(['person'] * (number % 50 < 50 - away))
+        classes = frozenset(['person'] * (number < 250 and number % 50 < 50 - away))
         rig.schedule.detect('/people', Detections(round(rig.now * SECOND), '', classes))
         rig.schedule.tick()
         if task and rig.now >= done_at:

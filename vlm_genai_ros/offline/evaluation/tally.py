@@ -27,6 +27,7 @@ class Tally:
         self._live_chunks = 0
         self._first_failure = ''
         self._unjudged: list[Unjudged] = []
+        self._has_failed_recording = False
 
     def count_replayed(self, timed: Timed) -> None:
         """Take a record of replay."""
@@ -65,6 +66,7 @@ class Tally:
         """Take a recording that has been read."""
         self._scores.refused_frames += recording.refused_frames
         self._unjudged += recording.unjudged
+        self._has_failed_recording |= recording.has_failed
         for loss in recording.losses:
             self._scores.losses.append(LostPart(recording.name, loss.reason, loss.frames))
             self._scores.lost_frames += loss.frames or 0
@@ -89,7 +91,7 @@ class Tally:
     @property
     def has_failed(self) -> bool:
         """Whether its results are too poor to replace earlier ones."""
-        return bool(self._first_failure) or any(each.fails_the_run for each in self._unjudged)
+        return bool(self._first_failure) or self._has_failed_recording
 
     def _count_dropped(self) -> None:
         self._scores.live_dropped_chunks = max(self._scores.chunks - self._live_chunks, 0)

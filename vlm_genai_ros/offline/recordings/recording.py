@@ -177,7 +177,9 @@ class Recording:
     @property
     def has_failed(self) -> bool:
         """Whether the results of its replay are too poor to replace earlier ones."""
-        return any(each.fails_the_run for each in self.unjudged)
+        lost = self.refused_frames + sum(loss.frames or 0 for loss in self.losses)
+        is_mostly_lost = bool(self.index) and lost > sum(map(len, self.index.values()))
+        return is_mostly_lost or any(each.fails_the_run for each in self.unjudged)
 
     def times(self, camera: str) -> list[float]:
         """Return the times of a camera's indexed frames, in order."""

@@ -70,7 +70,7 @@ def replay(
             coverage.add(answered)
             yield answered
         recording.unjudged = coverage.unjudged()
-        recording.notes = coverage.notes()
+        recording.notes = coverage.notes(driver.schedule.conditions())
     finally:
         driver.close()
         if evidence:

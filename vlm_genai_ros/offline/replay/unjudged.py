@@ -1,13 +1,17 @@
 """Counts the footage about which a replay could not say yes or no, and why."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import pairwise
+from statistics import median_low
 
 from vlm_genai_ros.core.frames import SECOND
 from vlm_genai_ros.core.record import UNKNOWN, CheckAnswer
 from vlm_genai_ros.offline.recordings.recording import Recording, Unjudged
 from vlm_genai_ros.offline.replay.driver import Answered
+from vlm_genai_ros.pipeline.health.diagnosis import Condition
+from vlm_genai_ros.pipeline.intake.liveness import longest_pause
 
 # So many characters of a reason are shown, since a model or a server can be wordy.
 _LONGEST_REASON = 300
@@ -30,10 +34,11 @@ class Coverage:
 
     def __init__(self, recording: Recording) -> None:
         self._recording = recording
-        # These three are by camera and check.
+        # These four are by camera and check.
         self._latest: dict[tuple[str, str], int] = {}
         self._frames: Counter[tuple[str, str]] = Counter()
         self._tallies: dict[tuple[str, str], dict[str, _Tally]] = defaultdict(dict)
+        self._asked: set[tuple[str, str]] = set()
         self._faint: Counter[str] = Counter()
 
     def add(self, answered: Answered) -> None:
@@ -46,6 +51,8 @@ class Coverage:
             if is_new_frame:
                 self._latest[key] = frame.time
                 self._frames[key] += 1
+            if entry.was_asked:
+                self._asked.add(key)
             if entry.is_faint:
                 self._faint[check] += 1
             if cause := _cause(entry, answered.record.error):
@@ -57,10 +64,25 @@ class Coverage:
 
     def unjudged(self) -> list[Unjudged]:
         """Return an entry for each camera and cause, once the recording has been read."""
-        return [each for camera in self._recording.cameras for each in self._of_camera(camera)]
+        cameras = self._recording.cameras
+        return [each for name in cameras for each in (*self._of_camera(name), *self._outage(name))]
 
-    def notes(self) -> list[str]:
-        """Say where the model's yes was too faint to raise an event."""
+    def notes(self, conditions: Mapping[str, Condition]) -> list[str]:
+        """Say where a yes was too faint, and which classes came in place of the wanted ones."""
+        return self._faint_notes() + list(dict.fromkeys(self._class_notes(conditions)))
+
+    def _class_notes(self, conditions: Mapping[str, Condition]) -> Iterator[str]:
+        for camera, own in self._recording.cameras.items():
+            for name, check in own.checks.items():
+                came = conditions[camera].detector_classes.get(check.when_topic)
+                if came and (camera, name) not in self._asked and check.when_classes:
+                    wanted = ' or '.join(check.when_classes)
+                    yield (
+                        f'{self._recording.given}: {check.when_topic} never reported {wanted}. '
+                        f'It reported {", ".join(sorted(came))}.'
+                    )
+
+    def _faint_notes(self) -> list[str]:
         return [
             f'{self._recording.given}: {count} times, the model said yes to {check} too faintly '
             f'to count. To count those, set checks.{check}.threshold to 0.5, or teach the check.'
@@ -69,7 +91,6 @@ class Coverage:
 
     def _of_camera(self, camera: str) -> Iterator[Unjudged]:
         recording = self._recording
-        where = f'{recording.given}, camera {camera}' if camera else recording.given
         # Checks that lack the same for the same reason share a sentence.
         sentences: dict[tuple[str, str, bool], list[str]] = defaultdict(list)
         is_most = False
@@ -84,11 +105,42 @@ class Coverage:
                     whole = self._latest[camera, check] / SECOND
                     amount = f'{tally.nanoseconds / SECOND:.1f} of {whole:.1f} s ({amount})'
                 sentences[amount, tally.reason, kind == _FAILED].append(check)
-            lacking = sum(len(tally.frames) for tally in tallies.values())
-            is_most |= not frames or lacking > _MOSTLY * frames
+            is_most |= self._lacking_share(camera, check) > _MOSTLY
         for (amount, reason, is_failure), checks in sentences.items():
-            text = f'{where}: {amount} went unjudged for {", ".join(checks)}. {reason}'
+            text = (
+                f'{self._where(camera)}: {amount} went unjudged for {", ".join(checks)}. {reason}'
+            )
             yield Unjudged(text, is_failure, is_most)
+
+    def _lacking_share(self, camera: str, check: str) -> float:
+        tallies = self._tallies[camera, check].values()
+        if whole := self._latest.get((camera, check)):
+            return sum(tally.nanoseconds for tally in tallies) / whole
+        # There was one frame at most.
+        return float(bool(tallies) or not self._frames[camera, check])
+
+    def _outage(self, camera: str) -> Iterator[Unjudged]:
+        """Yield the time in which the camera was silent, by the node's own rule."""
+        recording = self._recording
+        times = recording.times(camera)
+        if recording.pictures or len(times) < 2:
+            return
+        pauses = [after - before for before, after in pairwise(times)]
+        # It may also have stopped before the others, or started after them.
+        own = recording.index[camera]
+        indexes = [index for index in recording.index.values() if index]
+        early = max(index[-1].received or 0 for index in indexes) - (own[-1].received or 0)
+        late = (own[0].received or 0) - min(index[0].received or 0 for index in indexes)
+        limit = longest_pause(median_low(pauses))
+        pauses += [early / SECOND, late / SECOND]
+        if silent := sum(pause for pause in pauses if pause > limit):
+            amount = f'{silent:.1f} of {sum(pauses):.1f} s'
+            text = f'{self._where(camera)}: {amount} went unjudged, since no frames came.'
+            yield Unjudged(text, is_failure=False, is_most=silent > _MOSTLY * sum(pauses))
+
+    def _where(self, camera: str) -> str:
+        given = self._recording.given
+        return f'{given}, camera {camera}' if camera else given
 
 
 def _cause(entry: CheckAnswer, error: str | None) -> tuple[str, str] | None:

@@ -75,18 +75,35 @@ def list_events(
 
     by_source = [each.found for each in saved]
     problems = [problem for each in saved for problem in each.problems]
+    # An empty folder may be a robot's that saw nothing, or a disk that is not mounted.
+    empty = [path for path in folders if not any(path.iterdir())]
+    notes += [f'{path} is empty.' for path in empty]
+    has_failed = len(empty) == len(folders) and not recordings
     try:
         for recording in recordings:
             by_source.append([])
-            with progress(recording.name, recording.expected_frames) as on_frame:
-                replay_events(recording, load_model(), evidence, on_frame, by_source[-1].append)
+            model = load_model()
+            try:
+                with progress(recording.name, recording.expected_frames) as on_frame:
+                    replay_events(recording, model, evidence, on_frame, by_source[-1].append)
+            except (InputError, OSError) as error:
+                # One bad recording must not cost what the others give.
+                if len(recordings) + len(saved) == 1:
+                    raise
+                problems.append(str(error))
+                has_failed = True
+                continue
+            has_failed |= recording.has_failed
             problems += recording.problems()
             notes += recording.notes
         if evidence and (loss := evidence.take_loss()):
             problems.append(loss)
         found = _chosen(by_source, check, last)
         listed = EventList(iter([each.event for each in found]), problems, notes)
-        return _written(listed, found, recordings, folder) if folder else listed
+        if not folder:
+            return listed
+        folder.has_failed = has_failed
+        return _written(listed, found, recordings, folder)
     except KeyboardInterrupt:
         raise InterruptedListing(_chosen(by_source, check, last)) from None
 
@@ -98,7 +115,6 @@ def _written(
     folder: OutputFolder,
 ) -> EventList:
     """Return the list with its page. If that cannot be written, the events are still given."""
-    folder.has_failed = any(recording.has_failed for recording in recordings)
     copies = [replace(each, event=dict(each.event)) for each in found]
     try:
         with folder.replacing(last=(TABLE, PAGE)) as draft:

@@ -20,6 +20,11 @@ _REPEATING_AFTER = 3 * SECOND
 _FEWEST_REPEATS = 3
 
 
+def longest_pause(usual: float) -> float:
+    """Return the seconds without a frame after which a camera with this usual pause is silent."""
+    return max(_SILENCE, _USUAL_PAUSES * usual)
+
+
 class Liveness:
     """Follows one camera's frames. A slide show or a played still picture is never live."""
 
@@ -65,7 +70,7 @@ class Liveness:
             return 0.0
         # One long pause was an outage, and says nothing about the pace.
         usual = sorted(self._pauses)[-2] if len(self._pauses) > 1 else 0.0
-        return max(now - heard - max(_SILENCE, _USUAL_PAUSES * usual), 0.0)
+        return max(now - heard - longest_pause(usual), 0.0)
 
     def outage(self, now: float) -> float:
         """Return the `silence`, once it cannot be the normal pause of a slow camera."""
