@@ -63,7 +63,8 @@ def _frame(picture: object, stamp: int) -> Frame:
     if isinstance(picture, (str, os.PathLike)):
         path = os.fspath(picture)
         path = sample_path(path.removeprefix('sample:')) if path.startswith('sample:') else path
-        picture, name = load_image(path), Path(path).name
+        picture = load_image(path)
+        name = Path(path).name
     if not isinstance(picture, np.ndarray):
         raise InputError(f'A picture must be a path or an array, not {type(picture).__name__}.')
     if picture.dtype != np.uint8 or picture.ndim != 3 or picture.shape[2] != 3:

@@ -65,8 +65,10 @@ class Replay(Iterator[Record]):
             for loss in recording.losses:
                 on_loss(loss)
 
-        self.failures, self.is_input = failures, is_input
-        self._recording, self._records = recording, records()
+        self.failures = failures
+        self.is_input = is_input
+        self._recording = recording
+        self._records = records()
 
     @property
     def refused_frames(self) -> int:

@@ -90,7 +90,8 @@ class Vlm:
         for each in list(self._replays):
             each.close()
         with self._lock:
-            backend, self._backend = self._backend, None
+            backend = self._backend
+            self._backend = None
         if backend:
             backend.close()
 
@@ -126,7 +127,8 @@ class Vlm:
         """
         settings = self._with_own_evidence(self._to_run(for_replay(self._values, num_frames)))
         recording = Recording(os.fspath(source), settings, topic)
-        is_input, whole = inputs_of([recording], self._files), bool(num_frames)
+        is_input = inputs_of([recording], self._files)
+        whole = bool(num_frames)
         made = Replay(recording, self._model, whole, dump_inputs, is_input, progress, on_loss)
         self._replays.add(made)
         return made
@@ -261,7 +263,8 @@ class Vlm:
         from vlm_genai_ros.offline.search.search import for_search, search
 
         settings = self._to_run(for_search(self._values, text.strip()))
-        model, folder = self._model if confirm else None, os.fspath(output) if output else None
+        model = self._model if confirm else None
+        folder = os.fspath(output) if output else None
         return search(text, names_of(sources), settings, top, model, folder, topic, progress)
 
     def _with_own_evidence(self, settings: Settings, could_save: bool = True) -> Settings:

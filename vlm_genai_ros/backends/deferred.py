@@ -11,9 +11,13 @@ class Deferred:
     """Stands in while only taught checks run. A question loads the model, and waits for it."""
 
     def __init__(self, settings: Settings, make: Callable[[Settings], Backend]) -> None:
-        self.name, self.model = settings.backend, settings.model_path or DEFAULT_MODEL
-        self.identity, self.verdict_tokens, self.threshold = self.model, 1, EVEN
-        self._settings, self._make = settings, make
+        self.name = settings.backend
+        self.model = settings.model_path or DEFAULT_MODEL
+        self.identity = self.model
+        self.verdict_tokens = 1
+        self.threshold = EVEN
+        self._settings = settings
+        self._make = make
         self._inner: Backend | None = None
         self._lock = threading.Lock()
 
@@ -56,6 +60,8 @@ class Deferred:
             if self._inner is None:
                 inner = self._make(self._settings)
                 inner.load()
-                self.identity, self.threshold = inner.identity, inner.threshold
-                self.verdict_tokens, self._inner = inner.verdict_tokens, inner
+                self.identity = inner.identity
+                self.threshold = inner.threshold
+                self.verdict_tokens = inner.verdict_tokens
+                self._inner = inner
             return self._inner

@@ -30,15 +30,20 @@ class FallbackBackend:
     """
 
     def __init__(self, server: Backend, local: Backend) -> None:
-        self.name, self.model, self.identity = server.name, server.model, server.identity
-        self.verdict_tokens, self.threshold = server.verdict_tokens, server.threshold
+        self.name = server.name
+        self.model = server.model
+        self.identity = server.identity
+        self.verdict_tokens = server.verdict_tokens
+        self.threshold = server.threshold
         # The server's last failure, while the local model stands in.
         self.fallback_reason = ''
-        self._server, self._local = server, _OneAtATime(local)
+        self._server = server
+        self._local = _OneAtATime(local)
         self._lock = threading.Lock()
         self._closing = threading.Event()
         self._prober: threading.Thread | None = None
-        self._gap, self._handed_back = _FIRST_GAP, -math.inf
+        self._gap = _FIRST_GAP
+        self._handed_back = -math.inf
 
     def load(self) -> None:
         """Load both now, since a load would take longer than a timeout."""
@@ -100,7 +105,8 @@ class FallbackBackend:
             except CancelledError:
                 return
             except ServerError as error:
-                self.fallback_reason, answers = str(error), 0
+                self.fallback_reason = str(error)
+                answers = 0
                 continue
             except BackendError as error:
                 _log.debug('The server is there, and refuses only this request: %s', error)
@@ -109,7 +115,8 @@ class FallbackBackend:
                 continue
             answers += 1
         with self._lock:
-            self.fallback_reason, self._handed_back = '', time.monotonic()
+            self.fallback_reason = ''
+            self._handed_back = time.monotonic()
         _log.info('The server answers again.')
 
 

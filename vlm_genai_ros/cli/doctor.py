@@ -116,7 +116,8 @@ def _round_trip(settings: Settings) -> str:
                     outcome.error.startswith(('The connection', 'Timeout'))
                 )
                 raise BackendError(outcome.error + hint)
-            said[colour], seconds = (outcome.result or '')[:80], time.monotonic() - started
+            said[colour] = (outcome.result or '')[:80]
+            seconds = time.monotonic() - started
     text = f'{backend.model} calls a red picture {said["red"]!r} and a blue one {said["blue"]!r}'
     if said['red'] == said['blue'] or not any(c in answer.lower() for c, answer in said.items()):
         raise BackendError(f'{text}, so it does not see them. Is it a model that takes pictures?')

@@ -6,7 +6,8 @@ from typing import Any
 from vlm_genai_ros.core.record import Pose, internal, known_fields
 
 SCHEMA = 1
-START, END = 'start', 'end'
+START = 'start'
+END = 'end'
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,13 @@ from typing import Any
 from vlm_genai_ros.core.frames import SECOND, Chunk
 
 SCHEMA = 1
-YES, NO, UNKNOWN = 'yes', 'no', 'unknown'
-DARK, BLOWN_OUT, BLANK, FROZEN = 'dark', 'blown_out', 'blank', 'frozen'
+YES = 'yes'
+NO = 'no'
+UNKNOWN = 'unknown'
+DARK = 'dark'
+BLOWN_OUT = 'blown_out'
+BLANK = 'blank'
+FROZEN = 'frozen'
 # Why a camera cannot see, in words.
 BLINDNESS = {
     DARK: 'The picture is dark, and shows nothing. Is the lens covered, or the light off?',
@@ -196,7 +201,8 @@ def chunk_record(
     chunk: Chunk, outcome: Outcome, *, prompt: str, backend: str, model: str, latency: float
 ) -> Record:
     """Return the record of a chunk that was answered `latency` seconds after its last frame."""
-    last, stamps = chunk.frames[-1], tuple(frame.stamp for frame in chunk.frames)
+    last = chunk.frames[-1]
+    stamps = tuple(frame.stamp for frame in chunk.frames)
     seen = outcome.frame_timestamps or stamps
     outcome = replace(
         outcome,

@@ -59,7 +59,8 @@ class FrameNumbers:
         for _ in ('first_mb_in_slice', 'slice_type', 'pic_parameter_set_id'):
             bits.number()
         bits.take(2 * self._planes)
-        number, last = bits.take(self.bits), self._last
+        number = bits.take(self.bits)
+        last = self._last
         self._last = number if is_reference else number - 1
         return kind == _H264_KEY or last is None or (number - last) % (1 << self.bits) <= 1
 
@@ -85,7 +86,8 @@ class _Bits:
         self._rest = ''.join(f'{byte:08b}' for byte in unit[1:].replace(b'\0\0\3', b'\0\0'))
 
     def take(self, count: int) -> int:
-        part, self._rest = self._rest[:count], self._rest[count:]
+        part = self._rest[:count]
+        self._rest = self._rest[count:]
         return int(part, 2) if count else 0
 
     def number(self) -> int:

@@ -20,7 +20,8 @@ def blindness(rgb: np.ndarray) -> str:
     samples = cv2.resize(rgb, size, interpolation=cv2.INTER_NEAREST).astype(np.float32)
     cells = cv2.resize(samples, (_COLUMNS, _ROWS), interpolation=cv2.INTER_AREA)
     colour = np.array(cv2.mean(cells)[:3])
-    is_dark, is_white = colour.max() < _BRIGHTEST_DARK, colour.min() > _DARKEST_BLOWN_OUT
+    is_dark = colour.max() < _BRIGHTEST_DARK
+    is_white = colour.min() > _DARKEST_BLOWN_OUT
     if not (
         is_dark or is_white or np.ptp(colour) < _FLAT or np.allclose(colour, _EMPTY_YUV, 0, 4)
     ):

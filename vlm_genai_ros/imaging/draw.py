@@ -28,7 +28,9 @@ def draw_record(
         rgb = resize(rgb, (_MIN_WIDTH, min(rgb.shape[0] * _MIN_WIDTH // rgb.shape[1], 4096)))
     height, width = rgb.shape[:2]
     size = max(12, min(width // 36, height // 18))
-    font, pitch, margin = _font(size), round(size * 1.3), size // 2
+    font = _font(size)
+    pitch = round(size * 1.3)
+    margin = size // 2
     room = width - 2 * margin
     rgb = _with_boxes(rgb, (record or {}).get('checks', {}), size)
     body, footer = _lines(record, age)
@@ -50,7 +52,8 @@ def draw_record(
 
 def draw_text(lines: Sequence[_Line], width: int, size: int) -> np.ndarray:
     """Return a black band with these texts, each in its colour, wrapped to the width."""
-    pitch, margin = round(size * 1.3), size // 3
+    pitch = round(size * 1.3)
+    margin = size // 3
     parts = [
         (part, colour)
         for text, colour in lines
@@ -106,9 +109,11 @@ def draw_box(
 ) -> np.ndarray:
     """Return the picture with a box, whose sides are shares of it, and a title above the box."""
     picture = Image.fromarray(rgb)
-    pen, corner = ImageDraw.Draw(picture), (picture.width - 1, picture.height - 1)
+    pen = ImageDraw.Draw(picture)
+    corner = (picture.width - 1, picture.height - 1)
     sides = [share * side for share, side in zip(box, corner * 2, strict=True)]
-    line, font = max(size // 8, 2), _font(size)
+    line = max(size // 8, 2)
+    font = _font(size)
     pen.rectangle(sides, outline=(0, 0, 0), width=line + 1)
     pen.rectangle(sides, outline=colour, width=line)
     left = max(min(sides[0] + line, picture.width - font.getlength(title) - line), 0)
@@ -119,7 +124,9 @@ def draw_box(
 
 @lru_cache(maxsize=64)
 def _wrap(text: str, size: int, room: int) -> list[str]:
-    font, lines, line = _font(size), [], ''
+    font = _font(size)
+    lines = []
+    line = ''
     text = ' '.join(unicodedata.normalize('NFC', text).split())
     if not isinstance(font, ImageFont.FreeTypeFont):
         text = unicodedata.normalize('NFKD', text).encode('ascii', 'ignore').decode()

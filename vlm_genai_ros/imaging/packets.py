@@ -23,7 +23,8 @@ class PacketStream:
     def __init__(self) -> None:
         self._codec: str | None = None
         self._decoder: Any = None
-        self._numbers, self._pace = FrameNumbers(), _Pace()
+        self._numbers = FrameNumbers()
+        self._pace = _Pace()
         self._keys = count()
         self._held: dict[int, Frame] = {}
         self._preamble = b''
@@ -53,11 +54,13 @@ class PacketStream:
         is_sure = not (self._codec and is_marked) or codec_of('', image.data)
         if codec and codec != self._codec and is_sure:
             frames = self.finish()
-            self._codec, self._decoder = codec, _video().Decoder.for_codec(codec)
+            self._codec = codec
+            self._decoder = _video().Decoder.for_codec(codec)
         if not self._codec:
             self._losses[_video().LATE_START] += 1
             return frames
-        data, self._preamble = self._preamble + image.data, b''
+        data = self._preamble + image.data
+        self._preamble = b''
         if not has_picture(self._codec, data):
             self._preamble = data[-_MOST_PREAMBLE:]
             return frames
@@ -106,7 +109,8 @@ class _Pace:
 
     def may_hide_a_loss(self, stamp: int, cycle: int) -> bool:
         """Take the next packet's stamp. The stream counts up to `cycle`, from each keyframe."""
-        stamps, place = list(self._stamps), self._packets - (self._keyframe or 0)
+        stamps = list(self._stamps)
+        place = self._packets - (self._keyframe or 0)
         self._stamps.append(stamp)
         self._packets += 1
         if stamps and 0 < stamp < min(stamps) - _REWIND:

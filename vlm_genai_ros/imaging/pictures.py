@@ -63,7 +63,10 @@ class Picture:
         size: tuple[int, int] | None = None,
         region: Sequence[float] = (),
     ) -> None:
-        self._image, self._rotation, self._longest, self._size = image, rotation, longest, size
+        self._image = image
+        self._rotation = rotation
+        self._longest = longest
+        self._size = size
         self._region = region
         # Before Python 3.12, `cached_property` has one lock for all pictures, and so all cameras.
         self._lock = threading.RLock()

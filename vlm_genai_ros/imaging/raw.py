@@ -81,7 +81,8 @@ def to_bytes(pixels: np.ndarray, is_grey: bool) -> np.ndarray:
     readings = some[(some > 0) & (some < _WHITE)]
     low, high = np.percentile(readings, (1, 99)) if readings.size else (0, 0)
     if low == high:
-        low, high = int(colours.min()), int(colours.max())
+        low = int(colours.min())
+        high = int(colours.max())
     # A thermal camera's range starts anywhere. Colours stay true only if black stays at zero.
     low = low if is_grey else 0
     if not 0 < high - low <= _WHITE / 4:
@@ -149,7 +150,9 @@ def check_size(width: int, height: int, size: int) -> None:
 def check_raw(image: RawImage) -> None:
     """Refuse an image whose encoding is unknown, or whose size, step and data disagree."""
     name = _name(image)
-    width, height, step = image.width, image.height, _step(image)
+    width = image.width
+    height = image.height
+    step = _step(image)
     check_size(width, height, len(image.data))
     layout = _LAYOUTS[name]
     planar = name in _PLANAR
@@ -171,8 +174,11 @@ def check_raw(image: RawImage) -> None:
 def decode_raw(image: RawImage) -> np.ndarray:
     """Return the image as RGB."""
     check_raw(image)
-    name, width, height = _name(image), image.width, image.height
-    layout, rows = _LAYOUTS[name], image.data.reshape(-1, _step(image))
+    name = _name(image)
+    width = image.width
+    height = image.height
+    layout = _LAYOUTS[name]
+    rows = image.data.reshape(-1, _step(image))
     if name == 'i420':
         # Its two colour planes have rows of half the step.
         colour = rows[height:].reshape(height, -1)[:, : width // 2]

@@ -8,7 +8,8 @@ import numpy as np
 
 def crop(rgb: np.ndarray, region: Sequence[float]) -> np.ndarray:
     """Return the pixels that left, top, right and bottom touch, which are at least one."""
-    rows, columns = _span(region[1::2], rgb.shape[0]), _span(region[0::2], rgb.shape[1])
+    rows = _span(region[1::2], rgb.shape[0])
+    columns = _span(region[0::2], rgb.shape[1])
     return np.ascontiguousarray(rgb[rows, columns])
 
 

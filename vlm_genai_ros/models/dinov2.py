@@ -43,7 +43,8 @@ def _locator(source: Path, weights: str) -> ov.Model:
     config = json.loads((source / 'config.json').read_text())
     layers = Layers(Checkpoint(source), weights, weights == 'int8' and multiplies_floats_faster())
     rgb = named_input('rgb', [-1, -1, -1, 3], np.uint8)
-    x, tapped = _tokens(layers.checkpoint, rgb, config['patch_size']), []
+    x = _tokens(layers.checkpoint, rgb, config['patch_size'])
+    tapped = []
     for index in range(max(LOCATOR_LAYERS)):
         x = _layer(layers, x, f'encoder.layer.{index}', config)
         if index + 1 in LOCATOR_LAYERS:
@@ -64,7 +65,8 @@ def _tokens(weights: Checkpoint, rgb: Node, patch: int) -> Node:
     name = 'embeddings.patch_embeddings.projection'
     x = ops.convolution(x, floats(weights[f'{name}.weight']), [patch] * 2, [0, 0], [0, 0], [1, 1])
     first, table = np.split(weights['embeddings.position_embeddings'][0], [1])
-    side, width = round(len(table) ** 0.5), table.shape[1]
+    side = round(len(table) ** 0.5)
+    width = table.shape[1]
     grid = (table + weights[f'{name}.bias']).T.reshape(1, width, side, side)
     size = ops.gather(ops.shape_of(x), ints(2, 3), ops.constant(np.int64(0)))
     positions = ops.interpolate(floats(grid), size, 'cubic', 'sizes', axes=ints(2, 3))
@@ -75,7 +77,8 @@ def _tokens(weights: Checkpoint, rgb: Node, patch: int) -> Node:
 
 
 def _layer(layers: Layers, x: Node, name: str, config: dict[str, Any]) -> Node:
-    heads, width = config['num_attention_heads'], config['hidden_size']
+    heads = config['num_attention_heads']
+    width = config['hidden_size']
     first, second = (floats(layers.checkpoint[f'{name}.layer_scale{n}.lambda1']) for n in (1, 2))
     y = layers.layer_norm(x, f'{name}.norm1', config['layer_norm_eps'])
     query, key, value = (

@@ -91,7 +91,8 @@ class Layers:
 
     def __init__(self, checkpoint: Checkpoint, precision: str, unpack: bool = False) -> None:
         self.checkpoint = checkpoint
-        self._precision, self._unpack = precision, unpack
+        self._precision = precision
+        self._unpack = unpack
 
     def linear(self, x: Node, name: str) -> Node:
         """Multiply by `name.weight`, and add `name.bias` if there is one."""

@@ -52,7 +52,8 @@ def _axis_size(x: Node, axis: Node) -> Node:
 
 class _Decoder:
     def __init__(self, layers: Layers, text: Any) -> None:
-        self._layers, self._text = layers, text
+        self._layers = layers
+        self._text = text
         self._size = getattr(text, 'head_dim', 0) or text.hidden_size // text.num_attention_heads
         self.mask = named_input('attention_mask', [-1, -1], np.int64)
         self.positions = named_input('position_ids', [-1, -1], np.int64)
@@ -64,7 +65,9 @@ class _Decoder:
         self._bias = self._causal_bias()
 
     def layer(self, x: Node, index: int) -> Node:
-        layers, text, name = self._layers, self._text, f'{_ROOT}.layers.{index}'
+        layers = self._layers
+        text = self._text
+        name = f'{_ROOT}.layers.{index}'
         y = layers.rms_norm(x, f'{name}.input_layernorm', text.rms_norm_eps)
         x = ops.add(x, self._attention(y, f'{name}.self_attn', index))
         y = layers.rms_norm(x, f'{name}.post_attention_layernorm', text.rms_norm_eps)
@@ -73,7 +76,8 @@ class _Decoder:
         return ops.add(x, layers.linear(y, f'{name}.mlp.down_proj'))
 
     def _attention(self, x: Node, name: str, index: int) -> Node:
-        heads, shared = self._text.num_attention_heads, self._text.num_key_value_heads
+        heads = self._text.num_attention_heads
+        shared = self._text.num_key_value_heads
         query, key, value = (
             split_heads(self._layers.linear(x, f'{name}.{part}_proj'), count, self._size)
             for part, count in (('q', heads), ('k', shared), ('v', shared))
@@ -87,10 +91,12 @@ class _Decoder:
 
     def _cached(self, new: Node, name: str) -> Node:
         """Append to the cache and repeat its heads, in the pattern that paged attention finds."""
-        heads, shared = self._text.num_attention_heads, self._text.num_key_value_heads
+        heads = self._text.num_attention_heads
+        shared = self._text.num_key_value_heads
         info = VariableInfo()
         info.data_shape = ov.PartialShape([-1, shared, -1, self._size])
-        info.data_type, info.variable_id = ov.Type.f32, name
+        info.data_type = ov.Type.f32
+        info.variable_id = name
         variable = Variable(info)
         empty = ops.broadcast(floats(0), ops.concat([self._batch, ints(shared, 0, self._size)], 0))
         past = ops.gather(ops.read_value(empty, variable), self.beams, _scalar(0))

@@ -42,7 +42,8 @@ def embed_patches(
     layers: Layers, pixels: Node, root: str, patch: int, rows: int, columns: int
 ) -> Node:
     """Turn pixels into one token a patch, each with its position."""
-    weights, name = layers.checkpoint, f'{root}.embeddings'
+    weights = layers.checkpoint
+    name = f'{root}.embeddings'
     kernel = floats(weights[f'{name}.patch_embedding.weight'])
     x = ops.convolution(pixels, kernel, [patch, patch], [0, 0], [0, 0], [1, 1])
     x = ops.transpose(ops.reshape(x, ints(1, -1, rows * columns), False), ints(0, 2, 1))
@@ -69,7 +70,8 @@ def _interpolation(old: int, new: int) -> np.ndarray:
 
 def encoder_layer(layers: Layers, x: Node, name: str, vision: Any) -> Node:
     """Apply one layer of attention and feed-forward."""
-    heads, width = vision.num_attention_heads, vision.hidden_size
+    heads = vision.num_attention_heads
+    width = vision.hidden_size
     y = layers.layer_norm(x, f'{name}.layer_norm1', vision.layer_norm_eps)
     query, key, value = (
         split_heads(layers.linear(y, f'{name}.self_attn.{part}_proj'), heads, width // heads)

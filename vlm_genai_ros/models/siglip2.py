@@ -45,7 +45,8 @@ def convert(
     report: Callable[[str], None],
 ) -> None:
     """Write the model in `source` to `target`, for frames of `size` (width, height)."""
-    config, size = AutoConfig.from_pretrained(source), size or DEFAULT_SIZE
+    config = AutoConfig.from_pretrained(source)
+    size = size or DEFAULT_SIZE
     patch = config.vision_config.patch_size
     if any(side % patch or not _WINDOW * patch <= side <= _LARGEST_SIDE for side in size):
         raise InputError(
@@ -96,7 +97,9 @@ def _vision_model(
     layers: Layers, vision: Any, columns: int, rows: int, windows: np.ndarray
 ) -> ov.Model:
     """Map RGB bytes to one embedding a window, by running the model's own pooling on each."""
-    patch, heads, width = vision.patch_size, vision.num_attention_heads, vision.hidden_size
+    patch = vision.patch_size
+    heads = vision.num_attention_heads
+    width = vision.hidden_size
     rgb = named_input('rgb', [1, rows * patch, columns * patch, 3], np.uint8)
     x = ops.transpose(ops.convert(rgb, np.float32), ints(0, 3, 1, 2))
     x = ops.subtract(ops.multiply(x, floats(2 / 255)), floats(1))

@@ -97,7 +97,8 @@ def _image_tokens(config: Any, size: tuple[int, int]) -> int:
 
 
 def _convert_tokenizer(source: Path, target: Path, tokens: int) -> Any:
-    image, edge = '<image>' * tokens, '<fake_token_around_image>'
+    image = '<image>' * tokens
+    edge = '<fake_token_around_image>'
     tokenizer = AutoTokenizer.from_pretrained(source)
     tokenizer.chat_template = _CHAT_TEMPLATE.replace('EXPANDED', f"'{image}\\n'").replace(
         'FRAMED', f"'{edge}<global-img>{image}{edge}'"

@@ -21,7 +21,8 @@ _DISCOVERY = 10.0
 
 def ask(target: str, fields: Mapping[str, Any]) -> dict[str, Any]:
     """Return the record that the node named `target` gives for a question with these fields."""
-    own_id, target = uuid.uuid4().hex, '/' + target.strip('/')
+    own_id = uuid.uuid4().hex
+    target = '/' + target.strip('/')
     text = json.dumps({**fields, 'id': own_id})
     question = Question(lambda record: None)
     question.read(text)

@@ -80,7 +80,8 @@ class Check(_Leaf):
         check_name(check)
         if not isinstance(expected, str) or expected in ('', UNKNOWN):
             raise InputError(f"expected must be 'yes', 'no' or a choice, not {expected!r}.")
-        self._check, self._expected = f'{camera}/{check}' if camera else check, expected
+        self._check = f'{camera}/{check}' if camera else check
+        self._expected = expected
         super().__init__(name or f'{self._check} is {expected}', vlm)
         self._silence = Rule(float, above=0).read('silence', silence)
         self._heard: tuple[float, list[Any]] = (-math.inf, [])
@@ -167,7 +168,9 @@ class Ask(_Leaf):
             raise InputError(f'expected must be one of the choices, not {expected!r}.')
         super().__init__(name or question, vlm)
         self.record: Record | None = None
-        self._expected, self._timeout, self._key = expected, asked.timeout, key
+        self._expected = expected
+        self._timeout = asked.timeout
+        self._key = key
         if key:
             self._board = self.attach_blackboard_client()
             self._board.register_key(key, Access.WRITE)
@@ -175,7 +178,9 @@ class Ask(_Leaf):
         # The open question's id, and the latest reply to a question of this leaf.
         self._id = ''
         self._reply: Record | None = None
-        self._connected_at, self._due, self._deadline = math.inf, 0.0, 0.0
+        self._connected_at = math.inf
+        self._due = 0.0
+        self._deadline = 0.0
 
     def setup(self, **kwargs: Any) -> None:
         """Subscribe and advertise, on the ROS node `node`."""
@@ -224,7 +229,8 @@ class Ask(_Leaf):
 
     def _poll(self) -> Record | None:
         """Return the question's record, or one that says why there will be none."""
-        reply, now = self._reply, time.monotonic()
+        reply = self._reply
+        now = time.monotonic()
         if reply and reply['id'] == self._id:
             self._id = ''
             return reply
@@ -235,7 +241,8 @@ class Ask(_Leaf):
             self._cancel()
             return _failure(f'{self._vlm} did not reply. Has it stopped?')
         if not self._id and now >= max(self._due, self._connected_at + _DISCOVERY):
-            self._id, self._deadline = uuid.uuid4().hex, now + self._timeout + _GRACE
+            self._id = uuid.uuid4().hex
+            self._deadline = now + self._timeout + _GRACE
             self._send({**self._fields, 'id': self._id})
         elif not connected and now > self._deadline:
             return _failure(f'No node listens on {self._publisher.topic_name}.')

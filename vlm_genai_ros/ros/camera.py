@@ -33,7 +33,8 @@ class CameraLink:
         self.topic = ''
         # Why no frame can arrive, as far as the ROS graph shows.
         self.problem = ''
-        self._node, self._on_frame = node, on_frame
+        self._node = node
+        self._on_frame = on_frame
         self._subscription: Any = None
         self._made_for: tuple[str, str, bool] | None = None
         self._packets = PacketStream()
@@ -88,7 +89,8 @@ class CameraLink:
         if self._subscription:
             self._node.destroy_subscription(self._subscription)
         self._subscription = self._made_for = None
-        self._packets, self._cannot_decode = PacketStream(), ''
+        self._packets = PacketStream()
+        self._cannot_decode = ''
 
     def _subscribe(self, transport: str, reliable: bool) -> None:
         policy = ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT

@@ -39,7 +39,8 @@ def to_message(image: Image, stamp: int, frame_id: str) -> msg.Image | msg.Compr
     message: msg.Image | msg.CompressedImage
     if isinstance(image, RawImage):
         message = msg.Image(header=header, encoding=image.encoding, step=image.step)
-        message.width, message.height = image.width, image.height
+        message.width = image.width
+        message.height = image.height
         message.is_bigendian = int(image.big_endian)
     else:
         message = msg.CompressedImage(header=header, format=image.format)
@@ -64,10 +65,13 @@ def _bytes_of(message: msg.Image) -> np.ndarray:
     It is the one use that every build gets right. Their own conversions ignore row padding, lack
     NV12, and crash under a NumPy other than the one they were built for.
     """
-    size, step = len(message.data), message.step
+    size = len(message.data)
+    step = message.step
     if bridge() and size and step and size % step == 0:
         rows = SimpleNamespace(encoding='mono8', is_bigendian=0, data=message.data)
-        rows.width, rows.step, rows.height = step, step, size // step
+        rows.width = step
+        rows.step = step
+        rows.height = size // step
         return np.asarray(bridge().imgmsg_to_cv2(rows)).reshape(-1)
     return np.frombuffer(message.data, np.uint8)
 

@@ -67,7 +67,8 @@ class OverlayNode(Runnable, Node):
             return
         # Records of the scout, and of the frames that it forwards, do not replace the caption.
         if 'prompt' in record or not self._has_caption():
-            self._record, self._received = record, time.monotonic()
+            self._record = record
+            self._received = time.monotonic()
         # A state can turn unknown with no record to say so, so the checks' own topics count.
         for name, entry in record.get('checks', {}).items():
             parts = (self._metadata.rpartition('/')[0], record.get('camera'), 'checks', name)
@@ -90,7 +91,8 @@ class OverlayNode(Runnable, Node):
             self._draw(self._frame)
 
     def _on_frame(self, frame: Frame) -> None:
-        self._frame, self._is_answered = frame, False
+        self._frame = frame
+        self._is_answered = False
         self._draw(frame)
 
     def _draw(self, frame: Frame) -> None:

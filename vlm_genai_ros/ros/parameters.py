@@ -62,7 +62,9 @@ class Parameters:
     def __init__(
         self, node: OverridesNode, prepare: Prepare, meanwhile: Callable[[], None]
     ) -> None:
-        self._node, self._prepare, self._meanwhile = node, prepare, meanwhile
+        self._node = node
+        self._prepare = prepare
+        self._meanwhile = meanwhile
         self._shown: dict[str, Any] = {}
         learn_secrets(node.overrides)
         self.settings = in_time(
@@ -104,7 +106,8 @@ class Parameters:
         return dict(values)
 
     def _show(self, touched: Collection[str]) -> None:
-        values, batch = flatten(self.settings), []
+        values = flatten(self.settings)
+        batch = []
         for name in self._shown.keys() - values.keys():
             self._node.undeclare_parameter(name)
         for name, value in values.items():
@@ -149,7 +152,8 @@ class SimpleParameters:
     """The few parameters of a helper node, each with a default, a rule and a description."""
 
     def __init__(self, node: Node, specs: Mapping[str, Spec], read_only: bool = False) -> None:
-        self._node, self._specs = node, specs
+        self._node = node
+        self._specs = specs
         for name, spec in specs.items():
             descriptor = _descriptor(spec)
             descriptor.read_only = read_only

@@ -108,7 +108,8 @@ class SourceNode(Runnable, Node):
 
     def _play_once(self) -> bool:
         """Say whether the source played to its end."""
-        last, due = None, 0.0
+        last = None
+        due = 0.0
         for frame in self._frames():
             if last is None:
                 due = time.monotonic()

@@ -83,7 +83,8 @@ def run_node(make_node: Callable[[], Any], interrupted: Callable[[], bool]) -> i
 
 
 def _spin(node: Any, done: Callable[[], bool]) -> list[Future[None]]:
-    executor, pool = SingleThreadedExecutor(), ThreadPoolExecutor(_THREADS)
+    executor = SingleThreadedExecutor()
+    pool = ThreadPoolExecutor(_THREADS)
     executor.add_node(node)
     warnings = ThrottledLog(_log)
     running: list[Future[None]] = []

@@ -41,7 +41,10 @@ class Follower:
         self.topic = node.resolve_topic_name(topic)
         # Why it cannot subscribe, whatever comes.
         self.refusal = ''
-        self._node, self._what, self._kinds, self._take = node, what, kinds, take
+        self._node = node
+        self._what = what
+        self._kinds = kinds
+        self._take = take
         self._subscription: Any = None
         self._made_for: tuple[Any, ...] | None = None
 
@@ -74,7 +77,8 @@ class Follower:
     def follow(self) -> None:
         """Subscribe, or subscribe anew, as the publishers require."""
         try:
-            offered, self.refusal = self.offered(), ''
+            offered = self.offered()
+            self.refusal = ''
         except InputError as error:
             if str(error) != self.refusal:
                 logging.getLogger(__name__).error('%s', error)

@@ -32,7 +32,8 @@ class Encoder:
 
     def __init__(self, settings: Settings) -> None:
         self.model = settings.scout_model or store.DEFAULT_SCOUT
-        self.folder, self.threads = store.find_scout(settings.scout_model), settings.cpu_threads
+        self.folder = store.find_scout(settings.scout_model)
+        self.threads = settings.cpu_threads
         try:
             facts = json.loads((self.folder / store.SCOUT_FACTS).read_text())
             self.size: tuple[int, int] = (facts['size'][0], facts['size'][1])
@@ -101,7 +102,8 @@ class Encoder:
         return [tower.infer([tokens[None]])[0].ravel() for tokens in rows]
 
     def _token_rows(self, texts: Sequence[str]) -> list[np.ndarray]:
-        tokenizers, safetensors = import_quietly('tokenizers'), import_quietly('safetensors')
+        tokenizers = import_quietly('tokenizers')
+        safetensors = import_quietly('safetensors')
         try:
             tokenizer = tokenizers.Tokenizer.from_file(str(self.folder / store.SCOUT_TOKENIZER))
             file = safetensors.safe_open(self.folder / store.SCOUT_TOKENS, 'numpy')

@@ -31,7 +31,8 @@ class Locator:
     """It loads on first use. `compile_model` gives an inference request for a file."""
 
     def __init__(self, scout: Path, compile_model: Callable[[Path], Any]) -> None:
-        self._path, self._compile = scout / SCOUT_LOCATOR, compile_model
+        self._path = scout / SCOUT_LOCATOR
+        self._compile = compile_model
         self._lock = threading.Lock()
         self._request: Any = None
 

@@ -28,7 +28,9 @@ class LocalScout:
     """The `Scout` for one snapshot of the settings. `make_scout` makes it."""
 
     def __init__(self, settings: Settings, encoder: Encoder, taught: Mapping[str, Taught]) -> None:
-        self.model, self.encoder, self.taught = encoder.model, encoder, taught
+        self.model = encoder.model
+        self.encoder = encoder
+        self.taught = taught
         self._questions = [c.question for c in settings.scouted_checks().values() if not c.taught]
         # For each camera, the last frame that was judged.
         self._last: dict[str, tuple[Camera, Still, ScoutResult]] = {}
@@ -44,11 +46,13 @@ class LocalScout:
 
     def look(self, frame: Frame, camera: Camera) -> ScoutResult:
         """See `Scout`."""
-        checks, self.encoder.seconds = {n: c for n, c in camera.checks.items() if c.scouted}, 0.0
+        checks = {n: c for n, c in camera.checks.items() if c.scouted}
+        self.encoder.seconds = 0.0
         if cause := blindness_of(frame):
             return ScoutResult(dict.fromkeys(checks, CheckAnswer.unseen(cause)))
         rgb = Picture(frame.image, camera.rotation, 0).rgb
-        still, last = Still.of(rgb, frame.time), self._last.get(camera.name)
+        still = Still.of(rgb, frame.time)
+        last = self._last.get(camera.name)
         if not (last and last[0] == camera and last[1].stands_for(still)):
             self._last[camera.name] = last = camera, still, self._judge(rgb, checks)
         return last[2]
@@ -79,10 +83,12 @@ class LocalScout:
         }
         if not heads:
             return {}, {}
-        answers, crops = {}, {}
+        answers = {}
+        crops = {}
         sightings = self.encoder.locate(fitted(rgb), list(heads.values()))
         for name, sighting in zip(heads, sightings, strict=True):
-            taught, close = self.taught[name], None
+            taught = self.taught[name]
+            close = None
             if taught.head and sighting.logit > _NOT_THERE:
                 close = self.encoder.embed(close_picture(self.encoder, rgb, sighting.extent))
             answers[name] = taught.located(sighting, close, checks[name])

@@ -46,14 +46,16 @@ def to_bytes(taught: Taught) -> bytes:
 
 def read_taught(given: str | Path) -> Taught:
     """Return the taught check in a file, or raise `InputError`."""
-    path, safetensors = typed_path(given), import_quietly('safetensors')
+    path = typed_path(given)
+    safetensors = import_quietly('safetensors')
     if not path.is_file():
         raise InputError(f'There is no file {path}. vlm-genai teach makes one.')
     try:
         if path.stat().st_size > MAX_BYTES:
             raise ValueError(f'it is over {MAX_BYTES >> 20} MiB')
         with safetensors.safe_open(path, 'numpy') as file:
-            facts, names = json.loads(text := (file.metadata() or {})[_KEY]), file.keys()
+            facts = json.loads(text := (file.metadata() or {})[_KEY])
+            names = file.keys()
             if facts['version'] in range(1, VERSION + 1):
                 tensors = {name: file.get_tensor(name) for name in _TENSORS if name in names}
                 checksum = _checksum(text, tensors.values())
@@ -75,7 +77,8 @@ def _checksum(facts: str, tensors: Iterable[np.ndarray]) -> np.ndarray:
 
 def _checked(facts: Mapping[str, Any], stored: Mapping[str, np.ndarray], id_: str) -> Taught:
     tensors = {name: tensor.astype(np.float32) for name, tensor in stored.items()}
-    answers, absent = tuple(map(str, facts['answers'])), str(facts.get('absent', ''))
+    answers = tuple(map(str, facts['answers']))
+    absent = str(facts.get('absent', ''))
     limits = np.array([facts['sure_from'], facts['familiar_from']], float)
     if not all(np.isfinite(each).all() for each in (*tensors.values(), limits)):
         raise ValueError('it holds a value that is no number')

@@ -200,7 +200,8 @@ def _applied(settings: Settings, updates: Mapping[str, Any]) -> Settings:
 
 
 def _checked(name: str, given: Any) -> Any:
-    spec, value = spec_for(name), typed_value(name, given)
+    spec = spec_for(name)
+    value = typed_value(name, given)
     if isinstance(value, str):
         if value.encode(errors='replace').decode() != value or '\0' in value:
             raise InputError(f'{name} is not valid UTF-8 text.')

@@ -21,7 +21,8 @@ from vlm_genai_ros.settings.specs import (
 from vlm_genai_ros.settings.values import Rule
 
 DEFAULT_MODEL = 'HuggingFaceTB/SmolVLM-500M-Instruct'
-LOCAL, HTTP = 'openvino-genai', 'openai-http'
+LOCAL = 'openvino-genai'
+HTTP = 'openai-http'
 # Each has a folder of that name in `backends`.
 BACKENDS = (LOCAL, HTTP)
 MAX_CONCURRENCY = 64

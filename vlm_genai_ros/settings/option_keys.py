@@ -133,10 +133,13 @@ def check_generation(text: str) -> None:
     """Refuse options that cannot work together, and warn of those that will do nothing."""
     options = generation_options(text)
     get = options.get
-    beams, groups = get('num_beams', 1), get('num_beam_groups', 1)
-    sequences, sampled = get('num_return_sequences', 1), get('do_sample', False)
+    beams = get('num_beams', 1)
+    groups = get('num_beam_groups', 1)
+    sequences = get('num_return_sequences', 1)
+    sampled = get('do_sample', False)
     penalised = get('presence_penalty') or get('frequency_penalty')
-    assistant, threshold = get('num_assistant_tokens'), get('assistant_confidence_threshold')
+    assistant = get('num_assistant_tokens')
+    threshold = get('assistant_confidence_threshold')
     _refuse(
         'generation_config',
         {

@@ -36,13 +36,16 @@ def split_options(name: str, text: str) -> dict[str, list[str]]:
                 f'{name}: {start[0].strip(", ")!r} is not KEY=VALUE. '
                 'Put a value that holds a comma in quotes.'
             )
-        options[key], position, end = [], start.end(), ';'
+        options[key] = []
+        position = start.end()
+        end = ';'
         while end == ';':
             item = _ITEM.match(text, position)
             if item is None:
                 raise InputError(f'{name}: a quote in {key} is left open, or text follows it.')
             options[key].append(_unquoted(item))
-            position, end = item.end(), item['end']
+            position = item.end()
+            end = item['end']
     return options
 
 

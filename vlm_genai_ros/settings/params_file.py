@@ -47,7 +47,8 @@ def read_params(path: str | Path, node: str = '') -> dict[str, Any]:
 
 def beside(file: str | Path, values: Mapping[str, Any]) -> dict[str, Any]:
     """Return the values, with each relative path that is found beside the file made absolute."""
-    folder, found = typed_path(file).absolute().parent, {}
+    folder = typed_path(file).absolute().parent
+    found = {}
     for name, value in values.items():
         # A server's name for its model is no path.
         is_remote = name == 'model_path' and values.get('backend', LOCAL) != LOCAL

@@ -31,7 +31,8 @@ def compiled(text: str) -> 'regex.Pattern[str]':
 
 
 def _expanded_size(text: str) -> int:
-    sizes, last = [0], 0
+    sizes = [0]
+    last = 0
     for token in _TOKEN.finditer(text):
         if token[0] == '(':
             sizes.append(0)

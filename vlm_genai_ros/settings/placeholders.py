@@ -15,11 +15,13 @@ _UNKNOWN_TAG = re.compile(r'<ov_genai_(image|video)_')
 def place_frames(prompt: str, count: int) -> list[Part]:
     """Split the prompt at its placeholders. Every frame gets a place, or the prompt is refused."""
     split = _PLACEHOLDER.split(prompt)
-    texts, placeholders = split[0::2], split[1::2]
+    texts = split[0::2]
+    placeholders = split[1::2]
     if any(_UNKNOWN_TAG.search(text) for text in texts):
         raise InputError('The prompt holds an <ov_genai_...> tag for no frame. Use <image>.')
     if not placeholders:
-        texts, placeholders = ['', prompt], [None]
+        texts = ['', prompt]
+        placeholders = [None]
     groups: list[Sequence[int]]
     if any(placeholders):
         named = {int(placeholder) for placeholder in placeholders if placeholder}

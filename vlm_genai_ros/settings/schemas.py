@@ -103,7 +103,8 @@ class _Bounded:
 
     def __init__(self, stock: dict[str, Callable[..., Any]], seconds: float) -> None:
         # This thread's own time, so that a busy machine fails no good answer.
-        self._stock, self._deadline = stock, time.thread_time() + seconds
+        self._stock = stock
+        self._deadline = time.thread_time() + seconds
 
     def keywords(self) -> dict[str, Callable[..., Any]]:
         def timed(keyword: Callable[..., Any]) -> Callable[..., Any]:

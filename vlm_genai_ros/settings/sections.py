@@ -62,13 +62,15 @@ def _check_size(text: str, path: str | Path) -> None:
     anchors: dict[str | None, tuple[int, int]] = {}
     total = 0
     for event in yaml.parse(text, yaml.BaseLoader):
-        values, depth = 1, 0
+        values = 1
+        depth = 0
         if isinstance(event, _OPENS):
             stack.append([event.anchor, total, 0])
             anchors[event.anchor] = (1, _MOST_DEPTH + 1)
         elif isinstance(event, _CLOSES):
             anchor, before, deepest = stack.pop()
-            values, depth = 0, deepest - len(stack) + 1
+            values = 0
+            depth = deepest - len(stack) + 1
             anchors[anchor] = (total - before, depth)
         elif isinstance(event, yaml.AliasEvent):
             values, depth = anchors.get(event.anchor, (1, 0))

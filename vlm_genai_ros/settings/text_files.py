@@ -28,7 +28,8 @@ def read_text(path: str | Path) -> str:
         return ''
     # A byte order mark decides. Without one, what is not UTF-8 is taken for Windows-1252.
     decoded = UnicodeDammit(data, user_encodings=['utf-8', 'windows-1252'])
-    text, encoding = decoded.unicode_markup or '', decoded.original_encoding or 'utf-8'
+    text = decoded.unicode_markup or ''
+    encoding = decoded.original_encoding or 'utf-8'
     if '\0' in text or decoded.contains_replacement_characters:
         raise InputError(
             f'{path} is not text in UTF-8, Windows-1252, or UTF-16 with a byte order mark. '

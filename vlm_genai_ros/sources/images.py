@@ -59,7 +59,8 @@ class ImageSource:
 
     def frames(self, topics: Collection[str], lost: OnLoss = warn) -> Iterator[tuple[str, Frame]]:
         """Yield each image, with its file's name as the frame id. A bad file keeps its second."""
-        bad, layered = [], []
+        bad = []
+        layered = []
         for index, path in enumerate(self.paths):
             try:
                 image, pages = _checked(path)
@@ -117,7 +118,8 @@ def _checked(path: Path) -> tuple[DeferredImage, int]:
     data = _read(path)
     with _naming(path), Image.open(io.BytesIO(data)) as file:
         check_size(*file.size, len(data))
-        size, is_jpeg = file.size, file.format in ('JPEG', 'MPO')
+        size = file.size
+        is_jpeg = file.format in ('JPEG', 'MPO')
         # A phone's second picture is a preview or a depth map.
         pages = 1 if is_jpeg else getattr(file, 'n_frames', 1)
         if file.format == 'PNG':
@@ -165,7 +167,8 @@ def _grey_bytes(samples: np.ndarray) -> np.ndarray:
     if has_readings_below_zero(samples) or samples.max() > _MOST_IN_16_BITS:
         low, high = np.percentile(samples, (1, 99))
         if low == high:
-            low, high = samples.min(), samples.max()
+            low = samples.min()
+            high = samples.max()
         return np.asarray(np.interp(samples, (low, high), (0, 255))).round().astype(np.uint8)
     return to_bytes(samples.clip(min=0).astype(np.uint16), is_grey=True)
 

@@ -21,7 +21,8 @@ POSE_TYPES = (
     'geometry_msgs/msg/PoseStamped',
     'geometry_msgs/msg/PoseWithCovarianceStamped',
 )
-CAMERA_INFO, DETECTIONS = 'sensor_msgs/msg/CameraInfo', 'vision_msgs/msg/Detection2DArray'
+CAMERA_INFO = 'sensor_msgs/msg/CameraInfo'
+DETECTIONS = 'vision_msgs/msg/Detection2DArray'
 TF_TYPES = ('tf2_msgs/msg/TFMessage', 'tf/msg/tfMessage')
 
 
@@ -89,7 +90,9 @@ def calibration_of(message: Any, image_topic: str) -> Calibration | None:
     )
     is_fisheye = message.distortion_model in ('equidistant', 'fisheye', 'kannala_brandt')
     if re.search(r'(?<![a-z])rect(ified)?(?![a-z])', image_topic) and projection[0]:
-        matrix, distortion, is_fisheye = (*projection[0:3], *projection[4:7], 0, 0, 1), (), False
+        matrix = (*projection[0:3], *projection[4:7], 0, 0, 1)
+        distortion = ()
+        is_fisheye = False
     length = 4 if is_fisheye else next((n for n in (4, 5, 8, 12) if n >= len(distortion)), 14)
     roi = message.roi
     view = (roi.x_offset, roi.y_offset, roi.width or message.width, roi.height or message.height)

@@ -42,7 +42,8 @@ class VideoSource:
 
     def frames(self, topics: Collection[str], lost: OnLoss = warn) -> Iterator[tuple[str, Frame]]:
         """Yield every frame that decodes whole."""
-        stamp, offset = -1 / self.rate, None
+        stamp = -1 / self.rate
+        offset = None
         with _opened(self._path) as stream:
             # AVI has only the times of decoding.
             clock = 'dts' if stream.container.format.name == 'avi' else 'pts'
@@ -61,7 +62,10 @@ class VideoSource:
 
     def _pictures(self, stream: Any, decoder: Decoder, lost: OnLoss) -> Iterator[av.VideoFrame]:
         is_gap = _GapFinder(stream)
-        packets, end, failed, late = 0, None, False, False
+        packets = 0
+        end = None
+        failed = False
+        late = False
         try:
             for packet in stream.container.demux(stream):
                 if not packet.size:

@@ -55,7 +55,8 @@ class Worker:
 
 def in_time(what: str, job: Callable[[], T], meanwhile: Callable[[], None] = lambda: None) -> T:
     """Return the job's result, or refuse `what` if it hangs. `meanwhile` runs at 10 Hz."""
-    future, deadline = Worker().submit(job), time.monotonic() + _PATIENCE
+    future = Worker().submit(job)
+    deadline = time.monotonic() + _PATIENCE
     while not wait([future], 0.1).done:
         if time.monotonic() > deadline:
             raise InputError(

@@ -66,14 +66,18 @@ class Evidence:
         # The latest names that have no file, because writing it failed.
         self._never_saved: deque[str] = deque(maxlen=_MOST_UNSAVED)
         self._saved = self._lost = 0
-        self._problem, self._lost_at, self._failing = '', 0.0, False
+        self._problem = ''
+        self._lost_at = 0.0
+        self._failing = False
 
     def configure(self, folder: EvidenceFolder | None, megabytes: float) -> None:
         """Save into this folder from now on, or into none."""
         with self._lock:
             if folder is not self.folder:
-                self._problem, self._failing = '', False
-            self.folder, self._most = folder, int(megabytes * 1e6)
+                self._problem = ''
+                self._failing = False
+            self.folder = folder
+            self._most = int(megabytes * 1e6)
 
     def new_name(self, words: Sequence[str], stamp: int | None = None) -> str | None:
         """Name a picture by a recording's `stamp`, or by the present. None if none is saved."""
@@ -116,7 +120,8 @@ class Evidence:
     def take_loss(self) -> str:
         """Return why evidence was lost since the last call, or nothing."""
         with self._lock:
-            problem, self._problem = self._problem, ''
+            problem = self._problem
+            self._problem = ''
             return problem
 
     def health(self) -> tuple[tuple[Level, str], dict[str, float]]:
@@ -167,10 +172,12 @@ class Evidence:
     def _save(self, name: str) -> None:
         with self._lock:
             folder, record, jpeg = self._encoded.pop(name)
-        problem, is_new = '' if jpeg else 'Its frame could not be encoded.', False
+        problem = '' if jpeg else 'Its frame could not be encoded.'
+        is_new = False
         try:
             if jpeg:
-                stem, text = name.removesuffix('.jpg'), self.to_json(record)
+                stem = name.removesuffix('.jpg')
+                text = self.to_json(record)
                 is_new = folder.save(stem, jpeg, f'{text}\n'.encode(), self._most)
         except OSError as error:
             problem = f'Cannot write to evidence_path {folder.path}: {error.strerror}.'
@@ -192,5 +199,6 @@ class Evidence:
 
     def _lose(self, reason: str) -> None:
         self._lost += 1
-        self._problem, self._lost_at = f'Evidence was lost. {reason}', time.monotonic()
+        self._problem = f'Evidence was lost. {reason}'
+        self._lost_at = time.monotonic()
         self._warnings.throttled('lost', self._problem, self._lost_at)

@@ -86,7 +86,8 @@ class EvidenceFolder:
     """Making one creates the folder, or raises `InputError`. One thread at a time may `save`."""
 
     def __init__(self, path: str, writer: str) -> None:
-        self.path, self._writer = typed_path(path).absolute(), writer_id(writer)
+        self.path = typed_path(path).absolute()
+        self._writer = writer_id(writer)
         # The bytes under each stem, oldest first.
         self._sizes: dict[str, int] = {}
         self.size = 0
@@ -152,7 +153,8 @@ class EvidenceFolder:
                     found[name['stem']] = found.get(name['stem'], 0) + file.lstat().st_size
         # Known files keep their order, so that a clock that was set back removes no new one.
         self._sizes = {stem: found[stem] for stem in (*self._sizes, *found) if stem in found}
-        self.size, self._scanned_at = sum(found.values()), time.monotonic()
+        self.size = sum(found.values())
+        self._scanned_at = time.monotonic()
 
     def _remove(self, stem: str) -> None:
         for suffix in _SUFFIXES:

@@ -16,8 +16,10 @@ from vlm_genai_ros.settings.cameras_and_checks import Camera
 from vlm_genai_ros.things.transforms import NoTransformError, TransformTree
 from vlm_genai_ros.things.triangulation import triangulate
 
-# Rays that wait for their transform, and rays that are kept. Beyond that, every second one goes.
-_MOST_WAITING, _MOST_KEPT = 64, 200
+# So many rays may wait for their transform.
+_MOST_WAITING = 64
+# Beyond so many rays, every second one goes.
+_MOST_KEPT = 200
 # A ray from within so many metres of the last one adds nothing.
 _STEP = 0.03
 # The centre of a box that is this near to the picture's edge is not the thing's.
@@ -57,7 +59,8 @@ class Rays:
     """The lines of sight to one event's thing. Its memory is bounded, however long that lasts."""
 
     def __init__(self, camera: str, map_frame: str, geometry: Geometry) -> None:
-        self._camera, self._map_frame = camera, map_frame
+        self._camera = camera
+        self._map_frame = map_frame
         self._geometry = geometry
         self._waiting: deque[tuple[int, str, np.ndarray, float]] = deque(maxlen=_MOST_WAITING)
         self._kept: list[tuple[np.ndarray, np.ndarray, float]] = []
@@ -68,12 +71,11 @@ class Rays:
         box = entry.box
         if not (self._map_frame and box and (lens := self._geometry.calibration(self._camera))):
             return
-        self._frames, self._crowded = self._frames + 1, self._crowded + bool(entry.count)
+        self._frames = self._frames + 1
+        self._crowded = self._crowded + bool(entry.count)
         if not entry.count and min(*box[:2], 1 - box[2], 1 - box[3]) > _EDGE:
-            direction, size = (
-                ray(lens, box, rotation)[0],
-                self._size(lens, box, rotation),
-            )
+            direction = ray(lens, box, rotation)[0]
+            size = self._size(lens, box, rotation)
             self._waiting.append((frame.stamp, frame.frame_id or lens.frame_id, direction, size))
         self._place_waiting()
 

@@ -11,11 +11,14 @@ from vlm_genai_ros.core.frames import SECOND
 from vlm_genai_ros.core.record import Pose
 from vlm_genai_ros.core.stamps import has_restarted
 
-# A pose is interpolated if there is one within `_REACH` on each side of the stamp. Otherwise the
-# nearest is used, if it is within `_NEAR`.
-_REACH, _NEAR = SECOND, SECOND // 5
-# Poses are thinned to about 200 a second, so that those kept cover at least 100 s.
-_STEP, _KEPT = SECOND // 200, 20_000
+# A pose is interpolated if there is one within so many nanoseconds on each side of the stamp.
+_REACH = SECOND
+# Otherwise the nearest is used, if it is within so many.
+_NEAR = SECOND // 5
+# Poses are thinned to about one in so many nanoseconds.
+_STEP = SECOND // 200
+# So many poses then cover at least 100 s.
+_KEPT = 20_000
 # So many stamps in a row without a pose suggest two clocks, and not a brief dropout.
 _MISSES = 3
 
@@ -42,13 +45,16 @@ class PoseTrack:
             return
         with self._lock:
             stamps = self._stamps
-            start, end = bisect.bisect_left(stamps, stamp), bisect.bisect_right(stamps, stamp)
+            start = bisect.bisect_left(stamps, stamp)
+            end = bisect.bisect_right(stamps, stamp)
             if stamps and has_restarted(stamp, stamps[-1]):
                 # The clock has started again, so the poses held are those of another run.
-                start, end = 0, len(stamps)
+                start = 0
+                end = len(stamps)
             elif start == len(stamps) > 1 and stamps[-1] - stamps[-2] < _STEP:
                 start -= 1
-            stamps[start:end], self._poses[start:end] = [stamp], [pose]
+            stamps[start:end] = [stamp]
+            self._poses[start:end] = [pose]
             del stamps[: -self._kept], self._poses[: -self._kept]
 
     def at(self, stamp: int) -> Pose | None:

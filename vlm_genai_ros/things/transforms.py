@@ -9,9 +9,13 @@ from vlm_genai_ros.core.geometry import Transform
 from vlm_genai_ros.core.record import Pose
 from vlm_genai_ros.things.poses import PoseTrack, is_usable, scipy_transform
 
-# A link is interpolated across so long a pause. A turning robot allows hardly any guess beyond.
-_REACH, _NEAR = 5 * SECOND, SECOND // 50
-_KEPT, _MOST_FRAMES = 3000, 2000
+# A link is interpolated across a pause of so many nanoseconds.
+_REACH = 5 * SECOND
+# Beyond its last transform, a turning robot allows hardly any guess.
+_NEAR = SECOND // 50
+# So many transforms are kept for each link, and so many links, which bounds the memory.
+_KEPT = 3000
+_MOST_FRAMES = 2000
 
 
 class NoTransformError(LookupError):
@@ -28,7 +32,8 @@ class TransformTree:
 
     def add(self, transform: Transform) -> None:
         """Take a transform as it arrives."""
-        child, parent = transform.child.lstrip('/'), transform.pose.frame_id.lstrip('/')
+        child = transform.child.lstrip('/')
+        parent = transform.pose.frame_id.lstrip('/')
         with self._lock:
             known = self._links.get(child)
             if not is_usable(transform.pose) or (not known and len(self._links) >= _MOST_FRAMES):
@@ -43,7 +48,8 @@ class TransformTree:
 
     def locate(self, frame: str, within: str, stamp: int) -> np.ndarray:
         """Return the 4 x 4 matrix from `frame` to `within`, or raise `NoTransformError`."""
-        up, down = self._ancestors(frame.lstrip('/')), self._ancestors(within.lstrip('/'))
+        up = self._ancestors(frame.lstrip('/'))
+        down = self._ancestors(within.lstrip('/'))
         if (common := next((name for name in up if name in down), None)) is None:
             raise NoTransformError(
                 f'TF does not connect {frame or "an empty frame_id"} to {within}.'

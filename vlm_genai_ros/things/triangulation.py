@@ -39,7 +39,9 @@ def triangulate(
     agree = misses <= np.minimum(allowed, 5 * usual + sizes / 4)
     if 1 - agree.mean() > _MOST_OUTLIERS or agree.sum() < _FEWEST_RAYS:
         return None
-    origins, sights, ranges = origins[agree], sights[agree], ranges[agree]
+    origins = origins[agree]
+    sights = sights[agree]
+    ranges = ranges[agree]
     middle = sights.mean(0) / np.linalg.norm(sights.mean(0))
     if _extent(origins, middle) < _LEAST_BASELINE or _extent(sights, middle) < _LEAST_PARALLAX:
         return None

@@ -32,7 +32,8 @@ class HttpBackend:
     """One server. It raises `ServerError`, and pauses, only if the server itself is at fault."""
 
     name = HTTP
-    verdict_tokens, threshold = 4, EVEN
+    verdict_tokens = 4
+    threshold = EVEN
 
     def __init__(self, settings: Settings) -> None:
         self.model = settings.model_path
@@ -48,7 +49,8 @@ class HttpBackend:
     def load(self) -> None:
         """Set up the client. The server need not be up yet."""
         headers = _headers(self._url, self._key)
-        self._connection, self._open = Connection(self._url, headers), True
+        self._connection = Connection(self._url, headers)
+        self._open = True
 
     def input_size(self, settings: Settings) -> tuple[int, int] | None:
         """Return None: the server resizes."""
@@ -68,7 +70,8 @@ class HttpBackend:
             raise ServerError(f'{self._breaker.reason} It is being left alone for a moment.')
         started = time.monotonic()
         deadline = started + request.settings.http_timeout / 1000
-        attempt, mended = 0, None
+        attempt = 0
+        mended = None
         while True:
             body, presented_as = self._dialect.body(request)
             if mended and body == mended[0]:

@@ -83,7 +83,8 @@ class Connection:
         self._loop.close()
 
     async def _exchange(self, content: bytes | None) -> Response:
-        data, method = bytearray(), 'GET' if content is None else 'POST'
+        data = bytearray()
+        method = 'GET' if content is None else 'POST'
         try:
             async with self._client.stream(method, self._url, content=content) as response:
                 async for piece in response.aiter_bytes():
@@ -102,7 +103,8 @@ class Connection:
 
 def _proxy_for(url: str) -> tuple[str, str]:
     """Return the variable that sets a proxy for this address, and that proxy, or nothing."""
-    parts, proxies = urlsplit(url), getproxies()
+    parts = urlsplit(url)
+    proxies = getproxies()
     host = parts.hostname or ''
     scheme = next((scheme for scheme in (parts.scheme, 'all') if proxies.get(scheme)), None)
     if not scheme or _is_this_machine(host) or proxy_bypass(parts.netloc) or proxy_bypass(host):

@@ -99,7 +99,8 @@ def server_words(text: str) -> str:
 
 
 def _words(found: Any) -> str:
-    found, cause = found[0] if isinstance(found, list) and found else found, ''
+    found = found[0] if isinstance(found, list) and found else found
+    cause = ''
     for key in ('error', 'message', 'detail'):
         # A gateway says only that its provider failed, and passes the reason on here.
         metadata = found.get('metadata') if isinstance(found, dict) else None

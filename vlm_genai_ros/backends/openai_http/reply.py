@@ -28,7 +28,8 @@ def read_reply(
             raise BackendError('The model gave no text.')
         choice = data['choices'][0]
         message = choice['message']
-        refusal, content = message.get('refusal'), message.get('content') or ''
+        refusal = message.get('refusal')
+        content = message.get('content') or ''
         if isinstance(content, list):
             content = ''.join(part['text'] for part in content if part.get('type') == 'text')
         if not isinstance(content, str):

@@ -70,7 +70,8 @@ class Dialect:
     """What one server has shown that it takes."""
 
     def __init__(self, model: str, warnings: ThrottledLog) -> None:
-        self._model, self._warnings = model, warnings
+        self._model = model
+        self._warnings = warnings
         self._refused: set[str] = set()
         self._no_clips_until = -math.inf
         self._least_tokens = 0

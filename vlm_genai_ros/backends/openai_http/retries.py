@@ -61,7 +61,8 @@ class Breaker:
         with self._lock:
             if not self.remaining():
                 self._length = min(self._length * 2 or _FIRST_PAUSE, _LONGEST_PAUSE)
-            self.reason, self._failed_at = reason, time.monotonic()
+            self.reason = reason
+            self._failed_at = time.monotonic()
             pause = max(self._length * random.uniform(0.75, 1), asked)
             self._until = max(self._until, self._failed_at + pause)
 
@@ -69,4 +70,5 @@ class Breaker:
         """Start over with short pauses, if a request from after the last failure got through."""
         with self._lock:
             if sent > self._failed_at and not self.remaining():
-                self.reason, self._length = '', 0.0
+                self.reason = ''
+                self._length = 0.0

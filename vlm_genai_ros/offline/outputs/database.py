@@ -19,7 +19,9 @@ class Database:
         prepare: Callable[[sqlite3.Connection], object],
         on_failure: Callable[[Exception, str], object],
     ) -> None:
-        self.path, self._prepare, self._on_failure = path, prepare, on_failure
+        self.path = path
+        self._prepare = prepare
+        self._on_failure = on_failure
         self._lock = threading.RLock()
         self._connection: sqlite3.Connection | None = None
 

@@ -42,7 +42,8 @@ class RecordFile:
 
 def write_line(output: IO[bytes], line: str) -> None:
     """Write the whole line to an unbuffered file, or take back the part that was written."""
-    data, written = f'{line}\n'.encode(), 0
+    data = f'{line}\n'.encode()
+    written = 0
     with uninterrupted():
         try:
             while written < len(data):

@@ -30,7 +30,8 @@ class Companions:
     """
 
     def __init__(self, recording: Recording) -> None:
-        self._recording, self._bag = recording, recording.bag
+        self._recording = recording
+        self._bag = recording.bag
         self._types = self._bag.types if self._bag else {}
         self._unreadable: Counter[str] = Counter()
         self.geometry = Geometry(cache(self._calibration))
@@ -147,7 +148,8 @@ class _InStep(Generic[T]):
 
     def _read(self) -> bool:
         for received, item in self._items:
-            stream, stamp = getattr(item, 'child', ''), item.stamp or 0
+            stream = getattr(item, 'child', '')
+            stamp = item.stamp or 0
             restarts, last = self._places.get(stream, (0, stamp))
             self._places[stream] = place = (restarts + has_restarted(stamp, last), stamp)
             self._next = place, received, item

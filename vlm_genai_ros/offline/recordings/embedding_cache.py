@@ -96,7 +96,8 @@ class CachedEncoder(Encoder):
         self.unload()
 
     def _timed(self, work: Callable[[], T]) -> tuple[T, float]:
-        started, cpu = time.monotonic(), time.process_time()
+        started = time.monotonic()
+        cpu = time.process_time()
         result = work()
         # Waiting for a busy machine is not the scout's cost, and would be remembered for good.
         seconds = min(time.monotonic() - started, time.process_time() - cpu)

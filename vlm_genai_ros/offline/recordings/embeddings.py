@@ -53,7 +53,8 @@ class Embeddings:
         self, frames: Collection[IndexedFrame], on_frame: Callable[[], object] = lambda: None
     ) -> list[IndexedFrame]:
         """Embed those that are not at hand, and return all but those that cannot be decoded."""
-        missing, refused = [frame for frame in frames if not self.has(frame)], set()
+        missing = [frame for frame in frames if not self.has(frame)]
+        refused = set()
         for recording, own in groupby(read_frames(missing), lambda pair: pair[0].recording):
             for entry, frame in own:
                 on_frame()
@@ -74,7 +75,8 @@ class Embeddings:
 
     def _add(self, entry: IndexedFrame, frame: Frame) -> None:
         picture = self.encoder.picture(frame, entry.rotation)
-        embedding, key = self.encoder.embed(picture), self.encoder.key_of(picture)
+        embedding = self.encoder.embed(picture)
+        key = self.encoder.key_of(picture)
         if not self.encoder.has(key):
             self._unstored[key] = embedding
         self._keys_of(entry.recording)[_place(entry)] = key

@@ -59,7 +59,8 @@ class Indexer:
             if self._count - number > _MOST_LATE_FRAMES:
                 self._before_restart = None
             elif frame.stamp + old_offset > latest and self._has_jumped(frame):
-                offset, self._before_restart = old_offset, None
+                offset = old_offset
+                self._before_restart = None
         time = frame.stamp + offset
         if self._last and frame.stamp == self._last.stamp:
             # The stamps are stuck, and the timeline has gone on by the receive times.

@@ -20,13 +20,15 @@ class PoseHistory(PoseTrack):
     def __init__(self, topic: str, poses: Iterable[tuple[int, int, Pose]]) -> None:
         super().__init__()
         self.received = 0
-        self._topic, self._log = topic, ThrottledLog(logging.getLogger(__name__))
+        self._topic = topic
+        self._log = ThrottledLog(logging.getLogger(__name__))
         passes: list[dict[int, tuple[int, Pose]]] = []
         last = 0
         for stamp, received, pose in poses:
             if not passes or has_restarted(stamp, last, passes[-1]):
                 passes.append({})
-            passes[-1][stamp], last = (received, pose), stamp
+            passes[-1][stamp] = (received, pose)
+            last = stamp
         # Each pass's poses, and how long after their stamps they were received.
         self._passes = [
             (

@@ -77,7 +77,8 @@ class Recording:
     """
 
     def __init__(self, given: str, settings: Settings, topic: str | None = None) -> None:
-        self.given, self.settings = given, settings
+        self.given = given
+        self.settings = settings
         self._source = source = open_source(given)
         self.bag = source if isinstance(source, Bag) else None
         self.is_endless = isinstance(source, DeviceSource)
@@ -125,7 +126,9 @@ class Recording:
         self, on_frame: Callable[[], object] = lambda: None
     ) -> Iterator[tuple[IndexedFrame, Frame]]:
         """Yield each usable frame, once for each camera that gets it, and index it."""
-        self.index, self.losses, self.refused_frames = {name: [] for name in self.topics}, [], 0
+        self.index = {name: [] for name in self.topics}
+        self.losses = []
+        self.refused_frames = 0
         entry = None
         for entry, frame in self._walk(on_frame, self.losses.append, self.refuse):
             if not self.is_endless:

@@ -15,7 +15,8 @@ from vlm_genai_ros.pipeline.answering.backend import Backend, Reply, Request, ch
 from vlm_genai_ros.settings.fields import HTTP, Settings
 
 CACHE_VERSION = 2
-_VISION, _WHOLE = 'vision_encoding_duration_mean', 'generate_duration_mean'
+_VISION = 'vision_encoding_duration_mean'
+_WHOLE = 'generate_duration_mean'
 
 
 class Cached(Wrapper):
@@ -27,9 +28,11 @@ class Cached(Wrapper):
     def __init__(self, inner: Backend, path: Path, settings: Settings) -> None:
         super().__init__(inner)
         self.misses = 0
-        self._path, self._failure = path, ''
+        self._path = path
+        self._failure = ''
         # When each reply that an earlier run had stored was made.
-        self._opened, self._reused = time.time(), list[float]()
+        self._opened = time.time()
+        self._reused = list[float]()
         # The pictures that the model saw last, and the milliseconds that encoding them took.
         self._vision_pass: tuple[list[bytes], float] = ([], 0.0)
         self._lock = threading.Lock()

@@ -29,10 +29,12 @@ def dump_inputs(folder: OutputFolder, answered: Answered) -> None:
     """Write the chunk's pictures and texts. A reused answer has none."""
     if not answered.requests:
         return
-    first, record = answered.requests[0], answered.record
+    first = answered.requests[0]
+    record = answered.record
     stem = '-'.join(filter(None, (record.camera, f'{record.sequence:06d}')))
     texts = [f'System: {first.settings.system_prompt}'] if first.settings.system_prompt else []
-    presented_as, files = record.presented_as or 'images', {}
+    presented_as = record.presented_as or 'images'
+    files = {}
     # The record already says what is wrong with a frame or prompt that cannot be written.
     with suppress(FrameError, InputError):
         for index, picture in enumerate(first.pictures):

@@ -41,7 +41,8 @@ class Map:
         """Turn metres into the drawing's units, with x to the right and y up."""
         reaches = (np.add(m.at, sign * (m.radius or 0)) for m in self.marks for sign in (-1, 1))
         points = np.array([*(point for own in self.routes for point in own), *reaches])
-        middle, extent = (points.min(0) + points.max(0)) / 2, np.maximum(np.ptp(points, 0), 2)
+        middle = (points.min(0) + points.max(0)) / 2
+        extent = np.maximum(np.ptp(points, 0), 2)
         scale = float(((np.array(self.size) - 2 * _MARGIN) / extent).min())
         self.size = (_WIDTH, max(round(extent[1] * scale) + 2 * _MARGIN, 160))
 
@@ -88,8 +89,10 @@ def _route(
     recording: Recording, camera: str, wanted: set[IndexedFrame]
 ) -> Iterator[tuple[IndexedFrame, str, _Point]]:
     """Yield where the camera was by TF, or else where the robot was by `pose_topic`."""
-    companions, map_frame = Companions(recording), recording.settings.map_frame
-    tree, lens = companions.geometry.tree, companions.geometry.calibration(camera)
+    companions = Companions(recording)
+    map_frame = recording.settings.map_frame
+    tree = companions.geometry.tree
+    lens = companions.geometry.calibration(camera)
     for frame in sorted(wanted, key=lambda each: each.number):
         with suppress(NoTransformError):
             if tree and lens:

@@ -51,7 +51,8 @@ class SavedEvents:
                 self.problems.append(f'A newer release wrote {picture}. Upgrade to read it.')
                 return
             for event in events:
-                start, end = int(event['start']), int(event['end'])
+                start = int(event['start'])
+                end = int(event['end'])
                 needed = {key: str(event[key]) for key in ('id', 'camera', 'check', 'state')}
                 listed = event | needed | {'phase': END, 'evidence': picture.name}
                 ended_at = saved_at(record['evidence']) + end - start

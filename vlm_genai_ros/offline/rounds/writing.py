@@ -22,12 +22,15 @@ from vlm_genai_ros.offline.rounds.found import YEAR_2000, Found
 from vlm_genai_ros.offline.rounds.maps import draw_maps
 from vlm_genai_ros.sources import load_image
 
-PAGE, TABLE = 'events.html', 'events.csv'
+PAGE = 'events.html'
+TABLE = 'events.csv'
 _COLUMNS = (
     *('id', 'check', 'state', 'camera', 'source', 'time', 'end_time', 'start_utc', 'seconds'),
     *('probability', 'bearing', 'frame_id', 'x', 'y', 'z', 'error_m', 'evidence', 'start', 'end'),
 )
-_THUMBNAIL_SIDE, _THUMBNAIL_QUALITY = 480, 75
+# The pixels on the longer side of a picture in the page, and its JPEG quality.
+_THUMBNAIL_SIDE = 480
+_THUMBNAIL_QUALITY = 75
 
 
 def own_files(folder: Path) -> list[str]:
@@ -45,7 +48,8 @@ def write_list(
     """Write the files. Each event's `evidence` becomes the name of its picture among them."""
     thumbnails = {}
     for number, rgb in _pictures(found):
-        event, scale = found[number].event, min(_THUMBNAIL_SIDE / max(rgb.shape[:2]), 1)
+        event = found[number].event
+        scale = min(_THUMBNAIL_SIDE / max(rgb.shape[:2]), 1)
         event['evidence'] = f'event-{number + 1:03}.jpg'
         small = resize(rgb, (math.ceil(rgb.shape[1] * scale), math.ceil(rgb.shape[0] * scale)))
         (folder / event['evidence']).write_bytes(to_jpeg(_marked(rgb, event)))
@@ -141,7 +145,8 @@ def _timelines(found: Sequence[Found], cards: Sequence[dict[str, Any]]) -> list[
         else:
             length = max(max(source.times(camera), default=0) for camera in source.index)
             times = [(found[n].event['time'], found[n].event['end_time']) for n in numbers]
-            ends, shares = ['0 s', f'{length:.1f} s'], np.array(times) / (length or 1)
+            ends = ['0 s', f'{length:.1f} s']
+            shares = np.array(times) / (length or 1)
         rows: dict[str, list[tuple[int, float, float]]] = {}
         for number, (start, end) in zip(numbers, shares.tolist(), strict=True):
             rows.setdefault(cards[number]['kind'], []).append((number + 1, start, end))

@@ -75,7 +75,8 @@ def search(
     with closing(CachedEncoder(settings)) as encoder:
         backend = load_model() if load_model else None
         (embedding,) = encoder.embed_texts([text])
-        embeddings, frames = Embeddings(encoder), []
+        embeddings = Embeddings(encoder)
+        frames = []
         for recording in recordings:
             with progress(f'Reading {recording.name}', recording.expected_frames) as on_frame:
                 frames += embeddings.sample(recording, on_frame)

@@ -43,12 +43,14 @@ def draw_tile(rgb: np.ndarray, title: str, finding: dict[str, Any]) -> np.ndarra
 def draw_sheet(text: str, tiles: Sequence[np.ndarray], problems: Sequence[str]) -> np.ndarray:
     """Return the tiles in a grid, under what was searched for."""
     columns = max(math.ceil(math.sqrt(len(tiles))), 1)
-    height, width = max(map(len, tiles), default=0) + _GAP, _TILE_WIDTH + _GAP
+    height = max(map(len, tiles), default=0) + _GAP
+    width = _TILE_WIDTH + _GAP
     rows = math.ceil(len(tiles) / columns)
     sheet = np.zeros((rows * height + _GAP, columns * width + _GAP, 3), np.uint8)
     for index, tile in enumerate(tiles):
         row, column = divmod(index, columns)
-        top, left = row * height + _GAP, column * width + _GAP
+        top = row * height + _GAP
+        left = column * width + _GAP
         sheet[top : top + len(tile), left : left + _TILE_WIDTH] = tile
     heading = draw_text([(f'Search for: {text}', _WHITE)], sheet.shape[1], 26)
     notes = [(_KEY, _GREY), *((each, _AMBER) for each in problems[:_MOST_PROBLEMS])]

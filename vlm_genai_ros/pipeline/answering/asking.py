@@ -32,7 +32,9 @@ class Asking:
     """`thinks` says whether the model is known to reason first, and `replies` has what it said."""
 
     def __init__(self, backend: Backend, cancel: threading.Event, thinks: bool) -> None:
-        self._backend, self._cancel, self.thinks = backend, cancel, thinks
+        self._backend = backend
+        self._cancel = cancel
+        self.thinks = thinks
         self.replies: list[Reply] = []
 
     def prompt(self, request: Request) -> Outcome:

@@ -19,9 +19,10 @@ from vlm_genai_ros.pipeline.answering.verdicts import bare_token, is_evasive, pl
 
 _OPENING = re.compile(r'(?:option )?\(?([a-z])(?:\s*$|\s*[.):,\n-]+\s*(.*))', re.DOTALL)
 _CLOSING = re.compile(r'(?:\n|\banswer(?: is)?:?)\s*\(?([a-z])\W*$')
-# A reply may open with one of these tokens before its letter. The letters among the alternatives
-# to that token then decide, if together they have this much probability.
-_LEAD_INS, _ENOUGH = ('answer', '(', ''), 0.01
+# A reply may open with one of these tokens before its letter.
+_LEAD_INS = ('answer', '(', '')
+# The letters among the alternatives to that token then decide, if they have this much probability.
+_ENOUGH = 0.01
 _DECIMALS = 4
 
 # Each choice by its letter, in the order of one listing.
@@ -114,7 +115,8 @@ def _named(text: str, listing: Listing, whole: bool) -> str | None:
     if found and not whole and sum(plain(c).startswith(text) for c in listing.values()) > 1:
         return None
     if not found:
-        opening, closing = _OPENING.match(text), _CLOSING.search(text) if whole else None
+        opening = _OPENING.match(text)
+        closing = _CLOSING.search(text) if whole else None
         found = [listing.get(match[1].upper(), '') for match in (opening, closing) if match]
         rest = (opening[2] or '') if opening else text
         if opening and in_full(rest):

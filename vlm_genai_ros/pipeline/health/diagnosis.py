@@ -127,7 +127,9 @@ def scout_health(
 
 def camera_health(condition: Condition, no_frames: str, unready: str) -> tuple[Level, str]:
     """Sum up a camera that should be giving answers, by the first thing in their way."""
-    camera, counts, workers = condition.camera, condition.counts, condition.workers
+    camera = condition.camera
+    counts = condition.counts
+    workers = condition.workers
     if no_frames:
         return Level.ERROR, no_frames
     if counts.refusal:

@@ -7,7 +7,8 @@ class Chunker:
     """Holds fewer than `size` frames."""
 
     def __init__(self, size: int, overlap: int) -> None:
-        self._size, self._overlap = size, overlap
+        self._size = size
+        self._overlap = overlap
         self._held: list[Frame] = []
         self._unseen = False
 
@@ -18,11 +19,13 @@ class Chunker:
         self._unseen = len(self._held) < self._size
         if self._unseen:
             return ()
-        frames, self._held = tuple(self._held), self._held[self._size - self._overlap :]
+        frames = tuple(self._held)
+        self._held = self._held[self._size - self._overlap :]
         return frames
 
     def flush(self) -> tuple[Frame, ...]:
         """Empty the chunker. Return the partial chunk, if a frame in it was in no chunk yet."""
         frames = tuple(self._held) if self._unseen else ()
-        self._held, self._unseen = [], False
+        self._held = []
+        self._unseen = False
         return frames

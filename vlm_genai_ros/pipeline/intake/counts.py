@@ -38,7 +38,8 @@ class Counts:
 
     def add(self, record: Record) -> None:
         """Count a chunk's record."""
-        self.latency_ms, self.failure = record.latency_ms, record.failure
+        self.latency_ms = record.latency_ms
+        self.failure = record.failure
         if record.error is None:
             self.answered += 1
             self.reused += bool(record.reused)

@@ -15,7 +15,8 @@ class Sampler:
         """Say whether to keep the frame at `time`, in nanoseconds."""
         if not self.period:
             return True
-        step, self._last = time - self._last, time
+        step = time - self._last
+        self._last = time
         if self._due is None:
             self._due = time
         # A frame that jitter made a little early is closer to the grid than the next will be.

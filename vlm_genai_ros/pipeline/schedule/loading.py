@@ -55,7 +55,9 @@ class ModelHost:
         """Load the wanted model. This blocks, and sets `problem` if it fails."""
         with self._loader:
             with self._lock:
-                settings, pending, self._pending = self._wanted, self._pending, False
+                settings = self._wanted
+                pending = self._pending
+                self._pending = False
             if settings and pending:
                 self._load(settings)
 
@@ -74,7 +76,10 @@ class ModelHost:
     def unload(self) -> None:
         """Free the model, and want none."""
         with self._lock:
-            self._wanted, self._loaded, self._failed, self.problem = None, None, None, ''
+            self._wanted = None
+            self._loaded = None
+            self._failed = None
+            self.problem = ''
             self._pending = self.loading = False
             self._replace(None)
         self._close_unused()
@@ -94,7 +99,8 @@ class ModelHost:
             self._close_unused()
 
     def _load(self, settings: Settings) -> None:
-        backend, problem = None, ''
+        backend = None
+        problem = ''
         try:
             backend = self._make_backend(settings)
             if not settings.defers_model:
@@ -105,7 +111,9 @@ class ModelHost:
         with self._lock:
             is_wanted = self._wanted is not None and _key(self._wanted) == _key(settings)
             if is_wanted:
-                self.problem, self._pending, self.loading = problem, False, False
+                self.problem = problem
+                self._pending = False
+                self.loading = False
             if problem:
                 self._failed = _key(settings)
                 kept = f' {self.backend.model} goes on answering.' if self.backend else ''

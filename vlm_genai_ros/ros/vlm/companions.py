@@ -19,7 +19,10 @@ from vlm_genai_ros.things.poses import PoseTrack
 from vlm_genai_ros.things.transforms import TransformTree
 
 _SILENCE = 3.0
-_POSE, _INFO, _TF, _DETECTOR = 'pose_topic', 'camera_info', 'TF', 'when_topic'
+_POSE = 'pose_topic'
+_INFO = 'camera_info'
+_TF = 'TF'
+_DETECTOR = 'when_topic'
 # What a subscription is for, its topic as it was set, and for `camera_info` its camera.
 _Key = tuple[str, str, str]
 
@@ -28,11 +31,14 @@ class Companions:
     """Call `follow` now and then, from the executor's main thread."""
 
     def __init__(self, node: Node, schedule: Schedule) -> None:
-        self._node, self._schedule, self._context = node, schedule, schedule.context
+        self._node = node
+        self._schedule = schedule
+        self._context = schedule.context
         self._followers: dict[_Key, Follower] = {}
         self._calibrations: dict[str, Calibration | None] = {}
         self._context.geometry.calibration = self._calibrations.get
-        self._poses, self._pose_heard_at = 0, 0.0
+        self._poses = 0
+        self._pose_heard_at = 0.0
         # Each camera's frame at the last report. By now, its transform should have come.
         self._earlier: Mapping[str, Frame | None] = {}
 
@@ -59,7 +65,8 @@ class Companions:
         for key in wanted - self._followers.keys():
             self._followers[key] = self._new(key)
             if key[0] == _POSE:
-                self._context.poses, self._poses = PoseTrack(), 0
+                self._context.poses = PoseTrack()
+                self._poses = 0
         if not settings.pose_topic:
             self._context.poses = None
         geometry = self._context.geometry
@@ -98,7 +105,8 @@ class Companions:
 
     def _on_pose(self, message: Any) -> None:
         stamp, pose = messages.pose_of(message)
-        self._poses, self._pose_heard_at = self._poses + 1, time.monotonic()
+        self._poses = self._poses + 1
+        self._pose_heard_at = time.monotonic()
         if (poses := self._context.poses) is not None:
             # As for a frame, the receive time stands in for a stamp of zero.
             poses.add(stamp or self._node.get_clock().now().nanoseconds, pose)

@@ -40,7 +40,10 @@ class Diagnostics:
     def __init__(
         self, node: Node, schedule: Schedule, host: ModelHost, companions: Companions
     ) -> None:
-        self._node, self._schedule, self._host, self._companions = node, schedule, host, companions
+        self._node = node
+        self._schedule = schedule
+        self._host = host
+        self._companions = companions
         self._publisher = node.create_publisher(DiagnosticArray, '/diagnostics', 10)
         self._meters: dict[str, RateMeter] = {}
         self._logged: dict[str, str] = {}
@@ -67,7 +70,8 @@ class Diagnostics:
         self._publisher.publish(message)
 
     def _parts(self, settings: Settings, links: Mapping[str, CameraLink]) -> Iterator[Status]:
-        conditions, workers = self._schedule.conditions(), self._schedule.worker_status()
+        conditions = self._schedule.conditions()
+        workers = self._schedule.worker_status()
         unreachable = self._server.failure(settings, workers.answers)
         if unreachable and not settings.local_fallback:
             workers = replace(workers, outage=workers.outage or unreachable)
@@ -78,7 +82,8 @@ class Diagnostics:
         unready = ' '.join(check_problems(settings))
         typos = ' '.join(unused.text for unused in unused_settings(settings) if unused.is_typo)
         for name in settings.active_cameras():
-            condition, link = conditions[name], links[name]
+            condition = conditions[name]
+            link = links[name]
             rates = self._meters[name].update(condition.counts, time.monotonic())
             level, text = self._camera_health(settings, condition, link, unready)
             health = (max(level, Level.WARN), f'{text} {typos}') if typos else (level, text)

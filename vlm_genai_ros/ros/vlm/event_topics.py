@@ -31,7 +31,8 @@ _KEPT = 100
 # An event waits at most so long for its picture to be saved. A sound disk needs milliseconds.
 _SAVING_SECONDS = 1.0
 _LATCHED = DurabilityPolicy.TRANSIENT_LOCAL
-_GREEN, _WHITE = ColorRGBA(r=0.1, g=0.8, b=0.3, a=0.6), ColorRGBA(r=1.0, g=1.0, b=1.0, a=1.0)
+_GREEN = ColorRGBA(r=0.1, g=0.8, b=0.3, a=0.6)
+_WHITE = ColorRGBA(r=1.0, g=1.0, b=1.0, a=1.0)
 
 
 class EventTopics:
@@ -96,16 +97,14 @@ def detections(record: Record, size: tuple[int, int], rotation: int) -> Any:
     for name, entry in record.answers.items():
         if entry.box:
             left, top, right, bottom = unturned(entry.box, rotation)
-            found, result = (
-                vision.Detection2D(header=header, id=entry.event or ''),
-                vision.ObjectHypothesisWithPose(),
-            )
-            box, centre = found.bbox, found.bbox.center.position
-            centre.x, centre.y = size[0] * (left + right) / 2, size[1] * (top + bottom) / 2
-            box.size_x, box.size_y = (
-                float(size[0] * (right - left)),
-                float(size[1] * (bottom - top)),
-            )
+            found = vision.Detection2D(header=header, id=entry.event or '')
+            result = vision.ObjectHypothesisWithPose()
+            box = found.bbox
+            centre = found.bbox.center.position
+            centre.x = size[0] * (left + right) / 2
+            centre.y = size[1] * (top + bottom) / 2
+            box.size_x = float(size[0] * (right - left))
+            box.size_y = float(size[1] * (bottom - top))
             result.hypothesis.class_id = _title(name, entry.answer)
             result.hypothesis.score = float(entry.probability_of(entry.answer) or 0)
             found.results.append(result)
@@ -116,16 +115,21 @@ def detections(record: Record, size: tuple[int, int], rotation: int) -> Any:
 def _markers(event: Event) -> list[Any]:
     """Return a ball as large as the error, and the check's name above it."""
     assert event.position
-    radius, made = max(event.position.error_m, 0.1), []
+    radius = max(event.position.error_m, 0.1)
+    made = []
     for is_text in (False, True):
         # A stamp of zero has RViz use the latest transform, so an old marker stays in view.
         marker = visualization.Marker(header=to_header(0, event.position.frame_id))
-        marker.ns, marker.id = event.check + '/name' * is_text, int(event.id[:7], 16)
+        marker.ns = event.check + '/name' * is_text
+        marker.id = int(event.id[:7], 16)
         marker.type = marker.TEXT_VIEW_FACING if is_text else marker.SPHERE
         place, (x, y, z) = marker.pose.position, event.position.xyz
-        place.x, place.y, place.z = x, y, z + (radius + 0.2) * is_text
+        place.x = x
+        place.y = y
+        place.z = z + (radius + 0.2) * is_text
         marker.scale.x = marker.scale.y = marker.scale.z = 0.25 if is_text else 2 * radius
-        marker.color, marker.text = _WHITE if is_text else _GREEN, _title(event.check, event.state)
+        marker.color = _WHITE if is_text else _GREEN
+        marker.text = _title(event.check, event.state)
         made.append(marker)
     return made
 

@@ -44,7 +44,8 @@ class VlmNode(Runnable, LifecycleNodeMixin, OverridesNode):
 
     def __init__(self) -> None:
         OverridesNode.__init__(self, 'vlm')
-        backend_group, lifecycle_group = ReentrantCallbackGroup(), MutuallyExclusiveCallbackGroup()
+        backend_group = ReentrantCallbackGroup()
+        lifecycle_group = MutuallyExclusiveCallbackGroup()
         self.slow_groups = (backend_group, lifecycle_group)
         LifecycleNodeMixin.__init__(self, callback_group=lifecycle_group)
         for service in self.services:
@@ -116,7 +117,8 @@ class VlmNode(Runnable, LifecycleNodeMixin, OverridesNode):
 
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
         """Load the scout, if a check needs it, and the model."""
-        original, self._started_with = self._started_with or self._params.settings, None
+        original = self._started_with or self._params.settings
+        self._started_with = None
         try:
             if scout := self._scout:
                 scout.load()

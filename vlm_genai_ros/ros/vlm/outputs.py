@@ -115,7 +115,8 @@ class Outputs:
         """Publish the camera's latest answer under this header. A failure leaves none."""
         record = self._latest.get(camera)
         if Classification and record and record.result is not None:
-            label, score = sendable(record.result), record.confidence or 0.0
+            label = sendable(record.result)
+            score = record.confidence or 0.0
             results = [ObjectHypothesis(class_id=label, score=score)]
             message = Classification(header=to_header(stamp, frame_id), results=results)
             self._publish(camera_topic(camera, 'classification'), message)

@@ -29,7 +29,10 @@ class QuestionServer:
         on_answer: Callable[[Record], None],
         group: CallbackGroup,
     ) -> None:
-        self._node, self._schedule, self._on_answer, self._group = node, schedule, on_answer, group
+        self._node = node
+        self._schedule = schedule
+        self._on_answer = on_answer
+        self._group = group
         self._services: dict[str, Any] = {}
         self._needed_at: dict[str, float] = {}
         node.create_subscription(String, '~/ask', self._on_ask, BURST)
@@ -63,5 +66,6 @@ class QuestionServer:
         replies: queue.SimpleQueue[Record] = queue.SimpleQueue()
         self._schedule.ask(self._question(replies.put, camera))
         record = replies.get()
-        response.success, response.message = record.status == 'ok', shown_json(record)
+        response.success = record.status == 'ok'
+        response.message = shown_json(record)
         return response

@@ -15,7 +15,8 @@ class StatesTopic:
     """Only the main thread calls `publish`, so that no older message follows a newer one."""
 
     def __init__(self, node: Node, schedule: Schedule) -> None:
-        self._node, self._schedule = node, schedule
+        self._node = node
+        self._schedule = schedule
         self.publisher = node.create_publisher(DiagnosticArray, '~/states', 10)
         # Making messages is slow in Python, and an unknown check's status stays the same.
         self._last: Mapping[tuple[str, str], tuple[Reading, DiagnosticStatus]] = {}

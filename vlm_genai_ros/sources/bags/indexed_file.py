@@ -18,7 +18,8 @@ class IndexedFile:
         reader: Callable[[Path], Any],
         recover: Callable[[Path], Iterator[Message | Damage]],
     ) -> None:
-        self._reader, self._recover = reader, recover
+        self._reader = reader
+        self._recover = recover
         self._indexed = False
         self.counts: Counter[Topic] = Counter()
         with suppress(Exception), reader(path) as opened:
@@ -30,7 +31,8 @@ class IndexedFile:
 
     def messages(self, path: Path, topics: Collection[Topic]) -> Iterator[Message | Damage]:
         """See `Storage`."""
-        last, at_last = -1, 0
+        last = -1
+        at_last = 0
         if self._indexed:
             with suppress(Exception), self._reader(path) as opened:
                 wanted = {c.id: _topic(c) for c in opened.connections if _topic(c) in topics}

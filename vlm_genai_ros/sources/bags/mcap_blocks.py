@@ -48,12 +48,14 @@ class _View:
     """A stream whose reads are views, which spares each frame two copies."""
 
     def __init__(self, data: bytes | memoryview, strict: bool = True) -> None:
-        self.rest, self._strict = memoryview(data), strict
+        self.rest = memoryview(data)
+        self._strict = strict
 
     def read(self, size: int) -> memoryview:
         if self._strict and size > len(self.rest):
             raise EOFError
-        part, self.rest = self.rest[:size], self.rest[size:]
+        part = self.rest[:size]
+        self.rest = self.rest[size:]
         return part
 
 

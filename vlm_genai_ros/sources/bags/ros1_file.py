@@ -54,7 +54,8 @@ def _chunk(
         content = decompress_chunk(data, header[b'compression'].decode())
     except Exception:
         content = b'?'
-    stream, end = io.BytesIO(content), 0
+    stream = io.BytesIO(content)
+    end = 0
     for record in _records(stream):
         end = stream.tell()
         yield from _take(*record, topics)
@@ -92,7 +93,8 @@ def _field(file: IO[bytes]) -> tuple[bytes, bool]:
 
 
 def _fields(data: bytes) -> dict[bytes, bytes]:
-    fields, file = {}, io.BytesIO(data)
+    fields = {}
+    file = io.BytesIO(data)
     while field := _field(file)[0]:
         name, _, fields[name] = field.partition(b'=')
     return fields

@@ -28,7 +28,8 @@ class BagSource:
     """A bag folder or file. Its files are read one by one, which confines damage to one."""
 
     def __init__(self, path: Path, files: Sequence[Path]) -> None:
-        self.path, self.files = path, files
+        self.path = path
+        self.files = files
         self._storages = {file: _open(file) for file in files}
         self._counts: Counter[Topic] = Counter()
         for storage in self._storages.values():
@@ -95,7 +96,8 @@ class BagSource:
         }
 
     def _messages(self, topics: set[Topic], lost: OnLoss) -> Iterator[Message]:
-        losses, total = [], 0
+        losses = []
+        total = 0
         for file, storage in self._storages.items():
             found: set[Damage] = set()
             missing = sum(storage.counts[topic] for topic in topics)
@@ -104,7 +106,8 @@ class BagSource:
                     if isinstance(message, Damage):
                         found.add(message)
                     else:
-                        missing, total = missing - 1, total + 1
+                        missing = missing - 1
+                        total = total + 1
                         yield message
             found.update([damage] if damage else [])
             if found or missing > 0:

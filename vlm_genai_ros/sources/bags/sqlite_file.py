@@ -87,9 +87,11 @@ def _rows(database: sqlite3.Connection, damage: Damage) -> Iterator[Message | Da
                 return
             message = Message(topics[row[1]], int(row[2]), row[3])
         except (sqlite3.Error, KeyError, TypeError, ValueError):
-            key, failures = key + 1, failures + 1
+            key = key + 1
+            failures = failures + 1
             if failures == 1:
                 yield damage
         else:
-            key, failures = max(row[0], key) + 1, 0
+            key = max(row[0], key) + 1
+            failures = 0
             yield message

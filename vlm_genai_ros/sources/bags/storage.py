@@ -92,7 +92,8 @@ def plain_file(path: Path) -> Iterator[tuple[Path, Damage | None]]:
         yield path, None
         return
     with tempfile.TemporaryDirectory() as scratch:
-        copy, damage = Path(scratch, path.stem), None
+        copy = Path(scratch, path.stem)
+        damage = None
         with copy.open('wb') as target, zstd.open(path) as source:
             try:
                 shutil.copyfileobj(source, target)
