@@ -55,7 +55,7 @@ def record_beside(picture: Path) -> dict[str, Any]:
     file = draft if is_drafted else picture.with_suffix('.json')
     with suppress(OSError, ValueError, TypeError):
         record = dict(json.loads(file.read_bytes()))
-        if is_evidence(record.get('evidence', '')):
+        if is_evidence(record.setdefault('evidence', picture.name)):
             return record
     return {}
 

@@ -355,7 +355,9 @@ def test_time_without_frames_is_not_time_watched(evaluated, tmp_path):
     frames = [('/image', START + t * SECOND, picture(0.9 if t == 2 else 0.1)) for t in times]
     limit = {'maximums': ['false_alarms_per_hour=10']}
     done = evaluated(write_bag(tmp_path / 'bag', frames), HEADER + '0,610,c,no,', limit)
-    assert (figures(done)['false_alarms_per_hour'], len(done.problems)) == (360, 1)
+    assert figures(done)['false_alarms_per_hour'] == 360
+    gap, limit = done.problems
+    assert 'no frames came' in gap and 'false_alarms_per_hour' in limit
 
 
 def test_an_alarm_for_a_rare_event_beats_always_no(evaluated, tmp_path):
