@@ -4,11 +4,14 @@ import errno
 import json
 import os
 import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from support.commands import words_of
 from support.drives import detections
 from support.pictures import solid
 from support.recordings import START, coloured, write_bag
@@ -147,15 +150,20 @@ def test_a_disk_that_fills_up_does_not_cost_the_events(cli, server, bag, tmp_pat
     assert [(x['time'], 'evidence' in x) for x in lines(done)] == [(1, False), (8, False)]
 
 
-def test_sigterm_prints_what_was_found(cli, server, bag):
+def test_sigterm_prints_what_was_found(server, bag):
     def respond(body):
         if server.count == 10:
-            os.kill(os.getpid(), signal.SIGTERM)
+            process.send_signal(signal.SIGTERM)
         return by_colour(body)
 
     server.respond = respond
-    done = cli('events', bag, **RED, **server.parameters)
-    assert (done.returncode, [x['time'] for x in lines(done)]) == (130, [1, 8])
+    # In its own process, since libraries that other tests load have their own signal handlers.
+    words = words_of('events', bag, **RED, **server.parameters)
+    command = [sys.executable, '-m', 'vlm_genai_ros', *words]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        out, _ = process.communicate(timeout=120)
+    times = [json.loads(line)['time'] for line in out.splitlines()]
+    assert (process.returncode, times) == (130, [1, 8])
 
 
 def test_a_redirected_run_gives_signs_of_life(cli, server, bag, monkeypatch):
