@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from typing import Any
 
+from vlm_genai_ros.core.boxes import Box
 from vlm_genai_ros.core.frames import SECOND, Chunk
 
 SCHEMA = 1
@@ -31,6 +32,18 @@ def internal(default: Any) -> Any:
 
 
 @dataclass(frozen=True)
+class FoundBox:
+    """One thing in one frame. `probability` is that of being such a thing at all."""
+
+    box: Box
+    probability: float
+    # For a check with choices, what the close look at this thing gave.
+    answer: str | None = None
+    probabilities: Mapping[str, float] | None = None
+    event: str | None = None
+
+
+@dataclass(frozen=True)
 class CheckAnswer:
     """One check's answer about one chunk. `state` is filled in when the record is published."""
 
@@ -42,9 +55,12 @@ class CheckAnswer:
     # Only in a trigger's record, where both may answer.
     by: str | None = None
     region: tuple[float, ...] | None = None
-    # Where the scout found the thing, and at how many places if that is more than one.
-    box: tuple[float, ...] | None = None
+    # Where the scout found the likeliest thing, and how many it found if that is more than one.
+    box: Box | None = None
     count: int | None = None
+    # Each thing, the likeliest first, and whether there were more than `MOST_BOXES`.
+    boxes: tuple[FoundBox, ...] | None = None
+    boxes_truncated: bool | None = None
     # Radians to the box's centre, positive to the left, and the id of the open event.
     bearing: float | None = None
     event: str | None = None
@@ -79,8 +95,19 @@ class CheckAnswer:
         return (self.probabilities or {}).get(answer, self.probability)
 
     def published(self) -> 'CheckAnswer':
-        """Return it without the box of a mere candidate."""
-        return self if self.is_sighting else replace(self, box=None, count=None, bearing=None)
+        """Return it without the boxes of mere candidates."""
+        return self if self.is_sighting else self.with_boxes_of(CheckAnswer(UNKNOWN))
+
+    def with_boxes_of(self, other: 'CheckAnswer') -> 'CheckAnswer':
+        """Return it with all that another answer says about where the things are."""
+        return replace(
+            self,
+            box=other.box,
+            count=other.count,
+            boxes=other.boxes,
+            boxes_truncated=other.boxes_truncated,
+            bearing=other.bearing,
+        )
 
     @classmethod
     def not_asked(cls, reason: str, saw_nothing: bool) -> 'CheckAnswer':
@@ -138,9 +165,7 @@ class Outcome:
     def with_boxes_of(self, scouts: Mapping[str, CheckAnswer]) -> 'Outcome':
         """Return a second opinion with the places at which the scout was in doubt."""
         checks = {
-            name: replace(own, box=scouts[name].box, count=scouts[name].count)
-            if name in scouts
-            else own
+            name: own.with_boxes_of(scouts[name]) if name in scouts else own
             for name, own in self.answers.items()
         }
         return replace(self, checks=checks or None)
@@ -245,8 +270,10 @@ def json_line(content: Mapping[str, Any]) -> str:
 def known_fields(item: Any) -> dict[str, Any]:
     """Return a dataclass as JSON holds it, without what is None or `internal`."""
     values = ((f.name, getattr(item, f.name)) for f in fields(item) if not f.metadata)
-    return {
-        name: known_fields(v) if is_dataclass(v) else list(v) if isinstance(v, tuple) else v
-        for name, v in values
-        if v is not None
-    }
+    return {name: _as_json(value) for name, value in values if value is not None}
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return [_as_json(each) for each in value]
+    return known_fields(value) if is_dataclass(value) else value

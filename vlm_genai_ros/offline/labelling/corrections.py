@@ -6,8 +6,8 @@ two share, and keeps its other frames and its other cells.
 
 from dataclasses import dataclass, replace
 
+from vlm_genai_ros.core.boxes import Point
 from vlm_genai_ros.offline.labelling.progress import StreamProgress
-from vlm_genai_ros.offline.labels.cells import Point
 from vlm_genai_ros.offline.labels.matching import EVERY_SOURCE
 from vlm_genai_ros.offline.labels.reading import Label
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from vlm_genai_ros.core.boxes import Point
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.frames import Frame
 from vlm_genai_ros.core.record import UNKNOWN, CheckAnswer
 from vlm_genai_ros.imaging.pictures import Picture
 from vlm_genai_ros.offline.labelling.previews import FrameKey, Previews
 from vlm_genai_ros.offline.labelling.progress import CheckProgress
-from vlm_genai_ros.offline.labels.cells import Point
 from vlm_genai_ros.offline.recordings.index import spread
 from vlm_genai_ros.offline.teaching.point_fitting import Example, PointFitter
 from vlm_genai_ros.scout.encoder import Encoder
@@ -43,6 +43,8 @@ class Guess:
     box: tuple[float, ...] | None = None
     answer: str | None = None
     probability: float | None = None
+    # Every thing that it would find, the likeliest first.
+    boxes: tuple[tuple[float, ...], ...] = ()
 
 
 @dataclass(frozen=True)

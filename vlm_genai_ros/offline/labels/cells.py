@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 
+from vlm_genai_ros.core.boxes import Point
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.record import NO, YES
 from vlm_genai_ros.offline.labels.table import plain
@@ -17,8 +18,6 @@ _GROUPED = re.compile(r"\d{1,3}([,. '])\d{3}(?:(?!\1)[.,]\d+|(?<=[ ']\d{3}))")
 # 1,234 is a little over one second in some countries, and twenty minutes in others.
 _AMBIGUOUS = re.compile(r'[1-9]\d{0,2},\d{3}')
 _TIME = re.compile(r'(?:(?:(\d+):)?(\d+):)?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,2})?(?: ?s)?')
-# A place in a frame: x and y, as shares of the rotated picture.
-Point = tuple[float, float]
 
 
 def read_seconds(column: str, text: str, has_decimal_comma: bool) -> float:

@@ -5,9 +5,10 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from vlm_genai_ros.core.boxes import Box, Point
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.record import NO
-from vlm_genai_ros.offline.labels.cells import Point, read_answer, read_point, read_seconds
+from vlm_genai_ros.offline.labels.cells import read_answer, read_point, read_seconds
 from vlm_genai_ros.offline.labels.ranges import SLACK
 from vlm_genai_ros.offline.labels.table import COLUMNS, LONGEST_CELL, REQUIRED, Row, find_rows
 from vlm_genai_ros.settings.paths import typed_path
@@ -41,6 +42,8 @@ class Label:
     last_file: str = ''
     # A place on the thing.
     point: Point | None = None
+    # The outline of one thing. The rows of a frame that has one give all of its things.
+    box: Box | None = None
     # The labels file that it stands in, and whether its row has cells of the user's own.
     origin: Path = field(default=Path(), compare=False)
     has_notes: bool = field(default=False, compare=False)
@@ -109,7 +112,9 @@ def _label(row: Row, path: Path, checks: Choices | None) -> Label:
         raise InputError('a point is on one frame, and this is a range. Empty x and y.')
     if point and answer == NO:
         raise InputError('a no has nothing to point at. Empty x and y, or answer yes.')
+    sides = [cells[side] for side in ('left', 'top', 'right', 'bottom')]
     return Label(
+        box=tuple(map(float, sides)) if all(sides) else None,
         start=start,
         end=end,
         check=cells['check'],

@@ -11,7 +11,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vlm_genai_ros.offline.labels.cells import Point
+from vlm_genai_ros.core.boxes import Point
+from vlm_genai_ros.offline.labels.marks import Mark, marks_of
 from vlm_genai_ros.offline.labels.ranges import SLACK, Range, Ranges
 from vlm_genai_ros.offline.labels.reading import SCORE, Label
 from vlm_genai_ros.offline.recordings.recording import IndexedFrame
@@ -36,6 +37,8 @@ class Split:
     scoring: dict[IndexedFrame, str]
     # Where the thing is, in the teaching frames whose label says so.
     points: dict[IndexedFrame, Point]
+    # The things that have a point or a box, in the frames that teach and in those that score.
+    marks: dict[IndexedFrame, tuple[Mark, ...]]
     # The frames that have any label, even if it cannot be used.
     labelled: frozenset[IndexedFrame]
 
@@ -50,10 +53,13 @@ def split_of(labels: Mapping[IndexedFrame, Sequence[Label]]) -> Split:
     too_near = near(frames, scoring, TEACHING_MARGIN)
     apart = [frame for frame, is_near in zip(frames, too_near, strict=True) if not is_near]
     teaching = _agreed({frame: labels[frame] for frame in apart})
+    marks = {frame: marks_of(labels[frame]) for frame in teaching}
+    marks |= {frame: marks_of(own) for frame, own in scoring.items()}
     return Split(
         teaching=teaching,
         scoring=_agreed(scoring),
         points={frame: x.point for frame in teaching for x in labels[frame] if x.point},
+        marks={frame: own for frame, own in marks.items() if own},
         labelled=frozenset(frames),
     )
 

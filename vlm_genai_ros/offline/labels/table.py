@@ -15,7 +15,20 @@ from vlm_genai_ros.core.errors import InputError
 
 _log = logging.getLogger(__name__)
 REQUIRED = ('start', 'end', 'check', 'answer')
-COLUMNS = (*REQUIRED, 'source', 'topic', 'use', 'file', 'last_file', 'x', 'y')
+COLUMNS = (
+    *REQUIRED,
+    'source',
+    'topic',
+    'use',
+    'file',
+    'last_file',
+    'x',
+    'y',
+    'left',
+    'top',
+    'right',
+    'bottom',
+)
 # Characters. No name or answer is this long, so a longer cell comes from a missing quote.
 LONGEST_CELL = 1000
 # Characters of a line that are searched for a header. This keeps a wrong, huge file quick.

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from vlm_genai_ros.offline.labels.cells import Point
+from vlm_genai_ros.core.boxes import Point
 from vlm_genai_ros.offline.recordings.index import spread
 from vlm_genai_ros.offline.recordings.recording import IndexedFrame
 from vlm_genai_ros.scout.taught import answers_of

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 from scipy.optimize import minimize
 
-from vlm_genai_ros.offline.labels.cells import Point
+from vlm_genai_ros.core.boxes import Point
 from vlm_genai_ros.scout.point_head import (
     PointHead,
     centres,
