@@ -1,13 +1,15 @@
-"""Reads a label's time, answer and point from the text of their cells."""
+"""Reads a label's time, answer, point and box from the text of their cells."""
 
+import math
 import re
 from collections.abc import Sequence
 from contextlib import suppress
 
-from vlm_genai_ros.core.boxes import Point
+from vlm_genai_ros.core.boxes import Box, Point
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.record import NO, YES
-from vlm_genai_ros.offline.labels.table import plain
+from vlm_genai_ros.offline.labels.box_rules import fitted
+from vlm_genai_ros.offline.labels.table import SIDES, plain
 from vlm_genai_ros.settings.values import BOOLEANS
 
 # Characters. No time is this long, and Python refuses to convert a huge number.
@@ -18,6 +20,10 @@ _GROUPED = re.compile(r"\d{1,3}([,. '])\d{3}(?:(?!\1)[.,]\d+|(?<=[ ']\d{3}))")
 # 1,234 is a little over one second in some countries, and twenty minutes in others.
 _AMBIGUOUS = re.compile(r'[1-9]\d{0,2},\d{3}')
 _TIME = re.compile(r'(?:(?:(\d+):)?(\d+):)?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,2})?(?: ?s)?')
+# A share of the picture. Tools round, so a box may be this far outside, and is then clipped.
+ROUNDING_SHARE = 0.005
+# A side this large is no share that is a little off, so it must be in pixels.
+_LEAST_PIXELS = 2
 
 
 def read_seconds(column: str, text: str, has_decimal_comma: bool) -> float:
@@ -58,6 +64,34 @@ def read_point(x: str, y: str) -> Point | None:
     raise InputError(
         'x and y must both be inside the picture, as shares of it from 0 to 1 and not in pixels. '
         f'They are {x!r} and {y!r}.'
+    )
+
+
+def read_box(texts: Sequence[str]) -> Box | None:
+    """Return the box with these four sides, unless all their cells are empty."""
+    if not any(texts):
+        return None
+    if empty := [side for side, text in zip(SIDES, texts, strict=True) if not text]:
+        raise InputError(
+            f'the box has no {" and no ".join(empty)}. Fill in all four sides, or empty them all.'
+        )
+    box = tuple(map(_side, SIDES, texts))
+    written = f'({", ".join(f"{side:g}" for side in box)})'
+    if max(box) >= _LEAST_PIXELS:
+        raise InputError(
+            f'the box {written} seems to be in pixels. Divide left and right by the width of the '
+            'picture, and top and bottom by its height. If these columns are no box, rename them.'
+        )
+    return fitted(box, ROUNDING_SHARE, written)
+
+
+def _side(column: str, text: str) -> float:
+    with suppress(ValueError):
+        if math.isfinite(share := _share(text)):
+            return share
+    raise InputError(
+        f'{column} must be a share of the picture such as 0.25 or 25%, not {text!r}. '
+        'If this column is no side of a box, rename it.'
     )
 
 

@@ -1,19 +1,35 @@
 """Reads the labels in a CSV file."""
 
+import logging
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 
-from vlm_genai_ros.core.boxes import Box, Point
+from vlm_genai_ros.core.boxes import Box, Point, contains
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.record import NO
-from vlm_genai_ros.offline.labels.cells import read_answer, read_point, read_seconds
+from vlm_genai_ros.offline.labels.cells import (
+    ROUNDING_SHARE,
+    read_answer,
+    read_box,
+    read_point,
+    read_seconds,
+)
 from vlm_genai_ros.offline.labels.ranges import SLACK
-from vlm_genai_ros.offline.labels.table import COLUMNS, LONGEST_CELL, REQUIRED, Row, find_rows
+from vlm_genai_ros.offline.labels.table import (
+    COLUMNS,
+    LONGEST_CELL,
+    REQUIRED,
+    SIDES,
+    Row,
+    find_rows,
+)
 from vlm_genai_ros.settings.paths import typed_path
 from vlm_genai_ros.settings.text_files import read_text
 
+_log = logging.getLogger(__name__)
 LABELS_VERSION = 1
 # The values of the column `use`. A row without one serves both.
 TEACH = 'teach'
@@ -112,9 +128,15 @@ def _label(row: Row, path: Path, checks: Choices | None) -> Label:
         raise InputError('a point is on one frame, and this is a range. Empty x and y.')
     if point and answer == NO:
         raise InputError('a no has nothing to point at. Empty x and y, or answer yes.')
-    sides = [cells[side] for side in ('left', 'top', 'right', 'bottom')]
+    sides = [cells[side] for side in SIDES]
+    if any(sides) and (end > start or cells['last_file']):
+        raise InputError(
+            'a box is on one frame, and this is a range. Give the box a row whose end is its '
+            'start, or empty left, top, right and bottom.'
+        )
+    if any(sides) and answer == NO:
+        raise InputError('a no has no box. Empty left, top, right and bottom, or answer yes.')
     return Label(
-        box=tuple(map(float, sides)) if all(sides) else None,
         start=start,
         end=end,
         check=cells['check'],
@@ -126,8 +148,35 @@ def _label(row: Row, path: Path, checks: Choices | None) -> Label:
         file=cells['file'],
         last_file=cells['last_file'],
         point=point,
+        box=_box_around(point, sides, path) if point else read_box(sides),
         origin=path,
         has_notes=row.has_notes(),
+    )
+
+
+def _box_around(point: Point, sides: Sequence[str], path: Path) -> Box | None:
+    """Return the box of a row that has a point too."""
+    try:
+        box = read_box(sides)
+    except InputError:
+        # Files from before there were boxes may keep the pixels that their points were made from.
+        _warn_of_unread_sides(path)
+        return None
+    if box is None:
+        return None
+    left, top, right, bottom = box
+    slack = ROUNDING_SHARE
+    if not contains((left - slack, top - slack, right + slack, bottom + slack), point):
+        raise InputError('the point is outside the box. Give each thing a row, or empty x and y.')
+    return box
+
+
+@lru_cache(maxsize=64)
+def _warn_of_unread_sides(path: Path) -> None:
+    _log.warning(
+        '%s: in some rows with a point, left, top, right and bottom are no box in shares of the '
+        'picture. Only the point is read there.',
+        path,
     )
 
 

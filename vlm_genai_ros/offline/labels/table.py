@@ -15,20 +15,10 @@ from vlm_genai_ros.core.errors import InputError
 
 _log = logging.getLogger(__name__)
 REQUIRED = ('start', 'end', 'check', 'answer')
-COLUMNS = (
-    *REQUIRED,
-    'source',
-    'topic',
-    'use',
-    'file',
-    'last_file',
-    'x',
-    'y',
-    'left',
-    'top',
-    'right',
-    'bottom',
-)
+SIDES = ('left', 'top', 'right', 'bottom')
+COLUMNS = (*REQUIRED, 'source', 'topic', 'use', 'file', 'last_file', 'x', 'y', *SIDES)
+# This goes before the name of a user's own column that is called as a side of a box is.
+_OWN = 'own '
 # Characters. No name or answer is this long, so a longer cell comes from a missing quote.
 LONGEST_CELL = 1000
 # Characters of a line that are searched for a header. This keeps a wrong, huge file quick.
@@ -42,10 +32,12 @@ _FILE_TITLES = ('filename', 'file name', 'file_name', 'image', 'picture')
 _ESCAPE = re.compile(r"^'(?=\s*[=+@#'-])")
 # A spreadsheet's #N/A, #REF! or #### is a lost value, not a comment.
 _COMMENT = re.compile(r'(?!(#N/A|#[A-Z/0]+[!?]|###+)$)#')
-# What other tools call a place in the picture, as in x_center, cx, ymin and left.
-_PLACE = re.compile(
-    r'(?<![a-z])(?:(?:c|p|cent(?:er|re))?[xy](?:c|min|max|pos|cent(?:er|re))?|b?box|left|top)'
-    r'(?![a-z])'
+# What other tools call a point in the picture, as in x_center and cx.
+_POINT_TITLE = re.compile(r'(?<![a-z])(?:c|p|cent(?:er|re))?[xy](?:c|pos|cent(?:er|re))?(?![a-z])')
+# What they call a part of a box, as in xmin, y2, bbox and width.
+_BOX_TITLE = re.compile(
+    r'(?<![a-z])(?:[xy][_ ]?(?:min|max|[12])|b?box|left|top|right|bottom|width|height)(?![a-z])'
+    r'|^[wh]$'
 )
 # A title is a misspelling of one of ours if difflib finds them this alike.
 _ALIKE = 0.8
@@ -125,17 +117,24 @@ def find_rows(lines: Sequence[str], path: Path) -> Iterator[Row]:
 def _warn_of_look_alikes(path: Path, line: int, columns: tuple[str, ...]) -> None:
     """Name the columns that are not read, although they seem to be meant for us."""
     lacking = [name for name in COLUMNS if name not in columns]
-    others = [name for name in columns if name not in COLUMNS]
-    places = [name for name in others if _PLACE.search(name)]
-    if places and 'x' in lacking:
+    others = [name.removeprefix(_OWN) for name in columns if name not in COLUMNS]
+    places = [
+        name
+        for name in others
+        if _BOX_TITLE.search(name) or ('x' in lacking and _POINT_TITLE.search(name))
+    ]
+    if places and 'left' in lacking:
         _log.warning(
-            '%s, line %d: the columns %s are not read. A point on the thing goes under x and y, '
-            'as shares of the picture.',
+            '%s, line %d: the columns %s are not read. A box goes under all of left, top, right '
+            'and bottom, and a point under x and y, as shares of the picture.',
             path,
             line,
             ', '.join(places),
         )
-    for name in others:
+    # A column called light is a misspelling only beside the other sides of a box.
+    has_a_side = any(name in SIDES for name in others)
+    lacking = [name for name in lacking if name not in SIDES or has_a_side]
+    for name in (name for name in others if name not in SIDES):
         for meant in difflib.get_close_matches(name, lacking, n=1, cutoff=_ALIKE):
             text = '%s, line %d: the column %s is not read. Did you mean %s?'
             _log.warning(text, path, line, name, meant)
@@ -147,7 +146,7 @@ def _header(index: int, line: str) -> Header | None:
         return None
     for delimiter in _DELIMITERS:
         titles = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-        columns = _columns(titles)
+        columns = _with_own_sides(_columns(titles))
         says_where = {'start', 'end'} <= set(columns) or 'file' in columns
         if says_where and {'check', 'answer'} <= set(columns):
             return Header(index=index, delimiter=delimiter, titles=titles, columns=columns)
@@ -163,6 +162,19 @@ def _columns(titles: Sequence[str]) -> list[str]:
         # With no times and no other name, the source can only be a picture.
         names = ['file' if name == 'source' else name for name in names]
     return names
+
+
+def _with_own_sides(names: Sequence[str]) -> list[str]:
+    """Set apart the columns that only share a name with a side, such as a wheel's `left`.
+
+    A box needs all four. The page adds its columns at the end, so the last of a name is the side.
+    """
+    last = {name: index for index, name in enumerate(names) if name in SIDES}
+    sides = set(last.values()) if len(last) == len(SIDES) else set()
+    return [
+        _OWN + name if name in SIDES and index not in sides else name
+        for index, name in enumerate(names)
+    ]
 
 
 def _rows_under(header: Header, lines: Sequence[str], path: Path) -> Iterator[Row]:
