@@ -1,13 +1,18 @@
 """Labels, matched up with the recordings, cameras and checks that they are about."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 
+from vlm_genai_ros.core.boxes import MOST_BOXES
 from vlm_genai_ros.core.errors import InputError
+from vlm_genai_ros.offline.labels.frame_answers import deciding_rows
+from vlm_genai_ros.offline.labels.marks import are_all, marks_of
 from vlm_genai_ros.offline.labels.matching import EVERY_SOURCE, Match, Names
+from vlm_genai_ros.offline.labels.placing import place
 from vlm_genai_ros.offline.labels.reading import (
     TEACH,
     Choices,
@@ -23,6 +28,7 @@ from vlm_genai_ros.settings.paths import typed_path
 from vlm_genai_ros.settings.values import did_you_mean
 from vlm_genai_ros.sources.opening import matching_topics
 
+_log = logging.getLogger(__name__)
 # The lines or recordings that one message names. More would bury its reason.
 _MOST_NAMED = 10
 # Of a long list of warnings, so many are shown from its start, and so many from its end.
@@ -47,6 +53,7 @@ class LabelSet:
         for label in labels:
             self._place(label)
         for (_, _, check), found in self._labels.items():
+            self._check_count(found, check)
             # A frame that is marked to teach is left out of the scored ranges around it.
             self._check_agreement([label for label in found if label.use == TEACH], check)
             self._check_agreement([label for label in found if label.use != TEACH], check)
@@ -92,15 +99,24 @@ class LabelSet:
         return [x for key, found in self._labels.items() if key[2] == check for x in found]
 
     def split(self, check: str, frames: Sequence[IndexedFrame]) -> Split:
-        """Divide the labelled ones among the scout's frames into those that teach and score."""
-        found: dict[IndexedFrame, list[Label]] = defaultdict(list)
+        """Divide the labelled ones among the scout's frames into those that teach and score.
+
+        A point or a box counts only if its very frame is among them. See `single_frames`.
+        """
+        found: dict[IndexedFrame, list[Label]] = {}
         for (recording, camera), group in groupby(frames, lambda f: (f.recording, f.camera)):
             ordered = sorted(group, key=lambda frame: frame.time)
             times = [frame.time for frame in ordered]
             reach = reach_between(1 / recording.settings.scout_rate)
-            for label in self.on(recording, camera, check):
-                for index in covered(label, times, reach):
-                    found[ordered[index]].append(label)
+            recorded = recording.times(camera) if recording.index.get(camera) else times
+            placed = place(self.on(recording, camera, check), times, recorded, reach)
+            found |= {ordered[index]: own for index, own in placed.on_frames.items()}
+            if placed.frameless:
+                _log.warning(
+                    'Labels, %s: %s has no frame at that time, so the point or box is not used.',
+                    self._lines([(x.origin, x.line) for x in placed.frameless]),
+                    recording.name,
+                )
         return split_of({frame: found[frame] for frame in frames if frame in found})
 
     def single_frames(self, check: str) -> set[IndexedFrame]:
@@ -155,6 +171,21 @@ class LabelSet:
             f'with the name of the recording, or with {EVERY_SOURCE} for all of them.'
         )
 
+    def _check_count(self, labels: Sequence[Label], check: str) -> None:
+        frames = defaultdict(list)
+        for label in labels:
+            if label.has_place:
+                frames[label.start].append(label)
+        for rows in frames.values():
+            marks = marks_of(rows)
+            if len(marks) > MOST_BOXES and are_all(marks):
+                last = rows[-1]
+                raise InputError(
+                    f'{last.origin}, line {last.line}: this frame has {len(marks)} things for '
+                    f'{check}, and the limit is {MOST_BOXES}. Leave the whole frame out, since '
+                    'a thing without its box would count as background.'
+                )
+
     def _check_agreement(self, labels: Sequence[Label], check: str) -> None:
         for first, second in contradictions(labels):
             if second.start < first.end:
@@ -188,7 +219,7 @@ def implied_topic(labels: Sequence[Label], settings: Settings) -> str | None:
 def contradictions(labels: Sequence[Label]) -> Iterator[tuple[Label, Label]]:
     """Yield each label that disagrees with an earlier one, among those of one check and camera."""
     furthest: dict[str, Label] = {}
-    for second in sorted(labels, key=lambda label: label.start):
+    for second in sorted(deciding_rows(labels), key=lambda label: label.start):
         for answer, first in furthest.items():
             if answer != second.answer and second.start <= first.end:
                 yield first, second

@@ -64,6 +64,11 @@ class Label:
     origin: Path = field(default=Path(), compare=False)
     has_notes: bool = field(default=False, compare=False)
 
+    @property
+    def has_place(self) -> bool:
+        """Whether it is about one thing, by a point or a box."""
+        return bool(self.point or self.box)
+
     def covers(self, time: float) -> bool:
         """Say whether the time is in the range."""
         return self.start - SLACK <= time <= self.end + SLACK

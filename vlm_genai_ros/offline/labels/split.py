@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from vlm_genai_ros.core.boxes import Point
+from vlm_genai_ros.offline.labels.frame_answers import frame_answer
 from vlm_genai_ros.offline.labels.marks import Mark, marks_of
 from vlm_genai_ros.offline.labels.ranges import SLACK, Range, Ranges
 from vlm_genai_ros.offline.labels.reading import SCORE, Label
@@ -53,11 +54,12 @@ def split_of(labels: Mapping[IndexedFrame, Sequence[Label]]) -> Split:
     too_near = near(frames, scoring, TEACHING_MARGIN)
     apart = [frame for frame, is_near in zip(frames, too_near, strict=True) if not is_near]
     teaching = _agreed({frame: labels[frame] for frame in apart})
+    scored = _agreed(scoring)
     marks = {frame: marks_of(labels[frame]) for frame in teaching}
-    marks |= {frame: marks_of(own) for frame, own in scoring.items()}
+    marks |= {frame: marks_of(scoring[frame]) for frame in scored}
     return Split(
         teaching=teaching,
-        scoring=_agreed(scoring),
+        scoring=scored,
         points={frame: x.point for frame in teaching for x in labels[frame] if x.point},
         marks={frame: own for frame, own in marks.items() if own},
         labelled=frozenset(frames),
@@ -102,5 +104,5 @@ def folds(frames: Sequence[IndexedFrame], count: int) -> Iterator[tuple[np.ndarr
 
 
 def _agreed(labels: Mapping[IndexedFrame, Sequence[Label]]) -> dict[IndexedFrame, str]:
-    answers = {frame: {label.answer for label in own} for frame, own in labels.items()}
-    return {frame: own.pop() for frame, own in answers.items() if len(own) == 1}
+    answers = {frame: frame_answer(own) for frame, own in labels.items()}
+    return {frame: answer for frame, answer in answers.items() if answer is not None}
