@@ -11,6 +11,7 @@ from support.pictures import ROOT, ask, settings_of, solid
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.models.prepare import prepare
 from vlm_genai_ros.models.store import LANGUAGE_MODEL, MANIFEST, find_model
+from vlm_genai_ros.offline.labels.label_set import LabelSet
 from vlm_genai_ros.offline.labels.reading import NO_TIME, Label, read_labels
 from vlm_genai_ros.offline.replay.answer_cache import Cached
 from vlm_genai_ros.settings.configuration import at_startup, flatten
@@ -35,6 +36,18 @@ def test_labels_v1_with_files_and_uses():
     assert read_labels(STORED / 'labels_v1_files.csv') == [
         Label(3, 3, 'door', 'no', '=walk', '', 3, 'score', 'f3.png'),
         Label(NO_TIME, NO_TIME, 'door', 'yes', '', '', 4, 'teach', 'f9.png'),
+    ]
+
+
+@pytest.mark.parametrize('name', ['colours.boxes.csv', 'colours.coco.json'])
+def test_labels_with_boxes(name):
+    settings = settings_of(check_names=['red'], checks__red__question='Red?')
+    labels = LabelSet.open([STORED / name], [str(STORED / 'colours')], settings)
+    assert [(x.start, x.answer, x.box) for x in labels.about('red')] == [
+        (0, 'yes', (0, 0, 0.5, 0.5)),
+        (0, 'yes', (0.5, 0.25, 0.75, 1)),
+        (1, 'no', None),
+        (2, 'no', None),
     ]
 
 

@@ -53,6 +53,7 @@ def test_it_ends_with_what_a_check_that_is_left_out_lacks(tmp_path):
     [
         ('', {}, 'no check to label'),
         ('a shopping list', RED, 'no header'),
+        ('{"images": []}', RED, 'is JSON'),
         ('', RED | {'scout_model': 'typo'}, 'no prepared scout'),
     ],
 )
@@ -61,6 +62,12 @@ def test_bad_input_is_refused_before_serving(cli, tmp_path, text, values, cause)
     done = cli('label', 'sample:cat', '--labels', labels, **values)
     assert (done.returncode, done.stdout, labels.read_text()) == (2, '', text)
     assert cause in done.stderr
+
+
+def test_no_new_file_is_called_json(cli, tmp_path):
+    done = cli('label', 'sample:cat', '--labels', tmp_path / 'l.json', **RED)
+    assert done.returncode == 2 and 'Call the file l.csv' in done.stderr
+    assert not (tmp_path / 'l.json').exists()
 
 
 def test_a_port_in_use_is_named(cli, tmp_path):

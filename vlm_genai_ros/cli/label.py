@@ -17,8 +17,10 @@ from vlm_genai_ros.cli.shared import (
     add_sources,
     typed_values,
 )
+from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.settings.configuration import flatten
 from vlm_genai_ros.settings.fields import Settings
+from vlm_genai_ros.settings.paths import typed_path
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,6 +34,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     """Serve the page until Ctrl-C, then say what there is and what comes next."""
+    # The reader refuses JSON that exists. A new file would be CSV under a misleading name.
+    labels = typed_path(options.labels)
+    if labels.suffix.lower() == '.json' and not labels.exists():
+        raise InputError(f'The page saves CSV, not JSON. Call the file {labels.stem}.csv.')
     vlm = Vlm(typed_values(options.param), params_file=options.params_file)
     settings = vlm.settings
     with vlm.label(

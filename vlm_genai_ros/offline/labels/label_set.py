@@ -9,6 +9,8 @@ from pathlib import Path
 
 from vlm_genai_ros.core.boxes import MOST_BOXES
 from vlm_genai_ros.core.errors import InputError
+from vlm_genai_ros.offline.labels.coco.labels import parse_coco
+from vlm_genai_ros.offline.labels.coco.targets import Targets
 from vlm_genai_ros.offline.labels.frame_answers import deciding_rows
 from vlm_genai_ros.offline.labels.marks import are_all, marks_of
 from vlm_genai_ros.offline.labels.matching import EVERY_SOURCE, Match, Names
@@ -18,13 +20,15 @@ from vlm_genai_ros.offline.labels.reading import (
     Choices,
     Label,
     check_named,
-    read_labels,
+    is_json,
+    some_labels,
 )
 from vlm_genai_ros.offline.labels.split import Split, split_of
 from vlm_genai_ros.offline.labels.truth import covered, reach_between
 from vlm_genai_ros.offline.recordings.recording import IndexedFrame, Recording, open_recordings
 from vlm_genai_ros.settings.fields import Settings
 from vlm_genai_ros.settings.paths import typed_path
+from vlm_genai_ros.settings.text_files import read_text
 from vlm_genai_ros.settings.values import did_you_mean
 from vlm_genai_ros.sources.opening import matching_topics
 
@@ -49,7 +53,7 @@ class LabelSet:
         self._checks = recordings[0].settings.check_names
         self._several_files = len({label.origin for label in labels}) > 1
         self._labels: dict[tuple[Recording, str, str], list[Label]] = defaultdict(list)
-        self._reasons: dict[str, dict[tuple[Path, int], None]] = defaultdict(dict)
+        self._reasons: dict[str, dict[tuple[Path, str], Label]] = defaultdict(dict)
         for label in labels:
             self._place(label)
         for (_, _, check), found in self._labels.items():
@@ -66,18 +70,28 @@ class LabelSet:
         settings: Settings,
         topic: str | None = None,
     ) -> 'LabelSet':
-        """Read the label files, of which there may be none, and open the recordings."""
-        paths = {typed_path(file).resolve(): file for file in files}.values()
-        labels = [label for path in paths for label in read_labels(path, choices_of(settings))]
-        topic = topic or implied_topic(labels, settings)
-        return cls(labels, open_recordings(sources, settings, topic))
+        """Read the label files, of which there may be none, and open the recordings.
+
+        A COCO file that numbers the frames of a video has that video read.
+        """
+        paths = {typed_path(file).resolve(): typed_path(file) for file in files}.values()
+        texts = {path: read_text(path) for path in paths}
+        coco = [path for path in paths if is_json(texts[path])]
+        checks = choices_of(settings)
+        tables = (path for path in paths if path not in coco)
+        labels = [label for path in tables for label in some_labels(texts[path], path, checks)]
+        recordings = open_recordings(sources, settings, topic or implied_topic(labels, settings))
+        names = Names(recordings)
+        targets = Targets(recordings, names)
+        labels += [x for path in coco for x in parse_coco(texts[path], path, checks, targets)]
+        return cls(labels, recordings, names)
 
     @property
     def warnings(self) -> list[str]:
         """One sentence for each reason why labels were not used as they stand."""
         texts = [
-            f'Labels, {self._lines(sorted(lines))}: {reason}'
-            for reason, lines in self._reasons.items()
+            f'Labels, {self._lines(sorted(rows.values(), key=_position))}: {reason}'
+            for reason, rows in self._reasons.items()
         ]
         hidden = len(texts) - _FIRST_WARNINGS - _LAST_WARNINGS
         if hidden > 0:
@@ -88,7 +102,7 @@ class LabelSet:
     def warn(self, labels: Iterable[Label], reason: str) -> None:
         """Note why these labels were not used as they stand."""
         for label in labels:
-            self._reasons[reason][label.origin, label.line] = None
+            self._reasons[reason][label.origin, label.where] = label
 
     def on(self, recording: Recording, camera: str, check: str) -> list[Label]:
         """Return a check's labels on one camera. One that names a picture has its time."""
@@ -114,7 +128,7 @@ class LabelSet:
             if placed.frameless:
                 _log.warning(
                     'Labels, %s: %s has no frame at that time, so the point or box is not used.',
-                    self._lines([(x.origin, x.line) for x in placed.frameless]),
+                    self._lines(placed.frameless),
                     recording.name,
                 )
         return split_of({frame: found[frame] for frame in frames if frame in found})
@@ -163,7 +177,7 @@ class LabelSet:
         if len(names) > _MOST_NAMED:
             names[_MOST_NAMED:] = ['others']
         listed = ' or '.join(names)
-        where = f'{label.origin}, line {label.line}'
+        where = f'{label.origin}, {label.where}'
         if given := label.source or label.file:
             return f'{where}: {given!r} could be {listed}. Write the one that you mean.'
         return (
@@ -181,7 +195,7 @@ class LabelSet:
             if len(marks) > MOST_BOXES and are_all(marks):
                 last = rows[-1]
                 raise InputError(
-                    f'{last.origin}, line {last.line}: this frame has {len(marks)} things for '
+                    f'{last.origin}, {last.where}: this frame has {len(marks)} things for '
                     f'{check}, and the limit is {MOST_BOXES}. Leave the whole frame out, since '
                     'a thing without its box would count as background.'
                 )
@@ -189,19 +203,19 @@ class LabelSet:
     def _check_agreement(self, labels: Sequence[Label], check: str) -> None:
         for first, second in contradictions(labels):
             if second.start < first.end:
-                lines = self._lines([(x.origin, x.line) for x in (first, second)], ' and ')
+                lines = self._lines([first, second], ' and ')
                 raise InputError(
                     f'Labels, {lines}: the ranges overlap from {second.start:g} s, and disagree '
                     f'about {check}.'
                 )
             self.warn((first, second), f'they disagree at {first.end:g} s, which is not used.')
 
-    def _lines(self, lines: Sequence[tuple[Path, int]], separator: str = ', ') -> str:
+    def _lines(self, rows: Sequence[Label], separator: str = ', ') -> str:
         named = separator.join(
-            f'line {line} of {file}' if self._several_files else f'line {line}'
-            for file, line in lines[:_MOST_NAMED]
+            f'{row.where} of {row.origin}' if self._several_files else row.where
+            for row in rows[:_MOST_NAMED]
         )
-        more = len(lines) - _MOST_NAMED
+        more = len(rows) - _MOST_NAMED
         return f'{named} and {more} more' if more > 0 else named
 
 
@@ -225,6 +239,10 @@ def contradictions(labels: Sequence[Label]) -> Iterator[tuple[Label, Label]]:
                 yield first, second
         if second.end >= furthest.get(second.answer, second).end:
             furthest[second.answer] = second
+
+
+def _position(label: Label) -> tuple[Path, int]:
+    return label.origin, label.line
 
 
 def _timed(label: Label, match: Match) -> Label:

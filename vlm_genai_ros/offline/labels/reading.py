@@ -36,6 +36,8 @@ TEACH = 'teach'
 SCORE = 'score'
 # The start and end of a label that only names a file. A `LabelSet` gives it its time.
 NO_TIME = -1.0
+# An object or a list of them. No header, title or comment of a CSV file starts like this.
+_JSON_START = re.compile(r'\s*(?:\{\s*["}]|\[\s*[{\]])')
 # The `choices` of each check whose rows are to be read. They are empty for yes and no.
 Choices = Mapping[str, Sequence[str]]
 
@@ -63,6 +65,13 @@ class Label:
     # The labels file that it stands in, and whether its row has cells of the user's own.
     origin: Path = field(default=Path(), compare=False)
     has_notes: bool = field(default=False, compare=False)
+    # The image or annotation that it comes from, if that file is COCO.
+    entry: str = field(default='', compare=False)
+
+    @property
+    def where(self) -> str:
+        """What a message calls its place in its file."""
+        return self.entry or f'line {self.line}'
 
     @property
     def has_place(self) -> bool:
@@ -76,7 +85,17 @@ class Label:
 
 def read_labels(path: str | Path, checks: Choices | None = None) -> list[Label]:
     """Return the labels, or raise an error that names the line."""
-    labels = parse_labels(read_text(path), typed_path(path), checks)
+    return some_labels(read_text(path), typed_path(path), checks)
+
+
+def is_json(text: str) -> bool:
+    """Say whether a labels file is JSON, and so no CSV."""
+    return bool(_JSON_START.match(text))
+
+
+def some_labels(text: str, path: Path, checks: Choices | None = None) -> list[Label]:
+    """Return the labels in a file's text, which must have at least one."""
+    labels = parse_labels(text, path, checks)
     if not labels:
         raise InputError(f'{path} has a header but no labels.')
     return labels
@@ -87,6 +106,11 @@ def parse_labels(text: str, path: Path, checks: Choices | None = None) -> list[L
 
     Of a row about a check that is not among `checks`, only the check's name is read.
     """
+    if is_json(text):
+        raise InputError(
+            f'{path} is JSON, which teach and evaluate read but nothing here changes. Label into '
+            'a CSV file, and give them --labels for each of the two.'
+        )
     version = re.search(r'^"?# *labels version (\d{1,9})', text, re.MULTILINE)
     if version and int(version[1]) > LABELS_VERSION:
         raise InputError(f'{path} is of labels version {version[1]}. Upgrade vlm_genai_ros.')

@@ -1,0 +1,1 @@
+"""COCO JSON as labels, as CVAT, Label Studio and Roboflow export it."""
