@@ -124,6 +124,7 @@ def _filled(cells: Cells) -> Cells:
 def _written(label: Label, header: Header) -> Cells:
     """Return the text of each of our columns."""
     x, y = label.point or (None, None)
+    left, top, right, bottom = label.box or (None, None, None, None)
     texts = {
         'start': _number(None if label.start == NO_TIME else label.start, header),
         'end': _number(None if label.end == NO_TIME else label.end, header),
@@ -136,6 +137,10 @@ def _written(label: Label, header: Header) -> Cells:
         'last_file': as_text(label.last_file),
         'x': _number(x, header),
         'y': _number(y, header),
+        'left': _number(left, header),
+        'top': _number(top, header),
+        'right': _number(right, header),
+        'bottom': _number(bottom, header),
     }
     return {(name, 0): text for name, text in texts.items()}
 
