@@ -3,6 +3,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from support.labelling import chromium
 from support.pictures import settings_of
 from vlm_genai_ros.offline.labelling.opening import open_session
 
@@ -10,6 +11,24 @@ from vlm_genai_ros.offline.labelling.opening import open_session
 @pytest.fixture(autouse=True)
 def _no_scout(monkeypatch, tmp_path):
     monkeypatch.setenv('XDG_CACHE_HOME', str(tmp_path / 'cache'))
+
+
+@pytest.fixture(scope='module')
+def running():
+    with chromium() as started:
+        yield started
+
+
+@pytest.fixture
+def browser(running):
+    yield running
+    for context in running.contexts:
+        context.close()
+
+
+@pytest.fixture
+def labels(tmp_path):
+    return tmp_path / 'labels.csv'
 
 
 @pytest.fixture

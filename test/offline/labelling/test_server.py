@@ -3,6 +3,7 @@ import threading
 import httpx
 import pytest
 
+from vlm_genai_ros.core.boxes import MOST_BOXES
 from vlm_genai_ros.offline.labelling.server import LabelServer
 
 ANSWER = {'check': 'red', 'stream': 0, 'first': 0, 'last': 0, 'answer': 'yes'}
@@ -56,3 +57,34 @@ def test_a_wrong_request_saves_nothing(client, wrong, tmp_path):
     assert client.post('answer', json=ANSWER | wrong).is_client_error
     assert not (tmp_path / 'labels.csv').exists()
     assert client.get('frames/0/9.jpg').status_code == 404
+
+
+def boxed(*box, answer='yes'):
+    return {'things': [{'answer': answer, 'box': box}]}
+
+
+@pytest.mark.parametrize(
+    'wrong',
+    [
+        boxed(0.5, 0.1, 0.2, 0.4),
+        boxed(0.1, 0.1, 0.1, 0.4),
+        boxed(10, 10, 200, 200),
+        boxed(-0.1, 0.1, 0.2, 0.4),
+        boxed(0.1, 0.1, 0.2),
+        boxed(0.1, 0.1, 'nan', 0.4),
+        boxed(0.1, 0.1, 0.2, 0.4, answer='no'),
+        boxed(0.1, 0.1, 0.2, 0.4, answer=None),
+        {'things': [{'answer': 'yes', 'point': [2, 0.5]}]},
+        {'things': [{'answer': 'yes'}]},
+        {'things': ['box']},
+        {'things': [{'answer': 'yes', 'point': [n / 200, 0.5]} for n in range(MOST_BOXES + 1)]},
+        {'index': 1},
+        {'index': -1},
+        {'check': 'x'},
+    ],
+)
+def test_wrong_things_save_nothing(client, wrong, tmp_path):
+    sound = {'check': 'red', 'stream': 0, 'index': 0, **boxed(0, 0.1, 1, 0.4)}
+    assert client.post('things', json=sound | wrong).is_client_error
+    assert not (tmp_path / 'labels.csv').exists()
+    assert client.post('things', json=sound).is_success

@@ -21,14 +21,16 @@ def absence_of(check: Check, labels: Collection[Label]) -> str:
 
     Among choices, it is the last that is worded like "no light", unless the labels keep pointing
     at it. If none is, it is the one that `teach` would take, once it was given often enough.
+    A choice that has a box is never the one.
     """
     if not check.choices:
         return NO
+    boxed = {label.answer for label in labels if label.box}
     pointed = Counter(label.answer for label in labels if label.point)
-    unpointed = Counter(label.answer for label in labels if not label.point)
+    unpointed = Counter(label.answer for label in labels if not (label.point or label.box))
     for choice in reversed(check.choices):
         is_pointed_at = pointed[choice] >= max(unpointed[choice], FEWEST_OF_EACH)
-        if _ABSENT_WORDS.match(choice) and not is_pointed_at:
+        if _ABSENT_WORDS.match(choice) and not is_pointed_at and choice not in boxed:
             return choice
     shown = absent_answer(check, labels) or ''
-    return shown if unpointed[shown] >= FEWEST_OF_EACH else ''
+    return shown if unpointed[shown] >= FEWEST_OF_EACH and shown not in boxed else ''

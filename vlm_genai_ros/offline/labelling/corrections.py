@@ -33,32 +33,40 @@ def edits_for(
 ) -> Edits:
     """Return the edits that give these frames the answer of `said`, which has no times yet.
 
-    A point stays with its thing, and goes if the answer is the `absent` one.
+    A point or a box stays with its thing, and goes if the answer is the `absent` one.
     """
     has_thing = said.answer != absent
     becomes = {}
     is_covered = False
+    # The frames whose things went, and which have a row that says so.
+    emptied = set()
     for old in own.touching(frames):
         its = own.frames_of[old]
         covers = its.start <= frames.start and frames.stop <= its.stop
         is_covered = is_covered or covers
-        before, inside, after = _cut(own, old, frames)
+        before, inside, after = cut(own, old, frames)
         if old.answer == said.answer and (before or after):
             continue
-        inside = replace(inside, answer=said.answer, point=old.point if has_thing else None)
-        if covers or _says_more(own, inside):
+        inside = replace(inside, answer=said.answer)
+        is_repeat = False
+        if not has_thing and (old.point or old.box):
+            inside = replace(inside, point=None, box=None)
+            is_repeat = old.start in emptied and not old.has_notes
+            emptied.add(old.start)
+        if not is_repeat and (covers or says_more(own, inside)):
             becomes[old] = [*before, inside, *after]
         else:
             becomes[old] = [*before, *after]
-    added = [] if is_covered else [_new_row(own, frames, said)]
+    added = [] if is_covered else [new_row(own, frames, said)]
     if click and has_thing:
-        on_frame = _new_row(own, range(click.index, click.index + 1), said)
+        on_frame = new_row(own, range(click.index, click.index + 1), said)
         if not _point_in_place([added, *becomes.values()], own, on_frame, click.point):
             added.append(replace(on_frame, point=click.point))
     return Edits(add=added, correct={old: new for old, new in becomes.items() if new != [old]})
 
 
-def _new_row(own: StreamProgress, frames: range, said: Label) -> Label:
+def new_row(own: StreamProgress, frames: range, said: Label) -> Label:
+    """Return what was `said` as a row about these frames."""
     timed = replace(said, start=own.times[frames[0]], end=own.times[frames[-1]])
     return _named(own, timed, frames)
 
@@ -69,7 +77,7 @@ def _named(own: StreamProgress, label: Label, frames: range) -> Label:
     return replace(label, file=own.frames[frames[0]].file, last_file=last_file)
 
 
-def _cut(own: StreamProgress, old: Label, frames: range) -> tuple[list[Label], Label, list[Label]]:
+def cut(own: StreamProgress, old: Label, frames: range) -> tuple[list[Label], Label, list[Label]]:
     """Return the part of a row before the frames if it has one, on them, and after them."""
     its = own.frames_of[old]
     shared = range(max(its.start, frames.start), min(its.stop, frames.stop))
@@ -88,12 +96,13 @@ def _cut(own: StreamProgress, old: Label, frames: range) -> tuple[list[Label], L
     return [part(before)] if before else [], part(shared), [part(after)] if after else []
 
 
-def _says_more(own: StreamProgress, label: Label) -> bool:
+def says_more(own: StreamProgress, label: Label) -> bool:
     """Say whether a row holds anything that a longer row with its answer does not."""
-    return bool(label.use or label.point or label.has_notes or _is_shared(own, label))
+    has_place = label.point or label.box
+    return bool(label.use or has_place or label.has_notes or is_shared(own, label))
 
 
-def _is_shared(own: StreamProgress, label: Label) -> bool:
+def is_shared(own: StreamProgress, label: Label) -> bool:
     """Say whether a row may be about other recordings or cameras too."""
     has_other_cameras = len(own.stream.recording.cameras) > 1
     return label.source == EVERY_SOURCE or (has_other_cameras and not label.topic)
@@ -107,7 +116,7 @@ def _point_in_place(
     for rows in groups:
         for at, row in enumerate(rows):
             is_that_frame = row.start == row.end and row.covers(on_frame.start)
-            if is_that_frame and not _is_shared(own, row):
+            if is_that_frame and not row.box and not is_shared(own, row):
                 rows[at] = replace(row, point=point)
                 is_placed = True
     return is_placed

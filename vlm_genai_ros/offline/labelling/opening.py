@@ -39,7 +39,8 @@ class Page:
         """Return how far each check has come.
 
         Each has its `name`, the `count` of its rows, the `frames` that teach and their `goal`, how
-        many of each answer it `lacks` to be taught, whether that is `enough`, and `advice`.
+        many of each answer it `lacks` to be taught, whether that is `enough`, and `advice`. For a
+        check with boxes, `frames` are those with boxes, and it `lacks` things of a choice.
         """
         return [summary(standing) for standing in self._session.workbook.standings()]
 

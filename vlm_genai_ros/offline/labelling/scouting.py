@@ -11,6 +11,7 @@ from vlm_genai_ros.core.errors import describe
 from vlm_genai_ros.offline.labelling.guesses import Guess, Guesses
 from vlm_genai_ros.offline.labelling.previews import FrameKey, Previews
 from vlm_genai_ros.offline.labelling.progress import CheckProgress
+from vlm_genai_ros.offline.labelling.variety import Looks
 from vlm_genai_ros.offline.recordings.embedding_cache import CachedEncoder
 from vlm_genai_ros.offline.recordings.index import spread
 from vlm_genai_ros.offline.recordings.recording import IndexedFrame
@@ -55,6 +56,7 @@ class Scouting:
         self._encoder = encoder
         self._guesses = Guesses(previews, settings, encoder)
         self._embeddings: dict[FrameKey, np.ndarray] = {}
+        self._looks: dict[FrameKey, np.ndarray] = {}
         self._ranked: dict[str, _Ranked] = {}
         self._latest: CheckProgress | None = None
         self._failures: list[str] = []
@@ -77,6 +79,10 @@ class Scouting:
         """Return what the scout makes of a frame, if it has anything to go by."""
         return self._guesses.about(check, key)
 
+    def looks(self) -> Looks:
+        """Return what the frames that were studied so far look like."""
+        return self._looks.copy()
+
     def rankings(self, progress: CheckProgress) -> list[Ranking]:
         """Return the latest rankings of a check's frames. At first there are none."""
         ranked = self._ranked.get(progress.name)
@@ -90,7 +96,9 @@ class Scouting:
 
     def describe(self, progress: CheckProgress) -> str:
         """Say how a check's frames are chosen now."""
-        if self._doubts(progress):
+        if progress.has_boxes and self._looks:
+            how = 'The scout picks frames that are unlike each other.'
+        elif self._doubts(progress):
             how = 'It asks where the scout is likely wrong.'
         elif progress.name in self._ranked:
             how = 'The scout picks the frames that teach most.'
@@ -127,11 +135,12 @@ class Scouting:
         # All checks' texts at once, since new ones load the text tower. Known ones cost nothing.
         checks = [self._settings.checks[name] for name in self._settings.check_names]
         self._encoder.embed_texts([text for check in checks for text in texts_of(check)])
-        if self._latest:
+        if self._latest and not self._latest.has_boxes:
             self._rank(self._latest)
         key = _next_of(_scattered(self._previews.for_scout[:]), done=self._embeddings)
         if key:
             self._embeddings[key] = self._encoder.embed(self._previews.scout_picture(key))
+            self._looks[key] = _look_of(self._embeddings[key])
         return key is not None
 
     def _guess_one(self) -> bool:
@@ -139,7 +148,8 @@ class Scouting:
         if progress is None:
             return False
         self._guesses.learn(progress)
-        if not self._guesses.can_guess(progress.name):
+        # With boxes, no ranking needs guesses, and they would hold up the frame on the page.
+        if progress.has_boxes or not self._guesses.can_guess(progress.name):
             return False
         some = _scattered(self._for_scout(progress))[:_MOST_GUESSED]
         key = _next_of(some, done=self._guesses.known[progress.name])
@@ -170,6 +180,12 @@ class Scouting:
 
     def _for_scout(self, progress: CheckProgress) -> list[FrameKey]:
         return [key for key in self._previews.for_scout[:] if key[0] in progress.streams]
+
+
+def _look_of(embedding: np.ndarray) -> np.ndarray:
+    """Return the mean of the embeddings of a picture's parts, with a length of 1."""
+    mean = embedding.reshape(-1, embedding.shape[-1]).mean(axis=0, dtype=np.float32)
+    return np.asarray(mean / (np.linalg.norm(mean) or 1))
 
 
 def _scattered(keys: Sequence[FrameKey]) -> list[FrameKey]:

@@ -9,16 +9,21 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib.resources import files
 from typing import Any
 
+from vlm_genai_ros.core.boxes import centre
 from vlm_genai_ros.core.errors import InputError, describe
 from vlm_genai_ros.offline.labelling.corrections import Click
 from vlm_genai_ros.offline.labelling.session import Session
+from vlm_genai_ros.offline.labelling.things import Thing
+from vlm_genai_ros.offline.labels.marks import Mark
 
-_SCRIPTS = ('page', 'model', 'requests', 'view', 'stage', 'timeline', 'dom')
+_FOLDER = files(__package__) / 'static'
+_SCRIPTS = [file.name for file in _FOLDER.iterdir() if file.name.endswith('.js')]
 _STATIC = {
     '': ('index.html', 'text/html'),
     'page.css': ('page.css', 'text/css'),
+    'boxes.css': ('boxes.css', 'text/css'),
     'icon.svg': ('icon.svg', 'image/svg+xml'),
-    **{f'{name}.js': (f'{name}.js', 'text/javascript') for name in _SCRIPTS},
+    **{name: (name, 'text/javascript') for name in _SCRIPTS},
 }
 _HEADERS = {
     'Content-Security-Policy': "default-src 'self'; frame-ancestors 'none'; base-uri 'none'",
@@ -28,8 +33,8 @@ _HEADERS = {
 }
 # Any port, since a tunnel may use another. Any other name may be a site that points it at us.
 _LOOPBACK = re.compile(r'(localhost|127\.0\.0\.1|\[::1\])(:\d+)?')
-# Bytes of a request. The page's own take a few hundred.
-_MOST_BYTES = 1 << 16
+# Bytes of a request. A frame with the most boxes, each of them corrected, takes a tenth of this.
+_MOST_BYTES = 1 << 18
 
 
 class LabelServer(ThreadingHTTPServer):
@@ -63,7 +68,7 @@ class _Handler(BaseHTTPRequestHandler):
             return
         if path in _STATIC:
             name, kind = _STATIC[path]
-            content = (files(__package__) / 'static' / name).read_bytes()
+            content = (_FOLDER / name).read_bytes()
             return self._send(HTTPStatus.OK, f'{kind}; charset=utf-8', content)
         if frame := re.fullmatch(r'(frames|small)/(\d{1,9})/(\d{1,9})\.jpg', path):
             previews = self.server.session.previews
@@ -83,7 +88,7 @@ class _Handler(BaseHTTPRequestHandler):
             reply = self._act(path, json.loads(self.rfile.read(size)))
         except (InputError, OSError) as error:
             return self._refuse(HTTPStatus.CONFLICT, str(error))
-        except (ValueError, LookupError, TypeError) as error:
+        except (ValueError, LookupError, TypeError, OverflowError) as error:
             return self._refuse(HTTPStatus.BAD_REQUEST, describe(error))
         self._send(HTTPStatus.OK, 'application/json', json.dumps(reply).encode())
 
@@ -103,6 +108,14 @@ class _Handler(BaseHTTPRequestHandler):
                 answer=given['answer'],
                 click=_click(given.get('click')),
                 shown=given.get('shown'),
+            )
+        if action == 'things':
+            return session.workbook.mark(
+                check=given['check'],
+                key=(int(given['stream']), int(given['index'])),
+                things=[_thing(each) for each in given['things']],
+                shown=given.get('shown'),
+                seen=[_mark(each) for each in given['seen']] if 'seen' in given else None,
             )
         if action == 'guess':
             return session.guess(given['check'], (int(given['stream']), int(given['index'])))
@@ -144,6 +157,19 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(content)
+
+
+def _thing(given: Any) -> Thing:
+    return Thing(now=_mark(given), was=_mark(given['was']) if given.get('was') else None)
+
+
+def _mark(given: Any) -> Mark:
+    answer = str(given['answer'])
+    if given.get('box'):
+        box = tuple(map(float, given['box']))
+        return Mark(answer, centre(box), box)
+    x, y = given['point']
+    return Mark(answer, (float(x), float(y)))
 
 
 def _click(given: Any) -> Click | None:

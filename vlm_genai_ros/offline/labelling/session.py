@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from vlm_genai_ros.core.boxes import MOST_BOXES
 from vlm_genai_ros.offline.labelling.offers import offers
 from vlm_genai_ros.offline.labelling.previews import FrameKey, Previews
 from vlm_genai_ros.offline.labelling.progress import CheckProgress
 from vlm_genai_ros.offline.labelling.scouting import Scouting
 from vlm_genai_ros.offline.labelling.standing import Standing, advice, left_out, teach_command
+from vlm_genai_ros.offline.labelling.things import proposals
 from vlm_genai_ros.offline.labelling.workbook import Workbook
 from vlm_genai_ros.offline.outputs.pages import colours_of
 
@@ -25,9 +27,11 @@ class Session:
     no_scout: str
 
     def guess(self, check: str, frame: FrameKey) -> dict[str, Any]:
-        """Return the scout's `box`, and the taught file's `answer` and `probability`."""
+        """Return the scout's `box` and `boxes`, and a taught file's `answer` and `probability`."""
         guess = self.scouting.guess(check, frame) if self.scouting else None
-        return {name: getattr(guess, name, None) for name in ('box', 'answer', 'probability')}
+        said = {name: getattr(guess, name, None) for name in ('box', 'answer', 'probability')}
+        boxes = proposals(guess.boxes, self.workbook.progress(check).check) if guess else []
+        return said | {'boxes': boxes}
 
     def state(self, check: str, held: Sequence[FrameKey], known: Sequence[int]) -> dict[str, Any]:
         """Return what a tab shows. It has the `held` frames, and `known` frames of each stream."""
@@ -37,6 +41,7 @@ class Session:
             check = next((each for each in standings if not each.is_enough), standings[0]).name
         progress = self.workbook.progress(check)
         rankings = []
+        looks = self.scouting.looks() if self.scouting else {}
         choosing = f'Frames are evenly spaced. The scout can choose better ones. {self.no_scout}'
         if self.scouting:
             self.scouting.follow(progress)
@@ -45,13 +50,14 @@ class Session:
         return {
             'check': check,
             'checks': [self._check(standing) for standing in standings],
-            'offers': offers(progress, rankings, held, read),
+            'offers': offers(progress, rankings, looks, held, read),
             'marks': _marks(progress),
             # These come last, so that they have each frame that an offer or a mark names.
             'streams': [
                 self._stream(number, known[number] if known else 0)
                 for number in range(len(self.previews.all))
             ],
+            'mostBoxes': MOST_BOXES,
             'read': read,
             'choosing': choosing,
             'problems': self.previews.problems,
@@ -67,6 +73,7 @@ class Session:
             'question': progress.check.question,
             'region': progress.check.region,
             'answers': progress.answers,
+            'hasBoxes': progress.has_boxes,
             'absent': progress.absent,
             'colours': list(colours_of(progress.answers).values()),
             'streams': list(progress.streams),
@@ -103,6 +110,8 @@ def _marks(progress: CheckProgress) -> list[dict[str, Any]]:
             'last': frames[-1],
             'answer': label.answer,
             'point': label.point,
+            'box': label.box,
+            'isThing': label in own.things_on(frames[0]),
         }
         for number, own in progress.streams.items()
         for label, frames in own.frames_of.items()

@@ -4,8 +4,10 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from vlm_genai_ros.core.record import YES
 from vlm_genai_ros.offline.labelling.progress import CheckProgress
-from vlm_genai_ros.offline.teaching.lesson import lacking
+from vlm_genai_ros.offline.labels.marks import are_all
+from vlm_genai_ros.offline.teaching.lesson import FEWEST_OF_EACH, lacking
 from vlm_genai_ros.offline.teaching.quality import (
     FEWEST_FOR_FIGURE,
     OneStretch,
@@ -17,11 +19,16 @@ from vlm_genai_ros.offline.teaching.wording import listed
 
 # Labelled frames that the page asks for. The `pointing` benchmark's figures are from so many.
 GOAL = 40
+# Frames with boxes that it asks for. Each shows several things, and all that is not one.
+BOX_GOAL = 12
 
 
 @dataclass(frozen=True)
 class Standing:
-    """A check has `count` rows in the file, and they give `frames` frames to teach from."""
+    """A check has `count` rows in the file, and they give `frames` frames to teach from.
+
+    If it `has_boxes`, only the frames with boxes count, and it lacks things of a choice.
+    """
 
     name: str
     count: int
@@ -34,15 +41,28 @@ class Standing:
     left: int | None
     # Why `teach` could not say how good the check is.
     no_figure: TooFew | OneStretch | None
+    has_boxes: bool = False
+
+    @property
+    def lacks_frames(self) -> int:
+        """How many more frames with boxes it needs to be taught."""
+        return max(FEWEST_OF_EACH - self.frames, 0) if self.has_boxes else 0
+
+    @property
+    def can_be_taught(self) -> bool:
+        """Whether `teach` would take it."""
+        return not (self.lacks or self.lacks_frames)
 
     @property
     def is_enough(self) -> bool:
         """Whether the person can stop."""
-        return self.frames >= self.goal and not self.lacks
+        return self.frames >= self.goal and self.can_be_taught
 
 
 def standing_of(progress: CheckProgress, is_read: bool) -> Standing:
     """Count a check's labels as `teach` will."""
+    if progress.has_boxes:
+        return _standing_with_boxes(progress, is_read)
     teaching = progress.split.teaching
     left = len(progress.keys) - len(progress.asked)
     no_figure = None
@@ -61,26 +81,50 @@ def standing_of(progress: CheckProgress, is_read: bool) -> Standing:
     )
 
 
+def _standing_with_boxes(progress: CheckProgress, is_read: bool) -> Standing:
+    split = progress.split
+    taught = [marks for frame, marks in split.marks.items() if frame in split.teaching]
+    frames = sum(map(are_all, taught))
+    scored = sum(are_all(split.marks.get(frame, ())) for frame in split.scoring)
+    left = len(progress.keys) - len(progress.asked)
+    lacks = lacking(progress.check, (mark.answer for marks in taught for mark in marks))
+    lacks.pop(progress.absent, None)
+    return Standing(
+        name=progress.name,
+        count=len({label.line for label in progress.labels}),
+        frames=frames,
+        goal=min(BOX_GOAL, frames + left) if is_read else BOX_GOAL,
+        lacks=lacks if progress.check.choices else {},
+        left=left if is_read else None,
+        no_figure=TooFew(YES, frames) if max(frames, scored) < FEWEST_FOR_FIGURE else None,
+        has_boxes=True,
+    )
+
+
 def advice(standing: Standing) -> str:
     """Say what the check still needs. It asks only for what the recordings can give."""
     name = standing.name
-    if standing.lacks:
+    if not standing.can_be_taught:
         needs = f'To be taught, {name} needs {_lacks(standing)}.'
-        if standing.left is not None and standing.left < sum(standing.lacks.values()):
+        # One frame can show all the things that a check with boxes lacks.
+        fewest = (
+            max(standing.lacks_frames, 1) if standing.has_boxes else sum(standing.lacks.values())
+        )
+        if standing.left is not None and standing.left < fewest:
             return f'{needs} These recordings have too few frames left for that, so add another.'
         if standing.frames >= standing.goal:
             return f'{needs} Go on, find some on the timeline, or add a recording.'
         return f'{standing.goal - standing.frames} more for {name}. {needs}'
     if standing.frames < standing.goal:
         return f'{standing.goal - standing.frames} more for {name}.'
-    if standing.goal < GOAL:
+    if standing.goal < (BOX_GOAL if standing.has_boxes else GOAL):
         return f'That is all that these recordings give for {name}.{_about_figure(standing)}'
     return f'That is enough for {name}.{_about_figure(standing)}'
 
 
 def teach_command(command: str, standings: Sequence[Standing]) -> str:
     """Return the command for the checks that can be taught, or nothing if none can."""
-    ready = [standing.name for standing in standings if not standing.lacks]
+    ready = [standing.name for standing in standings if standing.can_be_taught]
     if not (command and ready):
         return ''
     if len(ready) == len(standings):
@@ -93,19 +137,28 @@ def left_out(standings: Sequence[Standing]) -> str:
     return ' '.join(
         f'It leaves out {standing.name}, which needs {_lacks(standing)}.'
         for standing in standings
-        if standing.lacks
+        if not standing.can_be_taught
     )
 
 
 def _lacks(standing: Standing) -> str:
-    return listed(f'{count} more "{answer}"' for answer, count in standing.lacks.items())
+    parts = [f'{count} more "{answer}"' for answer, count in standing.lacks.items()]
+    if standing.lacks_frames:
+        parts.insert(0, _more_frames(standing.lacks_frames))
+    return listed(parts)
+
+
+def _more_frames(count: int) -> str:
+    return f'{count} more {"frame" if count == 1 else "frames"} with boxes'
 
 
 def _about_figure(standing: Standing) -> str:
     reason = standing.no_figure
     if reason is None:
         return ''
-    if isinstance(reason, TooFew):
+    if standing.has_boxes:
+        needed = _more_frames(FEWEST_FOR_FIGURE - standing.frames)
+    elif isinstance(reason, TooFew):
         needed = f'{FEWEST_FOR_FIGURE - reason.count} more "{reason.answer}"'
     else:
         needed = f'"{reason.answer}" at another time'

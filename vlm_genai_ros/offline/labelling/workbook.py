@@ -1,17 +1,19 @@
 """The labels of the recordings on a page: how each check stands, and each change to them."""
 
 import threading
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from vlm_genai_ros.core.errors import InputError
-from vlm_genai_ros.offline.labelling.corrections import Click, edits_for
+from vlm_genai_ros.offline.labelling.corrections import Click, Edits, edits_for
 from vlm_genai_ros.offline.labelling.previews import FrameKey, Previews
 from vlm_genai_ros.offline.labelling.progress import CheckProgress, StreamProgress
 from vlm_genai_ros.offline.labelling.skips import Skips
 from vlm_genai_ros.offline.labelling.standing import Standing, standing_of
+from vlm_genai_ros.offline.labelling.things import Thing, check_things, edits_for_things
 from vlm_genai_ros.offline.labels.editing import Change, LabelFile
 from vlm_genai_ros.offline.labels.label_set import LabelSet
+from vlm_genai_ros.offline.labels.marks import Mark, marks_of
 from vlm_genai_ros.offline.labels.matching import Names, name_for_labels
 from vlm_genai_ros.offline.labels.reading import Label
 
@@ -72,28 +74,41 @@ class Workbook:
         """
         with self._lock, self.file.locked():
             progress = self.progress(check)
-            # The counted labels may lack a note that was typed since.
-            own = StreamProgress(progress.streams[stream].stream, self._labels_on(stream, check))
-            has_frames = frames and frames[0] >= 0 and frames[-1] < len(own.frames)
-            if answer not in progress.answers or not has_frames:
+            own = self._stream_with(progress, stream, frames)
+            if answer not in progress.answers:
                 raise InputError(_NO_SUCH_FRAME)
             if click:
                 _check_click(click, frames, progress.check.region)
             if shown is not None:
                 _check_all_was_shown(own, frames, {answer, *shown})
-            recording = own.stream.recording
-            said = Label(
-                start=0,
-                end=0,
-                check=check,
-                answer=answer,
-                source=self._sources[recording],
-                topic=own.stream.camera or recording.topics[own.stream.camera],
-            )
-            edits = edits_for(own, frames, said, click, progress.absent)
-            change = self.file.change(edits.add, edits.correct, verify=self._label_set)
-            self._changes.append(change)
-            return len(self._changes) - 1
+            said = self._said(own, check, answer)
+            return self._save(edits_for(own, frames, said, click, progress.absent))
+
+    def mark(
+        self,
+        check: str,
+        key: FrameKey,
+        things: Sequence[Thing],
+        shown: Collection[str] | None = None,
+        seen: Collection[Mark] | None = None,
+    ) -> int:
+        """Save all the things of a frame in one step, and return the number that undoes it.
+
+        It replaces only the answers that its tab has `shown`, and the things that it has `seen`.
+        """
+        stream, index = key
+        frames = range(index, index + 1)
+        with self._lock, self.file.locked():
+            progress = self.progress(check)
+            own = self._stream_with(progress, stream, frames)
+            saved = marks_of(own.things_on(index))
+            check_things(things, progress.check, saved)
+            marks = [thing.now for thing in things]
+            if seen is not None and set(saved) - {*seen, *marks}:
+                raise InputError('This frame was changed elsewhere. Check it, and save it again.')
+            if shown is not None:
+                _check_all_was_shown(own, frames, {*shown, *(mark.answer for mark in marks)})
+            return self._save(edits_for_things(own, index, self._said(own, check, ''), things))
 
     def undo(self, change: int) -> None:
         """Take an answer out of the file, and put back what it replaced."""
@@ -108,6 +123,29 @@ class Workbook:
             if frame is None:
                 raise InputError(_NO_SUCH_FRAME)
             self._skips.set(check, frame, is_skipped)
+
+    def _stream_with(self, progress: CheckProgress, stream: int, frames: range) -> StreamProgress:
+        """Return a stream that has these frames. The counted one may lack a note typed since."""
+        labels = self._labels_on(stream, progress.name)
+        own = StreamProgress(progress.streams[stream].stream, labels)
+        if not (frames and frames[0] >= 0 and frames[-1] < len(own.frames)):
+            raise InputError(_NO_SUCH_FRAME)
+        return own
+
+    def _said(self, own: StreamProgress, check: str, answer: str) -> Label:
+        recording = own.stream.recording
+        return Label(
+            start=0,
+            end=0,
+            check=check,
+            answer=answer,
+            source=self._sources[recording],
+            topic=own.stream.camera or recording.topics[own.stream.camera],
+        )
+
+    def _save(self, edits: Edits) -> int:
+        self._changes.append(self.file.change(edits.add, edits.correct, verify=self._label_set))
+        return len(self._changes) - 1
 
     def _count(self, check: str) -> _Counted:
         with self._lock:
