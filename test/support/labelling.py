@@ -64,11 +64,49 @@ class Person:
             self.keys += 1
             self.settle()
 
+    def on_screen(self, x, y):
+        """Return where these shares of the picture are on the screen."""
+        frame = self.page.locator('#frame').bounding_box()
+        return frame['x'] + x * frame['width'], frame['y'] + y * frame['height']
+
     def click(self, x, y):
         """Click at these shares of the picture."""
-        frame = self.page.locator('#frame').bounding_box()
-        self.page.mouse.click(frame['x'] + x * frame['width'], frame['y'] + y * frame['height'])
+        self.page.mouse.click(*self.on_screen(x, y))
         self.settle()
+
+    def drag(self, x, y, to_x, to_y):
+        """Drag the mouse between two places, which are shares of the picture."""
+        self.page.mouse.move(*self.on_screen(x, y))
+        self.page.mouse.down()
+        self.page.mouse.move(*self.on_screen(to_x, to_y), steps=3)
+        self.page.mouse.up()
+
+    def touch(self, *fingers):
+        """Move each finger from one place to another, as `drag` does the mouse."""
+        ways = [(self.on_screen(*way[:2]), self.on_screen(*way[2:])) for way in fingers]
+        screen = self.page.context.new_cdp_session(self.page)
+        for step in range(6):
+            points = [
+                {'id': n, 'x': x + (to_x - x) * step / 5, 'y': y + (to_y - y) * step / 5}
+                for n, ((x, y), (to_x, to_y)) in enumerate(ways)
+            ]
+            kind = 'touchMove' if step else 'touchStart'
+            screen.send('Input.dispatchTouchEvent', {'type': kind, 'touchPoints': points})
+            self.page.evaluate('() => new Promise(requestAnimationFrame)')
+        screen.send('Input.dispatchTouchEvent', {'type': 'touchEnd', 'touchPoints': []})
+        screen.detach()
+
+    def boxes(self, kind='.thing'):
+        """Return the things that are drawn on the picture, as shares of it."""
+        return self.page.eval_on_selector_all(
+            kind,
+            """all => all.map((thing) => {
+                const { x, y, width, height } = picture.getBoundingClientRect();
+                const { left, top, right, bottom } = thing.getBoundingClientRect();
+                return [(left - x) / width, (top - y) / height,
+                        (right - x) / width, (bottom - y) / height];
+            })""",
+        )
 
     def label_stretch(self, first, last, key, timeline=0):
         """Answer for the frames with these indices, by keys from the timeline's start."""

@@ -7,31 +7,13 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from support.labelling import RED, Person, chromium, labelling
+from support.labelling import RED, Person, labelling
 from support.pictures import solid
 from support.recordings import START, coloured, write_bag
 from vlm_genai_ros.core.frames import SECOND
 from vlm_genai_ros.offline.labels.reading import read_labels
 
 COLOURS = 'rrrgg' * 4
-
-
-@pytest.fixture(scope='module')
-def running():
-    with chromium() as started:
-        yield started
-
-
-@pytest.fixture
-def browser(running):
-    yield running
-    for context in running.contexts:
-        context.close()
-
-
-@pytest.fixture
-def labels(tmp_path):
-    return tmp_path / 'labels.csv'
 
 
 @pytest.fixture
@@ -129,10 +111,10 @@ def test_a_click_is_a_yes_at_its_place_also_when_zoomed(browser, tmp_path, label
         mouse.move(x, y)
         mouse.wheel(0, -800)
         person.page.wait_for_selector('#stage.zoomed')
-        # A drag pans, and answers nothing.
-        mouse.down()
+        # A drag with the right button pans, and answers nothing.
+        mouse.down(button='right')
         mouse.move(x + 60, y - 40)
-        mouse.up()
+        mouse.up(button='right')
         assert not labels.exists()
         mouse.dblclick(x + 60, y - 40)
         person.settle()

@@ -55,7 +55,13 @@ export function paint(target, colour) {
   return target;
 }
 
+// Tells a screen reader what has happened.
+export function announce(text) {
+  $('spoken').textContent = text;
+}
+
 export function flash(text, colour = '#5d6470') {
+  announce(text);
   $('flash').textContent = text;
   paint($('flash'), colour);
   const fading = [{ opacity: 1 }, { opacity: 1 }, { opacity: 0 }];

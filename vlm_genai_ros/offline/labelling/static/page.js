@@ -1,11 +1,23 @@
 // Turns keys and clicks into steps. The next frame shows at once, while the answer is saved.
 
 import { $, flash } from './dom.js';
+import { handOver, unsavedPlaces } from './drafts.js';
+import { cancelDrag, clickAt, endDrag, hover, moveDrag, startDrag } from './dragging.js';
+import {
+  add, addBoxInView, choose, clear, inRegion, nextGrip, nudge, pick, pickInView, pickNext,
+  removeSelected, revert, undoEdit,
+} from './editing.js';
 import {
   answerKeys, currentCheck, isYesOrNo, marks, marksOn, page, same, selection, shown,
 } from './model.js';
-import { guessAbout, inTurn, post, warn } from './requests.js';
-import { middleOfView, moved, pan, rounded, showWhole, watchStage, zoom } from './stage.js';
+import { drawOutlines, ifEmpty, unsavedElsewhere } from './outlines.js';
+import { watchPointers } from './pointers.js';
+import { PROPOSE_AGAIN_MS, guessAbout, inTurn, post, warn } from './requests.js';
+import { centreOf, dragged, rounded } from './shapes.js';
+import { keepInView, middleOfView, pan, sharesOf, showWhole, watchSizes, zoom } from './stage.js';
+import {
+  areProposals, counted, editor, followPage, isMarking, isStretch, select, selectedThing, wantsProposals,
+} from './things.js';
 import { watchTimelines } from './timeline.js';
 import { draw } from './view.js';
 
@@ -13,19 +25,26 @@ import { draw } from './view.js';
 const LONG_MOVE = 10;
 // Each zoom key enlarges by this factor, so that three presses give about four times.
 const ZOOM_STEP = 1.6;
-// Screen pixels that a key moves the point: without Shift to get there, and with it to be exact.
+// Screen pixels that a key moves a point or a box: without Shift to get there, and with it to be exact.
 const POINT_STEP = 16;
 const FINE_POINT_STEP = 3;
 // Milliseconds between asking for the state: while there is nothing to show yet, and after that.
 const EAGER_POLL_MS = 250;
 const POLL_MS = 2000;
+// Milliseconds. A key that comes sooner after new proposals was meant for the old ones.
+const REACTION_MS = 300;
 // Keys that repeat while they are held down. An answer must not.
 const REPEATING = /^(arrow.*|[-+=ijkl[\]])$/;
 
 let drawn = null;
+let isJustLoaded = true;
 
 function redraw() {
   if (!page.state) return;
+  // A reload comes back to the frame that was being drawn on.
+  const unsaved = isJustLoaded && unsavedPlaces().findLast(({ check }) => check === page.check);
+  if (unsaved) look(unsaved.stream, unsaved.index);
+  isJustLoaded = false;
   if (!same(drawn, shown())) {
     page.point = null;
     warn('picture', '');
@@ -34,6 +53,8 @@ function redraw() {
   }
   drawn = shown();
   page.guess = guessAbout(shown(), redraw);
+  followPage();
+  if (wantsProposals()) guessAbout(shown(), redraw, true);
   guessAbout(page.queue[1], redraw);
   // The address keeps the check through a reload.
   const hash = `#${encodeURIComponent(page.check)}`;
@@ -48,23 +69,27 @@ function send(work = () => {}) {
 
 function leave() {
   Object.assign(page, { cursor: null, anchor: null, opened: null, point: null });
+  select(null);
 }
 
-function returnTo({ check, offer, cursor, anchor, opened }) {
+function returnTo({ check, offer, cursor, anchor, opened, draft }) {
+  draft?.giveBack();
+  select(null);
   const rest = check === page.check ? page.queue.filter((other) => !same(other, offer)) : [];
   Object.assign(page, { check, cursor, anchor, opened, queue: offer ? [offer, ...rest] : rest });
 }
 
 // Leaves the page as if the step were saved, and comes back to it if it is not.
-// `save` gives the function that undoes it.
-function take(save) {
+// `save` gives the function that undoes it. `draft` is the one that the step ends, if any.
+function take(save, draft) {
   const { check, queue, cursor, anchor, opened } = page;
-  const step = { check, offer: queue[0], cursor, anchor, opened };
+  const step = { check, offer: queue[0], cursor, anchor, opened, draft };
   page.history.push(step);
   leave();
   send(async () => {
     try {
       step.undo = await save();
+      if (page.history.includes(step)) draft?.done();
     } catch (error) {
       page.history = page.history.filter((other) => other !== step);
       returnTo(step);
@@ -74,6 +99,7 @@ function take(save) {
 }
 
 function undo() {
+  if (undoEdit()) return;
   const step = page.history.pop();
   if (!step) return;
   returnTo(step);
@@ -89,12 +115,13 @@ function undo() {
   });
 }
 
+const isLoaded = () => Boolean(shown() && $('picture').complete && $('picture').naturalWidth);
+
 // Says why an answer cannot count now, and returns whether it can.
 function mayAnswer({ detail = 0 }) {
-  const isLoaded = shown() && $('picture').complete && $('picture').naturalWidth;
   if (detail > 1) flash('A double click counts once');
-  else if (!isLoaded) flash('Not counted: the picture is not there yet');
-  return isLoaded && detail <= 1;
+  else if (!isLoaded()) flash('Not counted: the picture is not there yet');
+  return isLoaded() && detail <= 1;
 }
 
 function answer(number, point) {
@@ -111,20 +138,65 @@ function answer(number, point) {
     click: point && { index, point },
     shown: marksOn(stream, first, last).map((mark) => mark.answer),
   };
+  let note = point && text === check.absent ? `${text}, without the point` : text;
+  if (isMarking() && !isStretch() && editor.things.length) note = `${text}, without the ${counted(editor.things)}`;
   take(async () => {
     const change = await post('answer', request);
     return () => post('undo', { change });
-  });
-  const isAnswered = (frame) => frame.stream === stream && first <= frame.index && frame.index <= last;
-  page.queue = page.queue.filter((frame) => !isAnswered(frame));
-  flash(point && text === check.absent ? `${text}, without the point` : text, check.colours[number]);
+  }, isStretch() ? null : handOver(editor.place));
+  dropOffers(stream, first, last);
+  flash(note, check.colours[number]);
 }
 
-// Returns the nearest point that the check looks at.
-function inRegion([x, y]) {
-  const { region } = currentCheck();
-  const [left, top, right, bottom] = region.length ? region : [0, 0, 1, 1];
-  return [Math.min(Math.max(x, left), right), Math.min(Math.max(y, top), bottom)];
+function dropOffers(stream, first, last = first) {
+  const isAnswered = (frame) => frame.stream === stream && first <= frame.index && frame.index <= last;
+  page.queue = page.queue.filter((frame) => !isAnswered(frame));
+}
+
+// Says why the frame's things cannot be saved now, and returns whether they can.
+function maySave() {
+  const { things, seen } = editor;
+  const check = currentCheck();
+  const unchosen = things.findIndex((thing) => !thing.answer);
+  // Where no answer says that a frame is empty, saving it so is the way to delete its rows.
+  if (!things.length && (check.absent || !seen.length)) {
+    flash(`There is no box to save. ${ifEmpty(check)}`);
+  } else if (areProposals() && performance.now() - editor.replacedAt < REACTION_MS) {
+    flash('Not counted: the proposals have just changed');
+  } else if (unchosen >= 0) {
+    pickInView(unchosen);
+    flash('Not saved: each thing needs a choice');
+  } else {
+    return true;
+  }
+  return false;
+}
+
+function saveThings(event) {
+  if (!mayAnswer(event) || !maySave()) return;
+  const { place, things, seen } = editor;
+  const answers = marksOn(place.stream, place.index).map((mark) => mark.answer);
+  take(async () => {
+    const change = await post('things', { ...place, things, seen: seen.map(({ was }) => was), shown: answers });
+    // The next click may come before the next state does.
+    page.state.checks.find(({ name }) => name === place.check).hasBoxes ||= things.some(({ box }) => box);
+    return () => post('undo', { change });
+  }, handOver(place));
+  dropOffers(place.stream, place.index);
+  flash(`Saved ${counted(things)}`, currentCheck().colours[0]);
+}
+
+// An answer's key is about the frame's things if it has any, and else about the frame.
+function answerAmongThings(number, event) {
+  const check = currentCheck();
+  const text = check.answers[number];
+  const { stream, index } = shown();
+  const isAboutThings = text !== check.absent && editor.things.length > 0;
+  const isKnown = text !== check.absent && marksOn(stream, index).some((mark) => mark.answer === text);
+  if (!isYesOrNo(check) && (isAboutThings || selectedThing())) choose(text);
+  else if (isAboutThings) saveThings(event);
+  else if (isKnown) flash('That is known already. Give each thing a box, or skip the frame');
+  else answer(number, null);
 }
 
 function pointAt(point, event) {
@@ -137,20 +209,22 @@ function pointAt(point, event) {
 }
 
 function guessedPoint() {
-  if (!page.guess?.box) return null;
-  const [left, top, right, bottom] = page.guess.box;
-  return inRegion(rounded([(left + right) / 2, (top + bottom) / 2]));
+  return page.guess?.box ? inRegion(rounded(centreOf(page.guess))) : null;
 }
 
 function togglePoint() {
-  if (shown()) page.point = page.point ? null : inRegion(guessedPoint() ?? middleOfView());
+  if (isMarking()) add({ point: inRegion(middleOfView()) });
+  else if (shown()) page.point = page.point ? null : inRegion(guessedPoint() ?? middleOfView());
 }
 
-// Moves the point if there is one, and else the view.
+// Moves the selected thing or the point if there is one, and else the view.
 function steer(right, down, isFine) {
-  if (page.point) {
-    const step = isFine ? FINE_POINT_STEP : POINT_STEP;
-    page.point = inRegion(moved(page.point, right * step, down * step));
+  const pixels = [right, down].map((way) => way * (isFine ? FINE_POINT_STEP : POINT_STEP));
+  if (selectedThing()) {
+    nudge(pixels);
+  } else if (page.point) {
+    page.point = inRegion(dragged({ point: page.point }, '', sharesOf(pixels)).point);
+    keepInView(page.point);
   } else {
     const step = $('stage').clientHeight / 4;
     pan(-right * step, -down * step);
@@ -220,6 +294,19 @@ function turnTo(check) {
   send();
 }
 
+function goToUnsaved() {
+  const [place] = unsavedElsewhere();
+  if (!place) return;
+  if (place.check !== page.check) turnTo(place.check);
+  back();
+  look(place.stream, place.index);
+}
+
+function accept(event) {
+  if (isMarking()) saveThings(event);
+  else pointAt(event.type === 'click' ? guessedPoint() : page.point ?? guessedPoint(), event);
+}
+
 function nextCheck() {
   const names = page.state.checks.map(({ name }) => name);
   if (names.length > 1) turnTo(names[(names.indexOf(page.check) + 1) % names.length]);
@@ -231,13 +318,20 @@ function actionsFor(event) {
   const actions = new Map(Object.entries({
     s: skip,
     u: undo,
-    backspace: undo,
+    backspace: selectedThing() ? removeSelected : undo,
+    delete: removeSelected,
+    b: () => mayAnswer(event) && addBoxInView(),
+    o: () => isMarking() && pickNext(shiftKey ? -1 : 1),
+    e: nextGrip,
+    x: () => isMarking() && clear(),
+    r: revert,
+    g: goToUnsaved,
     c: nextCheck,
     m: toggleStretch,
     p: togglePoint,
-    escape: back,
+    escape: selectedThing() ? () => pick(null) : back,
     t: () => { $('context').hidden = !$('context').hidden; },
-    enter: () => pointAt(event.type === 'click' ? guessedPoint() : page.point ?? guessedPoint(), event),
+    enter: () => accept(event),
     arrowleft: () => move(shiftKey ? -LONG_MOVE : -1),
     arrowright: () => move(shiftKey ? LONG_MOVE : 1),
     '[': () => goToMark(-1),
@@ -253,13 +347,22 @@ function actionsFor(event) {
   }));
   answerKeys(check).forEach((key, number) => actions.set(key, () => {
     const takesGuess = shiftKey && !isYesOrNo(check);
-    if (mayAnswer(event)) answer(number, page.point ?? (takesGuess ? guessedPoint() : null));
+    if (!mayAnswer(event)) return;
+    if (isMarking() && !isStretch()) answerAmongThings(number, event);
+    else answer(number, page.point ?? (takesGuess ? guessedPoint() : null));
   }));
   return actions;
 }
 
 // Returns whether the key means something.
 function press(key, event) {
+  // In the middle of a drag, a key would act on things that are about to change.
+  if (editor.drag?.shape) {
+    if (key === 'escape') cancelDrag();
+    redraw();
+    return key === 'escape';
+  }
+  cancelDrag();
   const action = page.state && actionsFor(event).get(key);
   if (action && (!event.repeat || REPEATING.test(key))) {
     warn('step', '');
@@ -278,6 +381,8 @@ function keyOf({ key, code }) {
 }
 
 addEventListener('keydown', (event) => {
+  const isUndo = (event.ctrlKey || event.metaKey) && !event.shiftKey && keyOf(event) === 'z';
+  if (isUndo && press('u', event)) event.preventDefault();
   // Some layouts reach the brackets only with Alt.
   if ((event.ctrlKey || event.metaKey || event.altKey) && !'[]'.includes(event.key)) return;
   // Enter still presses a button that was reached by the Tab key.
@@ -294,7 +399,7 @@ addEventListener('click', (event) => {
   redraw();
 });
 addEventListener('beforeunload', (event) => {
-  if (page.history.some((step) => !step.undo)) event.preventDefault();
+  if (page.history.some((step) => !step.undo) || (page.state && unsavedPlaces().length)) event.preventDefault();
 });
 $('picture').addEventListener('load', ({ target }) => {
   $('frame').style.setProperty('--shape', target.naturalWidth / target.naturalHeight);
@@ -304,7 +409,34 @@ $('copy').addEventListener('click', async () => {
   await navigator.clipboard.writeText(page.state.command);
   flash('copied');
 });
-watchStage(pointAt);
+$('things').addEventListener('focusin', ({ target }) => {
+  pickInView(Number(target.dataset.index));
+  redraw();
+});
+watchSizes();
+watchPointers({
+  hover,
+  start: (point, event) => isLoaded() && startDrag(point, event),
+  move: (point) => {
+    moveDrag(point);
+    drawOutlines(currentCheck());
+  },
+  release: cancelDrag,
+  end: () => {
+    warn('step', '');
+    endDrag();
+    redraw();
+  },
+  cancel: () => {
+    cancelDrag();
+    redraw();
+  },
+  click: (point, event) => {
+    if (!isMarking()) pointAt(rounded(point), event);
+    else if (mayAnswer(event)) clickAt(point, event);
+    redraw();
+  },
+});
 watchTimelines((stream, index, mark) => {
   warn('step', '');
   if (mark) open(mark, index);
@@ -317,6 +449,10 @@ function poll() {
   if (!page.pending && !document.hidden) send();
   setTimeout(poll, shown() || page.state?.read === 1 ? POLL_MS : EAGER_POLL_MS);
 }
+
+setInterval(() => {
+  if (page.state && !document.hidden && wantsProposals()) guessAbout(shown(), redraw, true);
+}, PROPOSE_AGAIN_MS / 2);
 
 // Parsing it as a query decodes it, and a damaged address then only names no check.
 page.check = new URLSearchParams(`check=${location.hash.slice(1)}`).get('check');

@@ -1,28 +1,21 @@
-// Zooms and pans the picture, and tells a click on it from a drag.
+// Zooms and pans the picture, and says where the screen is on it.
 
 import { $ } from './dom.js';
+import { clamp, rounded } from './shapes.js';
 
 // At this zoom, a few pixels of a 4K picture fill a finger's width.
 const MOST_ZOOM = 32;
-// Pixels. A hand moves less than this during a click.
-const DRAG_PIXELS = 6;
-// The turn of the wheel that zooms by a factor of e, where it counts pixels and where it counts lines.
-const WHEEL_PIXELS = 400;
-const WHEEL_LINES = 12;
 // Pixels. The view follows a point that comes this near to its edge, so that its ring stays whole.
 const EDGE_PIXELS = 30;
+// Pixels. A zoomed picture can be moved this far past its edge, out from under the zoom buttons.
+const SPARE_PIXELS = 50;
 
 const view = { scale: 1, x: 0, y: 0 };
-const pointers = new Map();
-let dragged = 0;
 
-const clamp = (value, least, most) => Math.min(Math.max(value, least), most);
-// Four decimals are less than a pixel of a 4K picture.
-export const rounded = (point) => point.map((share) => Number(clamp(share, 0, 1).toFixed(4)));
-
-function apply() {
+export function applyView() {
   const within = (shift, side, room) => {
-    const most = Math.max((side * view.scale - room) / 2, 0);
+    const spare = view.scale > 1 ? SPARE_PIXELS : 0;
+    const most = Math.max((side * view.scale - room) / 2 + spare, 0);
     return clamp(shift, -most, most);
   };
   view.x = within(view.x, $('frame').offsetWidth, $('stage').clientWidth);
@@ -48,72 +41,51 @@ export function zoom(factor, pointer) {
   const scale = clamp(view.scale * factor, 1, MOST_ZOOM);
   const grown = scale / view.scale;
   Object.assign(view, { scale, x: x + (view.x - x) * grown, y: y + (view.y - y) * grown });
-  apply();
+  applyView();
 }
 
 export function pan(x, y) {
   Object.assign(view, { x: view.x + x, y: view.y + y });
-  apply();
+  applyView();
 }
 
 export const showWhole = () => zoom(0);
 
-// Returns a place on the screen as shares of the picture.
-function pointOf(x, y) {
-  const { left, top, width, height } = $('frame').getBoundingClientRect();
-  return rounded([(x - left) / width, (y - top) / height]);
+// Returns a place on the screen as shares of the picture. Beside it, they are below 0 or above 1.
+export function pointOf(x, y) {
+  const { left, top } = $('frame').getBoundingClientRect();
+  return sharesOf([x - left, y - top]);
+}
+
+// Turns a width and a height on the screen into shares of the picture.
+export function sharesOf([x, y]) {
+  const { width, height } = $('frame').getBoundingClientRect();
+  return [x / width, y / height];
+}
+
+export function pixelsOf([x, y]) {
+  const { width, height } = $('frame').getBoundingClientRect();
+  return [x * width, y * height];
 }
 
 export function middleOfView() {
   const { left, top, width, height } = $('stage').getBoundingClientRect();
-  return pointOf(left + width / 2, top + height / 2);
+  return rounded(pointOf(left + width / 2, top + height / 2));
 }
 
-// Returns a point that is moved by so many pixels of the screen, and keeps it in view.
-export function moved(point, right, down) {
+export function keepInView(point) {
   const frame = $('frame').getBoundingClientRect();
   const stage = $('stage').getBoundingClientRect();
-  const x = frame.left + point[0] * frame.width + right;
-  const y = frame.top + point[1] * frame.height + down;
-  const result = pointOf(x, y);
+  const x = frame.left + point[0] * frame.width;
+  const y = frame.top + point[1] * frame.height;
   pan(
     clamp(x, stage.left + EDGE_PIXELS, stage.right - EDGE_PIXELS) - x,
     clamp(y, stage.top + EDGE_PIXELS, stage.bottom - EDGE_PIXELS) - y,
   );
-  return result;
 }
 
-// Calls `onPoint` with the x and y of each click, as shares of the picture.
-export function watchStage(onPoint) {
-  const frame = $('frame');
-  $('stage').addEventListener('wheel', (event) => {
-    event.preventDefault();
-    zoom(Math.exp(-event.deltaY / (event.deltaMode ? WHEEL_LINES : WHEEL_PIXELS)), event);
-  }, { passive: false });
-  frame.addEventListener('pointerdown', (event) => {
-    frame.setPointerCapture(event.pointerId);
-    // A second finger pinches, and never clicks.
-    dragged = pointers.size ? Infinity : 0;
-    pointers.set(event.pointerId, event);
-  });
-  frame.addEventListener('pointermove', (event) => {
-    const before = pointers.get(event.pointerId);
-    if (!before) return;
-    const apart = (a, b) => Math.hypot(a.x - b.x, a.y - b.y);
-    const other = [...pointers.values()].find((each) => each !== before);
-    pointers.set(event.pointerId, event);
-    dragged += apart(event, before);
-    if (other) zoom(apart(event, other) / (apart(before, other) || 1), other);
-    else pan(event.x - before.x, event.y - before.y);
-  });
-  for (const name of ['pointerup', 'pointercancel']) {
-    frame.addEventListener(name, (event) => pointers.delete(event.pointerId));
-  }
-  frame.addEventListener('dragstart', (event) => event.preventDefault());
-  frame.addEventListener('click', (event) => {
-    if (dragged < DRAG_PIXELS) onPoint(pointOf(event.clientX, event.clientY), event);
-  });
-  const sizes = new ResizeObserver(apply);
-  sizes.observe(frame);
+export function watchSizes() {
+  const sizes = new ResizeObserver(applyView);
+  sizes.observe($('frame'));
   sizes.observe($('stage'));
 }

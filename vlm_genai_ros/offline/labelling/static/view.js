@@ -4,6 +4,9 @@ import { $, clock, element, fill, paint, percent, say } from './dom.js';
 import {
   answerKeys, colourOf, currentCheck, isYesOrNo, marksOn, page, pictureUrl, selection, shown,
 } from './model.js';
+import { drawOutlines, drawTools, markingInstruction } from './outlines.js';
+import { applyView } from './stage.js';
+import { draft, isMarking, isStretch, isUnsaved } from './things.js';
 import { drawTimelines } from './timeline.js';
 
 // Frames on each side in the strip. page.css has a column for each.
@@ -20,6 +23,7 @@ export function draw() {
   say('caption', frame ? caption(frame) : '');
   say('hint', frame ? taughtAnswer(check) + instruction(check) : ' ');
   drawAnswers(check, frame);
+  drawTools();
   drawStrip(check, frame);
   drawTimelines(check, frame);
   drawChecks();
@@ -45,11 +49,14 @@ function drawStage(check, frame) {
   $('caption').classList.toggle('away', Boolean(page.cursor));
   say('empty', frame ? '' : whyEmpty());
   if (!frame) return;
+  // While the picture was hidden, it had no size to lay the lines over.
+  applyView();
   if ($('picture').getAttribute('src') !== pictureUrl(frame)) $('picture').src = pictureUrl(frame);
   const point = page.point ?? marksOn(frame.stream, frame.index).findLast((mark) => mark.point)?.point;
   place($('region'), check.region);
-  place($('guess'), page.guess?.box);
-  place($('point'), point && [...point, ...point]);
+  place($('guess'), isMarking() ? null : page.guess?.box);
+  place($('point'), point && !isMarking() ? [...point, ...point] : null);
+  drawOutlines(check);
 }
 
 function whyEmpty() {
@@ -65,8 +72,8 @@ function caption({ stream, index }) {
   const stretch = `Stretch ${name(first)} to ${name(last)}`;
   if (page.anchor !== null) return `${stretch} · move, then answer`;
   if (first < last) return `${stretch} · labelled “${page.opened.answer}” · an answer changes all of it`;
-  const answer = answerAt(stream, index);
-  const parts = [name(index), answer && `labelled “${answer}”`, page.cursor && 'Esc goes back'];
+  const answer = [...new Set(marksOn(stream, index).map((mark) => mark.answer))].join('”, “');
+  const parts = [name(index), answer && `labelled “${answer}”`, isUnsaved() && 'not saved yet', page.cursor && 'Esc goes back'];
   return parts.filter(Boolean).join(' · ');
 }
 
@@ -78,6 +85,7 @@ function taughtAnswer(check) {
 }
 
 function instruction(check) {
+  if (isMarking()) return isStretch() ? 'An answer is for the whole stretch. A box is for this frame only.' : markingInstruction(check);
   if (page.point) {
     return `Now ${isYesOrNo(check) ? 'press Enter' : 'choose'}. I, J, K and L move the point.`;
   }
@@ -85,9 +93,9 @@ function instruction(check) {
     const take = isYesOrNo(check) ? 'press Enter' : 'hold Shift as you choose';
     return `If the box is on the thing, ${take}. If it is elsewhere, click it.`;
   }
-  if (isYesOrNo(check)) return 'Click the thing to answer yes. Skip a frame if you cannot tell.';
+  if (isYesOrNo(check)) return 'Drag a box round each thing, or click one to answer yes. Skip a frame if you cannot tell.';
   const absent = check.absent ? ` “${check.absent}”` : '';
-  return `Click the thing, then choose. If it is not there, only choose${absent}.`;
+  return `Drag a box round the thing or click it, then choose. If it is not there, only choose${absent}.`;
 }
 
 function drawAnswers(check, frame) {
@@ -99,8 +107,7 @@ function drawAnswers(check, frame) {
     button.disabled = !frame;
     return paint(button, check.colours[index]);
   }));
-  $('accept').disabled = !page.guess?.box;
-  $('undo').disabled = !page.history.length;
+  $('undo').disabled = !page.history.length && !draft()?.earlier.length;
 }
 
 function newNeighbour(step) {
