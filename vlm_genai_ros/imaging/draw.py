@@ -1,15 +1,14 @@
 """Draws a record, as its JSON gives it, onto a frame."""
 
-import importlib.util
 import unicodedata
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from vlm_genai_ros.imaging.font import font_of
 from vlm_genai_ros.imaging.pictures import resize
 
 _Line = tuple[str, tuple[int, int, int]]
@@ -28,7 +27,7 @@ def draw_record(
         rgb = resize(rgb, (_MIN_WIDTH, min(rgb.shape[0] * _MIN_WIDTH // rgb.shape[1], 4096)))
     height, width = rgb.shape[:2]
     size = max(12, min(width // 36, height // 18))
-    font = _font(size)
+    font = font_of(size)
     pitch = round(size * 1.3)
     margin = size // 2
     room = width - 2 * margin
@@ -61,7 +60,7 @@ def draw_text(lines: Sequence[_Line], width: int, size: int) -> np.ndarray:
     ]
     band = Image.new('RGB', (width, len(parts) * pitch + 2 * margin))
     for index, (text, colour) in enumerate(parts):
-        ImageDraw.Draw(band).text((margin, margin + index * pitch), text, colour, _font(size))
+        ImageDraw.Draw(band).text((margin, margin + index * pitch), text, colour, font_of(size))
     return np.asarray(band)
 
 
@@ -113,7 +112,7 @@ def draw_box(
     corner = (picture.width - 1, picture.height - 1)
     sides = [share * side for share, side in zip(box, corner * 2, strict=True)]
     line = max(size // 8, 2)
-    font = _font(size)
+    font = font_of(size)
     pen.rectangle(sides, outline=(0, 0, 0), width=line + 1)
     pen.rectangle(sides, outline=colour, width=line)
     left = max(min(sides[0] + line, picture.width - font.getlength(title) - line), 0)
@@ -124,7 +123,7 @@ def draw_box(
 
 @lru_cache(maxsize=64)
 def _wrap(text: str, size: int, room: int) -> list[str]:
-    font = _font(size)
+    font = font_of(size)
     lines = []
     line = ''
     text = ' '.join(unicodedata.normalize('NFC', text).split())
@@ -137,18 +136,3 @@ def _wrap(text: str, size: int, room: int) -> list[str]:
             line = rest if done else ''
         line = (line + character).lstrip()
     return [*lines, line] if line else lines
-
-
-@lru_cache(maxsize=8)
-def _font(size: int) -> Any:
-    """Return the system's DejaVu, which covers the most scripts, or else Roboto from pip."""
-    roboto = importlib.util.find_spec('font_roboto')
-    names = ['DejaVuSans.ttf']
-    if roboto and roboto.origin:
-        names.append(str(Path(roboto.origin).parent / 'files' / 'Roboto-Regular.ttf'))
-    for name in names:
-        try:
-            return ImageFont.truetype(name, size)
-        except OSError:
-            continue
-    return ImageFont.load_default()
