@@ -2,7 +2,7 @@ import json
 from dataclasses import fields
 
 from support.pictures import ROOT
-from vlm_genai_ros.core.record import CheckAnswer, Data, Record
+from vlm_genai_ros.core.record import CheckAnswer, Data, FoundBox, Record
 from vlm_genai_ros.settings.fields import BACKENDS
 
 SCHEMA = json.loads((ROOT / 'docs/record.schema.json').read_text())['properties']
@@ -13,6 +13,7 @@ def test_the_schema_has_the_fields_of_the_type():
     assert set(SCHEMA) == {'schema', 'status', *(field.name for field in fields(Record))}
     of_a_check = SCHEMA['checks']['additionalProperties']['properties']
     assert set(of_a_check) == {field.name for field in fields(CheckAnswer) if not field.metadata}
+    assert set(of_a_check['boxes']['items']['properties']) == {f.name for f in fields(FoundBox)}
 
 
 def test_the_schema_has_the_types_of_the_type():

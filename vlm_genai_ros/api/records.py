@@ -19,6 +19,19 @@ class _Verdict(TypedDict):
     state: str
 
 
+class _Thing(TypedDict):
+    box: list[float]
+    probability: float
+
+
+class FoundBox(_Thing, total=False):
+    """One thing in one frame."""
+
+    answer: str
+    probabilities: dict[str, float]
+    event: str
+
+
 class CheckAnswer(_Verdict, total=False):
     """One check's entry in a record."""
 
@@ -29,6 +42,8 @@ class CheckAnswer(_Verdict, total=False):
     region: list[float]
     box: list[float]
     count: int
+    boxes: list[FoundBox]
+    boxes_truncated: bool
     bearing: float
     event: str
     undetected: bool

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Generator, Iterator
 
 from vlm_genai_ros.core.event import Event
+from vlm_genai_ros.core.found import truncation_warnings
 from vlm_genai_ros.core.frames import Frame
 from vlm_genai_ros.core.log import ThrottledLog
 from vlm_genai_ros.offline.recordings.companions import Companions
@@ -65,6 +66,8 @@ def replay(
         for answered in answers:
             if problem := _why_no_place(answered, companions.geometry, settings.map_frame):
                 warnings.once(f'{recording.given}: {problem}')
+            for warning in truncation_warnings(answered.record):
+                warnings.once(warning)
             if evidence:
                 evidence.wait()
             coverage.add(answered)

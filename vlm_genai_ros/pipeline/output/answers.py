@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from vlm_genai_ros.core.found import truncation_warnings
 from vlm_genai_ros.core.frames import Chunk, Frame
 from vlm_genai_ros.core.record import (
     BLINDNESS,
@@ -100,6 +101,7 @@ class CameraOutput:
         outcome, updates = self._observe(result.outcome, asked, seen, SCOUT)
         if result.error:
             updates.append(Problem('scout', result.error))
+        updates += [Problem(text, text) for text in truncation_warnings(outcome)]
         self._scout_records += 1
         record = job.record(outcome, self._scout_records, self._clock.latency(job.frame))
         record, started = self._track(record, job.frame, asked, seen)

@@ -11,6 +11,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from std_msgs.msg import ColorRGBA, String
 
 from vlm_genai_ros.core.event import Event
+from vlm_genai_ros.core.found import found_boxes, score_of
 from vlm_genai_ros.core.record import YES, Record, json_line
 from vlm_genai_ros.imaging.lens import unturned
 from vlm_genai_ros.ros.messages import sendable, to_header
@@ -95,20 +96,19 @@ def detections(record: Record, size: tuple[int, int], rotation: int) -> Any:
     header = to_header(record.timestamp or 0, record.frame_id or '')
     message = vision.Detection2DArray(header=header)
     for name, entry in record.answers.items():
-        if entry.box:
-            left, top, right, bottom = unturned(entry.box, rotation)
-            found = vision.Detection2D(header=header, id=entry.event or '')
-            result = vision.ObjectHypothesisWithPose()
-            box = found.bbox
-            centre = found.bbox.center.position
-            centre.x = size[0] * (left + right) / 2
-            centre.y = size[1] * (top + bottom) / 2
+        for found in found_boxes(entry):
+            left, top, right, bottom = unturned(found.box, rotation)
+            detection = vision.Detection2D(header=header, id=found.event or '')
+            box = detection.bbox
+            box.center.position.x = size[0] * (left + right) / 2
+            box.center.position.y = size[1] * (top + bottom) / 2
             box.size_x = float(size[0] * (right - left))
             box.size_y = float(size[1] * (bottom - top))
-            result.hypothesis.class_id = _title(name, entry.answer)
-            result.hypothesis.score = float(entry.probability_of(entry.answer) or 0)
-            found.results.append(result)
-            message.detections.append(found)
+            result = vision.ObjectHypothesisWithPose()
+            result.hypothesis.class_id = _title(name, found.answer or YES)
+            result.hypothesis.score = float(score_of(found))
+            detection.results.append(result)
+            message.detections.append(detection)
     return message
 
 
