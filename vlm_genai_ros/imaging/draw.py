@@ -3,18 +3,26 @@
 import unicodedata
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from itertools import cycle
 from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from vlm_genai_ros.core.record import YES
 from vlm_genai_ros.imaging.font import font_of
+from vlm_genai_ros.imaging.outlines import GREEN, Outline, draw_outlines
 from vlm_genai_ros.imaging.pictures import resize
 
 _Line = tuple[str, tuple[int, int, int]]
 _WHITE, _GREY, _RED = (255, 255, 255), (205, 205, 205), (255, 130, 120)
 _STATES = {'yes': (130, 235, 140), 'no': (150, 200, 255), 'unknown': (255, 205, 90)}
-_FOUND = (80, 255, 110)
+# The colours of the checks' boxes, in turn. All are light, since their titles are black.
+_FOUND = (GREEN, (255, 150, 255), (80, 230, 255), (255, 240, 80), (255, 170, 90))
+# The size of a box's title, as a share of the caption's. Boxes can be many and small.
+_TITLE_SIZE = 0.6
+# Pixels. Smaller letters cannot be read.
+_LEAST_TITLE_SIZE = 11
 _MIN_WIDTH = 320
 _MAX_CHARACTERS = 2000
 
@@ -89,21 +97,31 @@ def _colour(entry: Mapping[str, Any]) -> tuple[int, int, int]:
 
 
 def _with_boxes(rgb: np.ndarray, checks: Mapping[str, Any], size: int) -> np.ndarray:
-    """Outline each check's region, and the thing that it has found, in its state's colour."""
+    """Outline each check's region in its state's colour, and each thing that it has found."""
+    outlines = []
     for name, entry in checks.items():
         if entry.get('region'):
             rgb = draw_box(rgb, entry['region'], name, _colour(entry), size)
-        if entry.get('box') and entry['state'] == entry.get('answer'):
-            title = name if entry['state'] == 'yes' else f'{name}: {entry["state"]}'
-            rgb = draw_box(rgb, entry['box'], title, _FOUND, size)
-    return rgb
+    # A check keeps its colour while others find something or nothing.
+    for name, colour in zip(sorted(checks), cycle(_FOUND)):
+        entry = checks[name]
+        for found in entry.get('boxes') or ([entry] if entry.get('box') else []):
+            outlines.append(Outline(tuple(found['box']), name, _about(found), colour))
+    return draw_outlines(rgb, outlines, max(round(_TITLE_SIZE * size), _LEAST_TITLE_SIZE))
+
+
+def _about(found: Mapping[str, Any]) -> str:
+    """Return a thing's choice or, if it has none, its probability."""
+    if found.get('answer', YES) != YES:
+        return found['answer']
+    return f'{found["probability"]:.2f}' if 'probability' in found else ''
 
 
 def draw_box(
     rgb: np.ndarray,
     box: Sequence[float],
     title: str = '',
-    colour: tuple[int, int, int] = _FOUND,
+    colour: tuple[int, int, int] = GREEN,
     size: int = 16,
 ) -> np.ndarray:
     """Return the picture with a box, whose sides are shares of it, and a title above the box."""

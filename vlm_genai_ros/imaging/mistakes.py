@@ -17,7 +17,7 @@ _MISSED = (255, 220, 40)
 _BLACK = (0, 0, 0)
 _WHITE = (255, 255, 255)
 # Pixels of the picture's longer side for each pixel of a line's width.
-_SIDE_PER_LINE = 320
+_SIDE_PER_LINE = 240
 # The length of a dash, and of the gap after it, in widths of its line.
 _DASH = 3
 # The legend has three columns, and each is so many times as wide as its letters are high.
@@ -33,11 +33,12 @@ def draw_mistakes(
     picture = Image.fromarray(rgb)
     pen = ImageDraw.Draw(picture)
     line = max(max(picture.size) // _SIDE_PER_LINE, 2)
+    thin = (line + 1) // 2
     for box in right:
-        _draw(pen, _sides(_pixels(box, picture)), _RIGHT, line // 2)
+        _draw(pen, _sides(_pixels(box, picture)), _RIGHT, thin)
     for box in wrong:
         corners = _pixels(box, picture)
-        _draw(pen, _cross(corners), _WRONG, line // 2)
+        _draw(pen, _cross(corners), _WRONG, thin)
         _draw(pen, _sides(corners), _WRONG, line)
     for box in missed:
         sides = _sides(_pixels(box, picture))

@@ -1,4 +1,4 @@
-"""A node that draws the latest answer and its age on every frame, while someone is watching."""
+"""A node that draws the latest answer and its age on the frames, while someone is watching."""
 
 import json
 import logging
@@ -16,8 +16,10 @@ from vlm_genai_ros.core.frames import SECOND, Frame
 from vlm_genai_ros.core.log import ThrottledLog
 from vlm_genai_ros.imaging.draw import draw_record
 from vlm_genai_ros.imaging.pictures import Picture, from_rgb
+from vlm_genai_ros.pipeline.answering.scout import SCOUT
 from vlm_genai_ros.ros.camera import CameraLink
 from vlm_genai_ros.ros.messages import LATCHED, to_message
+from vlm_genai_ros.ros.overlay_frames import OverlayFrames
 from vlm_genai_ros.ros.parameters import SimpleParameters
 from vlm_genai_ros.ros.spin import Runnable
 from vlm_genai_ros.settings.fields import SPECS
@@ -26,10 +28,17 @@ from vlm_genai_ros.settings.values import Rule
 
 _SPECS = {
     'camera': Spec('', 'The named camera whose answers are drawn.', Rule(str)),
+    'wait_for_boxes': Spec(
+        True, 'While boxes come, show only the frames that they are from.', Rule(bool)
+    ),
     **{name: SPECS[name] for name in ('image_transport', 'image_reliability', 'rotation')},
 }
 # After so many seconds a record without a caption replaces one, as the prompt may be removed.
 _CAPTION_LASTS = 60.0
+
+
+def _has_boxes(entry: dict[str, Any]) -> bool:
+    return 'box' in entry or 'boxes' in entry
 
 
 class OverlayNode(Runnable, Node):
@@ -40,8 +49,8 @@ class OverlayNode(Runnable, Node):
         self._params = SimpleParameters(self, _SPECS)
         self._record: dict[str, Any] | None = None
         self._received = 0.0
-        # The latest frame, and whether its own answer has come.
-        self._frame: Frame | None = None
+        self._frames = OverlayFrames()
+        # Whether the shown frame's own answer has come.
         self._is_answered = False
         self._states: dict[str, str] = {}
         # Each check's latest entry. One record need not have them all.
@@ -69,17 +78,31 @@ class OverlayNode(Runnable, Node):
         if 'prompt' in record or not self._has_caption():
             self._record = record
             self._received = time.monotonic()
-        # A state can turn unknown with no record to say so, so the checks' own topics count.
-        for name, entry in record.get('checks', {}).items():
-            parts = (self._metadata.rpartition('/')[0], record.get('camera'), 'checks', name)
-            if (topic := '/'.join(filter(None, parts))) not in self._watched:
-                self._watched.add(topic)
-                self.create_subscription(String, topic, partial(self._on_state, topic), LATCHED)
-            self._checks[name] = {'by': record.get('by'), **entry, 'topic': topic}
+        stamp = record.get('timestamp', 0)
+        checks = record.get('checks', {})
+        is_scouts = record.get('by') == SCOUT
+        has_boxes = any(map(_has_boxes, checks.values()))
+        has_waited = is_scouts and self._frames.answer(stamp, has_boxes, time.monotonic())
+        shown = self._frames.shown
+        is_about_shown = has_waited or (shown is not None and shown.stamp == stamp)
+        for name, entry in checks.items():
+            # A second opinion comes late, and its boxes are those of a frame that has passed.
+            if is_scouts or is_about_shown or not _has_boxes(entry):
+                topic = self._watch(record.get('camera', ''), name)
+                self._checks[name] = {'by': record.get('by'), **entry, 'topic': topic}
         # Otherwise a slow camera's pictures would all have the boxes of the one before.
-        if self._frame and self._frame.stamp == record.get('timestamp'):
+        if shown and is_about_shown:
             self._is_answered = True
-            self._draw(self._frame)
+            self._draw(shown)
+
+    def _watch(self, camera: str, check: str) -> str:
+        """Follow a check's topic, since a state can turn unknown with no record to say so."""
+        parts = (self._metadata.rpartition('/')[0], camera, 'checks', check)
+        topic = '/'.join(filter(None, parts))
+        if topic not in self._watched:
+            self._watched.add(topic)
+            self.create_subscription(String, topic, partial(self._on_state, topic), LATCHED)
+        return topic
 
     def _has_caption(self) -> bool:
         recent = time.monotonic() - self._received < _CAPTION_LASTS
@@ -87,11 +110,17 @@ class OverlayNode(Runnable, Node):
 
     def _on_state(self, topic: str, message: String) -> None:
         self._states[topic] = message.data
-        if self._frame and self._is_answered:
-            self._draw(self._frame)
+        if self._frames.shown and self._is_answered:
+            self._draw(self._frames.shown)
 
     def _on_frame(self, frame: Frame) -> None:
-        self._frame = frame
+        now = time.monotonic()
+        if not self._frames.add(frame, now, may_wait=self._params.get('wait_for_boxes')):
+            return
+        if not self._frames.has_fresh_boxes(now):
+            for entry in self._checks.values():
+                entry.pop('box', None)
+                entry.pop('boxes', None)
         self._is_answered = False
         self._draw(frame)
 
