@@ -14,6 +14,7 @@ from vlm_genai_ros.cli.shared import (
 )
 
 _SHOWN = ('chunks', 'accuracy', 'precision', 'recall', 'unknown_rate', 'event_recall', 'f1', 'auc')
+_SHOWN_OF_THINGS = ('frames', 'recall', 'precision', 'f1', 'median_iou')
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -62,8 +63,13 @@ def run(options: argparse.Namespace) -> int:
 def _print_scores(scores: dict[str, Any], inferences: int) -> None:
     print(f'{scores["name"]}: {scores["chunks"]} chunks, {inferences} new inferences')
     for check, figures in scores['checks'].items():
-        shown = (f'{name} {_rounded(figures[name])}' for name in _SHOWN)
-        print(f'  {check}: {", ".join(shown)}')
+        things = figures['things']
+        if things:
+            print(f'  {check}, over things: {_listed(things, _SHOWN_OF_THINGS)}')
+        # Where a thing is always in view, the figures of whole frames are high with no merit.
+        labels = sum(any(said.values()) for said in figures['confusion'].values())
+        if not things or labels > 1:
+            print(f'  {check}: {_listed(figures, _SHOWN)}')
 
 
 def _print_verdict(verdict: dict[str, Any]) -> None:
@@ -74,6 +80,10 @@ def _print_verdict(verdict: dict[str, Any]) -> None:
         print(f'  {text}')
     for text in verdict['advice']:
         print(f'Advice: {text}')
+
+
+def _listed(figures: dict[str, Any], names: tuple[str, ...]) -> str:
+    return ', '.join(f'{name} {_rounded(figures[name])}' for name in names)
 
 
 def _rounded(figure: float | None) -> str:

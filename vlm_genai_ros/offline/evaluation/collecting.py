@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from vlm_genai_ros.core.record import Record
+from vlm_genai_ros.offline.evaluation.metrics.box_matching import match_boxes
 from vlm_genai_ros.offline.evaluation.metrics.tracks import Observation, Track
 from vlm_genai_ros.offline.evaluation.observing import observations, one_a_frame
 from vlm_genai_ros.offline.labels.label_set import LabelSet
@@ -80,11 +81,14 @@ def _empty_tracks(
     for camera, own in recording.cameras.items():
         for name, check in own.checks.items():
             taught_on = [(frame.time, frame.time) for frame in teaching_frames.get(name, ())]
+            file = taught.get(name)
             truth = Truth(
                 labels.on(recording, camera, name),
                 recording.times(camera),
                 choices=check.choices,
                 taught_on=taught_on if check.taught else None,
+                region=check.region,
+                absent=file.absent if file else '',
             )
             tracks[camera, name] = Track(
                 stream=recording.title(camera),
@@ -92,6 +96,7 @@ def _empty_tracks(
                 check=name,
                 key=(recording.name, recording.topics[camera]),
                 files=[picture.name for picture in recording.pictures],
+                gives_boxes=bool(file and file.point_head),
             )
     return tracks
 
@@ -108,4 +113,7 @@ def _judged(track: Track, found: Sequence[Observation]) -> tuple[list[Observatio
     counted, audits = one_a_frame(found, is_taught=track.labels.is_taught)
     for observation in counted:
         observation.truth = track.labels.of(observation.times)
+        things = track.labels.things_at(observation.time)
+        if track.gives_boxes and observation.truth and things is not None:
+            observation.matched = match_boxes(observation.boxes, things, track.labels.counts)
     return counted, audits

@@ -1,7 +1,7 @@
 """Compares each pair of runs, on each check that they share and on all of those together."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,13 +10,15 @@ from vlm_genai_ros.offline.evaluation.metrics.bootstrap import Share, difference
 from vlm_genai_ros.offline.evaluation.metrics.sample import Sample
 from vlm_genai_ros.offline.evaluation.metrics.scoring import Scored
 from vlm_genai_ros.offline.evaluation.metrics.stretches import Stretches
+from vlm_genai_ros.offline.evaluation.metrics.things import ThingSample, differences
 from vlm_genai_ros.offline.evaluation.metrics.tracks import Observation, Track
-from vlm_genai_ros.offline.evaluation.scores import Comparison, Lead, OverallLead
+from vlm_genai_ros.offline.evaluation.scores import Comparison, Difference, Lead, OverallLead
 
 # Each run's checks, by their names.
 Results = Mapping[str, Mapping[str, Scored]]
 F1 = 'f1'
 ACCURACY = 'accuracy'
+THINGS_F1 = 'things.f1'
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,12 @@ def compare(results: Results) -> list[Comparison]:
         for check in _shared_checks(results, runs):
             differing = disagreements({run: results[run][check].tracks for run in runs})
             lead = _lead(results, runs, [check])
-            comparisons.append(Comparison(**vars(lead), check=check, disagreements=len(differing)))
+            things = None
+            if lead.figure == THINGS_F1:
+                things = _thing_differences(*(results[run][check] for run in runs))
+            comparisons.append(
+                Comparison(**vars(lead), check=check, disagreements=len(differing), things=things)
+            )
     return comparisons
 
 
@@ -70,8 +77,13 @@ def disagreements(runs: Mapping[str, Sequence[Track]]) -> list[Disagreement]:
     return [each for each in frames.values() if len({o.answer for o in each.answers.values()}) > 1]
 
 
-def main_figure(scored: Scored) -> str:
-    """Name the figure that a check is judged by. F1 says nothing where no label is a yes."""
+def main_figure(scored: Scored, rivals: Iterable[Scored]) -> str:
+    """Name the figure that a check is judged by, against the same check in other runs.
+
+    Things count only if all have figures over them. F1 says nothing where no label is a yes.
+    """
+    if scored.things and all(rival.things for rival in rivals):
+        return THINGS_F1
     return ACCURACY if scored.figures.recall is None else F1
 
 
@@ -80,17 +92,22 @@ def _shared_checks(results: Results, runs: Sequence[str]) -> list[str]:
 
 
 def _answers(scored: Scored) -> list[tuple[object, ...]]:
-    return [(track.key, o.time, o.answer) for track in scored.tracks for o in track.scored]
+    return [
+        (track.key, o.time, o.answer, o.matched.counts if scored.things and o.matched else None)
+        for track in scored.tracks
+        for o in track.scored
+    ]
 
 
 def _lead(results: Results, runs: Sequence[str], checks: Sequence[str]) -> Lead:
     first, second = (results[run] for run in runs)
     # Runs that offer different choices answer different questions.
     checks = [c for c in checks if set(first[c].sample.words) == set(second[c].sample.words)]
-    figures = {check: main_figure(first[check]) for check in checks}
+    figures = {check: main_figure(first[check], [second[check]]) for check in checks}
+    kinds = set(figures.values())
     lead = Lead(
         runs=list(runs),
-        figure=ACCURACY if set(figures.values()) == {ACCURACY} else F1,
+        figure=kinds.pop() if len(kinds) == 1 else F1,
         difference=None,
         interval=None,
         winner=None,
@@ -103,6 +120,11 @@ def _lead(results: Results, runs: Sequence[str], checks: Sequence[str]) -> Lead:
     shared: set[int] = set()
     pairs = []
     for check, figure in figures.items():
+        if figure == THINGS_F1:
+            own, others = _common_things(first[check], second[check], stretches)
+            shared.update(own.stretch.tolist())
+            pairs.append((own.shares()[F1], others.shares()[F1]))
+            continue
         one = _common(first[check], second[check], stretches)
         other = _common(second[check], first[check], stretches)
         shared.update(np.intersect1d(one.stretch, other.stretch).tolist())
@@ -130,6 +152,26 @@ def _common(own: Scored, other: Scored, stretches: Stretches) -> Sample:
             allowed = [o for o in track.scored if o.time not in kept_out[track.key]]
             tracks.append(replace(track, replayed=allowed, extra=[]))
     return Sample(tracks, stretches)
+
+
+def _common_things(
+    first: Scored, second: Scored, stretches: Stretches
+) -> tuple[ThingSample, ThingSample]:
+    """Return two runs' things on the frames that both score.
+
+    A run that samples more of the frames labelled no would otherwise have more wrong boxes.
+    """
+    assert first.things
+    assert second.things
+    frames = first.things.frames & second.things.frames
+    return (
+        ThingSample(first.tracks, stretches, only=frames),
+        ThingSample(second.tracks, stretches, only=frames),
+    )
+
+
+def _thing_differences(first: Scored, second: Scored) -> dict[str, Difference]:
+    return differences(*_common_things(first, second, Stretches(first.tracks, second.tracks)))
 
 
 def _share(sample: Sample, figure: str) -> Share:

@@ -42,7 +42,14 @@ class NeverRight:
     choice: str
 
 
-Flaw = Unscored | MissedLimit | Stuck | Constant | NeverRight
+@dataclass(frozen=True)
+class NoRightBox:
+    """The check finds none of the things that have a labelled box."""
+
+    check: str
+
+
+Flaw = Unscored | MissedLimit | Stuck | Constant | NeverRight | NoRightBox
 
 
 def flaws_of(
@@ -72,7 +79,9 @@ def is_stuck(figures: CheckScores) -> bool:
 
 
 def _poor_answers(name: str, figures: CheckScores) -> Iterator[Flaw]:
-    if figures.baseline and figures.baseline.beaten is False:
+    if figures.things and not figures.things.right:
+        yield NoRightBox(name)
+    elif figures.baseline and figures.baseline.beaten is False:
         yield Constant(name, figures.baseline.answer)
     elif figures.has_choices:
         for choice, said in figures.confusion.items():

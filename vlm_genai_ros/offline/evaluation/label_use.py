@@ -89,6 +89,16 @@ def teaching_warnings(
     return texts
 
 
+def box_warnings(run: str, tracks: Sequence[Track]) -> list[str]:
+    """Name the checks whose labelled boxes go unused."""
+    unused = (track.check for track in tracks if track.labels.boxed and not track.gives_boxes)
+    return [
+        f'{run}: the labels of {name} have boxes, but it gives none, so it is scored and compared '
+        'on whole frames. Teach it with boxes to get figures over things.'
+        for name in dict.fromkeys(unused)
+    ]
+
+
 def _times(observations: Iterable[Observation]) -> list[float]:
     return sorted(time for observation in observations for time in observation.times)
 

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from operator import attrgetter
 
 from vlm_genai_ros.core.errors import InputError
-from vlm_genai_ros.offline.evaluation.scores import CheckScores
+from vlm_genai_ros.offline.evaluation.scores import CheckScores, figure_of
 from vlm_genai_ros.settings.values import Rule, did_you_mean
 
 _SHARES_WITH_INTERVALS = (
@@ -17,6 +16,10 @@ _SHARES_WITH_INTERVALS = (
     'auc',
     'event_recall',
     'live.event_recall',
+    'things.recall',
+    'things.precision',
+    'things.f1',
+    'things.median_iou',
 )
 _SHARES = (*_SHARES_WITH_INTERVALS, 'unknown_rate', 'audit_agreement', 'alerting_while_no')
 _AMOUNTS = (
@@ -27,6 +30,8 @@ _AMOUNTS = (
     'false_alarms_per_hour',
     'time_to_detect_s',
     'live.time_to_detect_s',
+    'things.missed',
+    'things.wrong',
 )
 _WITH_INTERVALS = (*_SHARES_WITH_INTERVALS, 'false_alarms_per_hour')
 _ENDS = ('low', 'high')
@@ -56,8 +61,8 @@ class Limit:
     def _value(self, figures: CheckScores) -> float | None:
         name, end = _split_end(self.figure)
         if not end:
-            return attrgetter(name)(figures)
-        interval = figures.intervals[name]
+            return figure_of(figures, name)
+        interval = figures.intervals.get(name)
         return interval[_ENDS.index(end)] if interval else None
 
 

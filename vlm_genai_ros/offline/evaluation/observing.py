@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from vlm_genai_ros.core.found import found_boxes
 from vlm_genai_ros.core.record import UNKNOWN, CheckAnswer, Record
 from vlm_genai_ros.offline.evaluation.metrics.tracks import DETECTOR, Observation
 from vlm_genai_ros.offline.recordings.recording import IndexedFrame
@@ -33,7 +34,7 @@ def observations(
             by=_author(record, entry),
             frames=frames,
             event=entry.event,
-            box=entry.box,
+            boxes=found_boxes(entry),
         )
         yield check, observation
 

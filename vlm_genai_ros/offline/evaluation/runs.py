@@ -4,6 +4,7 @@ from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import replace
 
+from vlm_genai_ros.core.found import truncation_warnings
 from vlm_genai_ros.core.record import Record
 from vlm_genai_ros.offline.evaluation import label_use
 from vlm_genai_ros.offline.evaluation.collecting import RecordingTracks
@@ -43,6 +44,7 @@ class Run:
         self.checks: dict[str, Scored] = {}
         # The warnings that were logged as they came up.
         self.logged: set[str] = set()
+        self._truncations: set[str] = set()
         self._labels = labels
         self._tracks: list[Track] = []
 
@@ -75,6 +77,7 @@ class Run:
                 replayed.append(timed)
                 self.tally.count_replayed(timed)
                 self._note_idle_thresholds(answered.record)
+                self.logged.update(truncation_warnings(answered.record))
                 yield RECORDS, replace(answered.record, source=recording.given)
         self.tally.count_losses(recording)
         collected = RecordingTracks(recording, self._labels, scout, replayed)
@@ -85,6 +88,7 @@ class Run:
             extra.append((frame, record))
             self.tally.count_failure(record)
             self._note_idle_thresholds(record)
+            self._truncations.update(truncation_warnings(record))
             yield EXTRA, replace(record, source=recording.given)
         collected.add_extra(extra)
 
@@ -107,7 +111,9 @@ class Run:
             for model, count in self.tally.models.items()
             if model != self.scores.model
         ]
-        return [*self._labels.warnings, *teaching, *fallbacks, *sorted(self.logged)]
+        boxes = label_use.box_warnings(self.name, self._tracks)
+        of_records = sorted(self.logged | self._truncations)
+        return [*self._labels.warnings, *teaching, *boxes, *fallbacks, *of_records]
 
 
 def _threshold(name: str, check: Check, backend: Backend) -> Threshold:

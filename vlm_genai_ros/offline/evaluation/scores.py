@@ -4,6 +4,7 @@ A figure with nothing to count is None.
 """
 
 from dataclasses import dataclass, field
+from typing import Any
 
 SCHEMA = 2
 # The low and the high end, at 95%.
@@ -58,6 +59,30 @@ class EventScores:
 
 
 @dataclass(frozen=True)
+class ThingScores:
+    """How the boxes fit the labelled things. A thing counts once in each frame that shows it."""
+
+    frames: int
+    right: int
+    wrong: int
+    missed: int
+    recall: float | None
+    precision: float | None
+    f1: float | None
+    median_iou: float | None
+
+    @property
+    def labelled(self) -> int:
+        """How many things there were to find."""
+        return self.right + self.missed
+
+    @property
+    def boxes(self) -> int:
+        """How many boxes the check gave."""
+        return self.right + self.wrong
+
+
+@dataclass(frozen=True)
 class CheckScores(EventScores, AnswerScores):
     """One check in one run."""
 
@@ -90,6 +115,8 @@ class CheckScores(EventScores, AnswerScores):
     teaching_chunks: int
     # The scored chunks that the detector kept from the model, by their label.
     undetected: dict[str, int]
+    # Only where both the labels and the answers have boxes.
+    things: ThingScores | None = None
 
     @property
     def has_choices(self) -> bool:
@@ -151,11 +178,21 @@ class Lead:
 
 
 @dataclass(frozen=True)
+class Difference:
+    """One figure of the first run less that of the second."""
+
+    difference: float
+    interval: Interval
+
+
+@dataclass(frozen=True)
 class Comparison(Lead):
     """Two runs on one check."""
 
     check: str
     disagreements: int
+    # Each figure over things, if both runs have them.
+    things: dict[str, Difference] | None = None
 
 
 @dataclass(frozen=True)
@@ -185,3 +222,11 @@ class Scores:
     verdict: Summary
     runs: list[RunScores]
     comparisons: list[Comparison]
+
+
+def figure_of(figures: CheckScores, name: str) -> float | None:
+    """Return the figure with a name such as `f1` or `things.f1`."""
+    value: Any = figures
+    for part in name.split('.'):
+        value = None if value is None else getattr(value, part)
+    return value

@@ -12,7 +12,7 @@ from vlm_genai_ros.offline.evaluation.comparing import Results, compare_overall,
 from vlm_genai_ros.offline.evaluation.flaws import Flaw, flaws_of, rules_out
 from vlm_genai_ros.offline.evaluation.limits import Limit, MissedLimit
 from vlm_genai_ros.offline.evaluation.metrics.scoring import Scored
-from vlm_genai_ros.offline.evaluation.scores import OverallLead
+from vlm_genai_ros.offline.evaluation.scores import OverallLead, figure_of
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def decide(results: Results, limits: Sequence[Limit] = ()) -> Verdict:
     if labelled:
         if len(results) > 1:
             better = next(filter(beats_the_rest, contenders), None)
-        leader = better or max(contenders, key=lambda run: _merit(results[run]))
+        leader = better or max(contenders, key=lambda run: _merit(run, results))
     return Verdict(better=better, leader=leader, contenders=contenders, flaws=flaws, leads=leads)
 
 
@@ -76,9 +76,12 @@ def _scored(checks: Mapping[str, Scored]) -> list[str]:
     return [name for name, scored in checks.items() if scored.figures.chunks]
 
 
-def _merit(checks: Mapping[str, Scored]) -> tuple[int, float]:
+def _merit(run: str, results: Results) -> tuple[int, float]:
     """Rank by the number of scored checks, and then by their mean F1."""
-    own = [checks[name] for name in _scored(checks)]
-    values = [getattr(scored.figures, main_figure(scored)) for scored in own]
+    values = []
+    for name in _scored(results[run]):
+        scored = results[run][name]
+        rivals = [checks[name] for checks in results.values() if name in checks]
+        values.append(figure_of(scored.figures, main_figure(scored, rivals)) or 0)
     # Rounding keeps the first of two equal runs ahead, whatever the order of their sums.
-    return len(own), round(fmean(values or [0]), 6)
+    return len(values), round(fmean(values or [0]), 6)

@@ -1,12 +1,15 @@
-"""What one check's labels say about one camera: each frame's answer, and the events."""
+"""What one check's labels say about one camera: each frame's answer and things, and events."""
 
 import itertools
 from bisect import bisect_left, bisect_right
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
+from vlm_genai_ros.core.boxes import Box, Point, area, contains
 from vlm_genai_ros.core.record import NO, YES
+from vlm_genai_ros.offline.labels.marks import Mark, are_all, marks_of
 from vlm_genai_ros.offline.labels.ranges import SLACK, Range, Ranges
 from vlm_genai_ros.offline.labels.reading import TEACH, Label
 from vlm_genai_ros.offline.labels.split import not_to_score
@@ -22,6 +25,7 @@ class Truth:
     """The labels that score a check, on frames with these sorted `times`.
 
     For a taught check, `taught_on` has the times of the frames that its file remembers.
+    Among `choices`, `absent` is the one that says that no thing is there, if there is one.
     """
 
     def __init__(
@@ -30,10 +34,21 @@ class Truth:
         times: Sequence[float],
         choices: Sequence[str] = (),
         taught_on: Sequence[Range] | None = None,
+        region: Box = (),
+        absent: str = '',
     ) -> None:
         placed = [on_frame(x, times) if x.start == x.end else x for x in labels]
         teaching = [(x.start, x.end) for x in placed if x.use == TEACH]
-        self.rows = [label for label in placed if label.use != TEACH]
+        scoring = [label for label in placed if label.use != TEACH]
+        self._region = region
+        self._absent = absent if choices else NO
+        # All the things of each frame that has boxes, by its time.
+        self.boxed = _boxed(scoring)
+        answers = {time: self._answer_of(marks) for time, marks in self.boxed.items()}
+        self.rows = [
+            replace(x, answer=answers[x.start]) if x.start in answers and (x.box or x.point) else x
+            for x in scoring
+        ]
         self.times = times
         self.choices = choices
         self.is_taught = taught_on is not None
@@ -58,6 +73,17 @@ class Truth:
         """Return the answer that a chunk is scored against. One across a boundary has none."""
         found = {None if time in self.kept_out else self.label_at(time) for time in times}
         return found.pop() if len(found) == 1 else None
+
+    def things_at(self, time: float) -> tuple[Mark, ...] | None:
+        """Return all the things in a scored frame, or None if the labels do not give them all."""
+        answer = self.of([time])
+        if answer is None:
+            return None
+        return self.boxed.get(time, () if answer == self._absent else None)
+
+    def counts(self, point: Point) -> bool:
+        """Say whether a thing with this centre is in the check's region."""
+        return not self._region or contains(self._region, point)
 
     def ranges(self, answer: str) -> list[Range]:
         """Return the ranges with this answer, from where the camera could first see them."""
@@ -84,6 +110,11 @@ class Truth:
     def events_that_taught(self) -> list[tuple[float, float, str]]:
         """Return the ranges that `events` leaves out, so that a report can say so."""
         return [event for event in self._all_events() if self._has_taught(event)]
+
+    def _answer_of(self, marks: Sequence[Mark]) -> str:
+        """Return a frame's own answer, which is that of its largest thing."""
+        inside = [mark for mark in marks if self.counts(mark.point)]
+        return max(inside, key=lambda mark: area(mark.target)).answer if inside else self._absent
 
     def _all_events(self) -> list[tuple[float, float, str]]:
         answers = self.choices or (YES,)
@@ -120,6 +151,14 @@ class Truth:
             answer: Ranges((x.start, x.end) for x in labels if x.answer == answer)
             for answer in self.choices or (YES, NO)
         }
+
+
+def _boxed(labels: Sequence[Label]) -> dict[float, tuple[Mark, ...]]:
+    by_time = defaultdict(list)
+    for label in labels:
+        by_time[label.start].append(label)
+    marks = {time: marks_of(own) for time, own in by_time.items()}
+    return {time: own for time, own in marks.items() if are_all(own)}
 
 
 def reach_between(step: float) -> float:

@@ -27,6 +27,8 @@ _COPY_WEIGHT = 1.5
 _DRAWS = 4000
 # In every other resample, the imagined stretch is right, or favours the first run.
 _HEADS = np.arange(_DRAWS) % 2 == 1
+# A resampled median is exact to one in so many, which is finer than the report shows.
+_STEPS = 200
 
 
 @dataclass(frozen=True)
@@ -98,6 +100,27 @@ def auc(yes: np.ndarray, no: np.ndarray) -> Estimate | None:
         value=float(ordered.sum() / yes.sum() / no.sum()),
         resamples=(1 - imagined_share) * resamples + imagined_share * _HEADS,
     )
+
+
+def median(
+    values: np.ndarray, stretch: np.ndarray, stretches: int, is_second: bool = False
+) -> Estimate | None:
+    """Return the median of values from 0 to 1, of which each lies in a `stretch`.
+
+    In the imagined stretch, all are 1 or all are 0. For the second run of a difference, it goes
+    the other way.
+    """
+    if not len(values):
+        return None
+    counts = np.zeros((stretches, _STEPS + 1))
+    np.add.at(counts, (stretch, np.rint(values * _STEPS).astype(int)), 1)
+    weights, imagined_weight = _weights(stretches)
+    mass = weights @ counts
+    imagined_step = np.where(~_HEADS if is_second else _HEADS, _STEPS, 0)
+    mass[np.arange(_DRAWS), imagined_step] += imagined_weight * _typical(counts.sum(axis=1))
+    below = mass.cumsum(axis=1)
+    middle = np.argmax(below >= below[:, -1:] / 2, axis=1)
+    return Estimate(value=float(np.median(values)), resamples=middle / _STEPS)
 
 
 def mean_of(estimates: Sequence[Estimate]) -> Estimate | None:

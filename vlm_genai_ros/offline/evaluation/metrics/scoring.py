@@ -11,6 +11,7 @@ from vlm_genai_ros.offline.evaluation.metrics.alerts import event_recall, event_
 from vlm_genai_ros.offline.evaluation.metrics.baseline import baseline
 from vlm_genai_ros.offline.evaluation.metrics.false_alarms import FalseAlarms, false_alarms
 from vlm_genai_ros.offline.evaluation.metrics.sample import Sample
+from vlm_genai_ros.offline.evaluation.metrics.things import ThingSample
 from vlm_genai_ros.offline.evaluation.metrics.tracks import DETECTOR, Observation, Track
 from vlm_genai_ros.offline.evaluation.metrics.tuning import better_threshold
 from vlm_genai_ros.offline.evaluation.scores import CheckScores
@@ -34,11 +35,16 @@ class Scored:
     def __init__(self, tracks: Sequence[Track], threshold: Threshold | None = None) -> None:
         self.tracks = tracks
         self.sample = Sample(tracks)
+        things = ThingSample(tracks, self.sample.stretches)
+        self.things = things if things.has_labelled_things else None
         # A threshold does nothing to choices, nor to answers that come without a probability.
         if self.sample.choices or np.isnan(self.sample.probability).all():
             threshold = None
         self._threshold = threshold
-        self.advice = better_threshold(self.sample, threshold.value) if threshold else None
+        self.advice = None
+        # The best threshold for whole frames finds one thing in each, and may lose all others.
+        if threshold and not self.things:
+            self.advice = better_threshold(self.sample, threshold.value)
         self.figures = self._figures()
 
     def _figures(self) -> CheckScores:
@@ -58,6 +64,8 @@ class Scored:
                 'false_alarms_per_hour': alarms.interval,
             }
         )
+        if self.things:
+            answers.intervals.update(self.things.intervals())
         replayed = [o for track in tracks for o in track.replayed]
         deciders = Counter(_decider(o) for o in replayed)
         audits = [agreed for track in tracks for agreed in track.audits]
@@ -93,6 +101,7 @@ class Scored:
             extra_chunks=sum(o.by != DETECTOR for track in tracks for o in track.extra),
             teaching_chunks=sum(_teaching_chunks(track) for track in tracks),
             undetected=dict(Counter(o.truth for o in scored if o.truth and o.by == DETECTOR)),
+            things=self.things.scores() if self.things else None,
         )
 
 

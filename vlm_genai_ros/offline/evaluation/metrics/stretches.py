@@ -117,10 +117,10 @@ def _memory(tracks: Sequence[Track]) -> _Memory:
 
     # A scene that fools the model in one direction shows only on frames with the other label.
     # So each label is taken alone, with the mistakes in each of its ranges.
-    by_label: dict[str | None, list[list[bool]]] = defaultdict(list)
+    by_label: dict[str | None, list[list[float]]] = defaultdict(list)
     for each in scored:
         for truth, row in groupby(each, key=lambda o: o.truth):
-            by_label[truth].append([o.is_mistake for o in row])
+            by_label[truth].append([o.error for o in row])
 
     across_events = 0.0
     within_events = 0.0

@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from vlm_genai_ros.core.record import YES
+from vlm_genai_ros.core.record import YES, FoundBox
+from vlm_genai_ros.offline.evaluation.metrics.box_matching import Matched
 from vlm_genai_ros.offline.labels.truth import Truth
 from vlm_genai_ros.offline.recordings.recording import IndexedFrame
 from vlm_genai_ros.pipeline.answering.states import MODEL
@@ -27,9 +28,11 @@ class Observation:
     probabilities: Mapping[str, float] | None = None
     by: str = MODEL
     frames: Sequence[IndexedFrame] = ()
-    # The id of the open event, and where the scout found the thing.
+    # The id of the open event.
     event: str | None = None
-    box: Sequence[float] | None = None
+    boxes: Sequence[FoundBox] = ()
+    # How those fit the labels, if the labels give all the things in its frame.
+    matched: Matched | None = None
 
     @property
     def time(self) -> float:
@@ -40,6 +43,11 @@ class Observation:
     def is_mistake(self) -> bool:
         """Whether it is scored, and not right."""
         return self.truth is not None and self.answer != self.truth
+
+    @property
+    def error(self) -> float:
+        """From 0 to 1, how wrong it is, about the frame or about the things in it."""
+        return max(float(self.is_mistake), self.matched.error if self.matched else 0.0)
 
 
 @dataclass(eq=False)
@@ -59,6 +67,8 @@ class Track:
     key: tuple[str, str] = ('', '')
     # The names of a folder's pictures.
     files: Sequence[str] = ()
+    # Whether the check gives boxes, even if it has found nothing.
+    gives_boxes: bool = False
 
     @property
     def observations(self) -> list[Observation]:

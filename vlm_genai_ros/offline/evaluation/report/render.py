@@ -8,7 +8,11 @@ from vlm_genai_ros.offline.evaluation.comparing import Disagreement, disagreemen
 from vlm_genai_ros.offline.evaluation.flaws import is_stuck
 from vlm_genai_ros.offline.evaluation.metrics.tracks import Observation, Track
 from vlm_genai_ros.offline.evaluation.report import charts
-from vlm_genai_ros.offline.evaluation.report.thumbnails import thumbnails
+from vlm_genai_ros.offline.evaluation.report.thumbnails import (
+    legend,
+    pictures_of_mistakes,
+    thumbnails,
+)
 from vlm_genai_ros.offline.evaluation.report.timelines import Timeline, timelines
 from vlm_genai_ros.offline.evaluation.runs import Run
 from vlm_genai_ros.offline.evaluation.scores import CheckScores, Comparison, Scores
@@ -17,9 +21,11 @@ from vlm_genai_ros.offline.outputs.pages import colours_of, render_page
 from vlm_genai_ros.offline.recordings.index import spread
 from vlm_genai_ros.settings.cameras_and_checks import Check
 
-# These three keep the page small enough to mail, and short enough to scroll through.
+# These keep the page small enough to mail, and short enough to scroll through.
 # Pictures of mistakes, for each run.
 _MOST_MISTAKES = 100
+# The larger pictures of missed things and wrong boxes, for each check in each run.
+_MOST_THING_MISTAKES = 18
 # Pictures of disagreements, for each check.
 _MOST_DISAGREEMENTS = 24
 # Timelines, for each check.
@@ -42,6 +48,9 @@ class _Entry:
     calibration: list[charts.Bin]
     mistakes: list[tuple[Track, Observation]]
     pictured: list[tuple[Track, Observation]]
+    # The frames with a missed thing or a wrong box.
+    thing_mistakes: list[tuple[Track, Observation]]
+    things_pictured: list[tuple[Track, Observation]]
     # Where each missed event starts, and its seconds.
     missed: list[tuple[str, float]]
 
@@ -72,6 +81,7 @@ def render_report(
     runs = sorted(runs, key=lambda run: run.name != verdict.leader)
     checks = dict.fromkeys(check for run in runs for check in run.checks)
     sections = [_section(check, runs, scores) for check in checks]
+    entries = [entry for section in sections for entry in section.entries]
     return render_page(
         __package__,
         'report.html.jinja',
@@ -82,6 +92,8 @@ def render_report(
         problems=problems,
         warnings=warnings,
         thumbnails=thumbnails(_pictured(sections)),
+        thing_pictures=pictures_of_mistakes(o for e in entries for _, o in e.things_pictured),
+        legend=legend(),
     )
 
 
@@ -111,6 +123,7 @@ def _section(check: str, runs: Sequence[Run], scores: Scores) -> _Section:
 def _entry(check: str, run: Run, style: str) -> _Entry:
     scored = run.checks[check]
     mistakes = [(track, o) for track in scored.tracks for o in track.scored if o.is_mistake]
+    thing_mistakes = scored.things.mistakes if scored.things else []
     streams = {track.stream: track for track in scored.tracks}
     return _Entry(
         name=run.name,
@@ -122,6 +135,8 @@ def _entry(check: str, run: Run, style: str) -> _Entry:
         calibration=charts.calibration(scored.sample),
         mistakes=mistakes,
         pictured=spread(mistakes, max(_MOST_MISTAKES // len(run.checks), 1)),
+        thing_mistakes=thing_mistakes,
+        things_pictured=spread(thing_mistakes, _MOST_THING_MISTAKES),
         missed=[
             (streams[event.source].place(event.start), event.end - event.start)
             for event in scored.figures.missed_events

@@ -62,7 +62,7 @@ def _label_row(track: Track) -> Row:
 
 def _run_row(name: str, track: Track) -> Row:
     duration = track.labels.duration
-    mistakes = [Bar(o.time, o.time) for o in track.scored if o.is_mistake]
+    mistakes = [Bar(o.time, o.time) for o in track.scored if o.error]
     return Row(
         name,
         bars=_thinned(_states(track), duration),

@@ -85,7 +85,18 @@ def about_check(name: str, figures: CheckScores) -> Iterator[str]:
             'At the speed of this machine, a live node would find '
             f'{figures.live.found_events} of {counted(figures.events, "event")}.'
         )
-    if len(figures.labels) == 1:
+    if figures.things and figures.stretches < FEWEST_TO_TELL:
+        yield (
+            'Its intervals are wide, since neighbouring frames are near copies and these make '
+            f'only {counted(figures.stretches, "stretch", "stretches")}. Label frames further '
+            'apart, or in more recordings.'
+        )
+    if len(figures.labels) == 1 and figures.things:
+        yield (
+            f'Every scored frame is labelled {figures.labels[0]}, so only the figures over things '
+            'say how good it is.'
+        )
+    elif len(figures.labels) == 1:
         yield f'Every label is {figures.labels[0]}. Label another answer too.'
     elif figures.baseline and figures.baseline.beaten is None:
         yield _about_constant(figures, answer=figures.baseline.answer)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from vlm_genai_ros.core.record import UNKNOWN, YES
 from vlm_genai_ros.offline.evaluation.flaws import is_stuck
 from vlm_genai_ros.offline.evaluation.scores import CheckScores
-from vlm_genai_ros.offline.evaluation.wording.phrases import counted, listed
+from vlm_genai_ros.offline.evaluation.wording.phrases import are, counted, listed, scope
 
 # Scored checks, by their names.
 Checks = Mapping[str, CheckScores]
@@ -45,7 +45,7 @@ def _found_events(checks: Checks, among: Checks) -> str:
     events = sum(figures.events for figures in checks.values())
     found = sum(figures.found_events for figures in checks.values())
     merged = sum(figures.merged_events for figures in checks.values())
-    text = f'finds {found} of {counted(events, "labelled event")}{_scope(checks, among)}'
+    text = f'finds {found} of {counted(events, "labelled event")}{scope(checks, among)}'
     text += f' and misses {events - found or "none"}'
     if merged:
         how_many = '' if merged == events - found else f', {merged} of them'
@@ -70,16 +70,16 @@ def _found_frames(checks: Checks) -> str:
 def _wrong_alerts(checks: Checks, among: Checks) -> str:
     alerts = sum(figures.alerts for figures in checks.values())
     if not alerts:
-        return f'It raises no alert{_scope(checks, among)}.'
+        return f'It raises no alert{scope(checks, among)}.'
     wrong_alerts = sum(figures.wrong_alerts for figures in checks.values())
     repeated = sum(figures.repeated_alerts for figures in checks.values())
     unlabelled = sum(figures.unlabelled_alerts for figures in checks.values())
-    kinds = [_are(wrong_alerts, 'wrong')]
+    kinds = [are(wrong_alerts, 'wrong')]
     if repeated:
         kinds.append(counted(repeated, 'is a repeat', 'are repeats'))
     if unlabelled:
-        kinds.append(_are(unlabelled, 'outside the labels'))
-    text = f'It raises {counted(alerts, "alert")}{_scope(checks, among)}'
+        kinds.append(are(unlabelled, 'outside the labels'))
+    text = f'It raises {counted(alerts, "alert")}{scope(checks, among)}'
     if stuck := next((name for name, figures in checks.items() if is_stuck(figures)), None):
         # An alert that never ends has right frames, so "none is wrong" alone would praise it.
         if wrong_alerts or repeated or unlabelled:
@@ -101,7 +101,7 @@ def _wrong_answers(checks: Checks) -> str:
         return 'It would raise no alert on the labelled frames.'
     return (
         f'It reports something on {counted(said, "labelled frame")}, of which '
-        f'{_are(said - right, "wrong")}.'
+        f'{are(said - right, "wrong")}.'
     )
 
 
@@ -122,12 +122,3 @@ def _worst_confusion(checks: Checks) -> _Confusion | None:
 def _sightings(figures: CheckScores) -> list[str]:
     """Return the answers that say that something is there."""
     return list(figures.confusion) if figures.has_choices else [YES]
-
-
-def _scope(counted_checks: Checks, among: Checks) -> str:
-    """Name the checks that a count covers, unless it covers all."""
-    return '' if len(counted_checks) == len(among) else f' for {listed(counted_checks)}'
-
-
-def _are(count: int, what: str) -> str:
-    return counted(count, f'is {what}', f'are {what}') if count else f'none is {what}'

@@ -1,9 +1,16 @@
 """Small pieces of sentences."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
-from vlm_genai_ros.offline.evaluation.comparing import F1
-from vlm_genai_ros.offline.evaluation.flaws import Constant, Flaw, NeverRight, Stuck, Unscored
+from vlm_genai_ros.offline.evaluation.comparing import F1, THINGS_F1
+from vlm_genai_ros.offline.evaluation.flaws import (
+    Constant,
+    Flaw,
+    NeverRight,
+    NoRightBox,
+    Stuck,
+    Unscored,
+)
 from vlm_genai_ros.offline.evaluation.limits import MissedLimit
 from vlm_genai_ros.offline.evaluation.scores import CheckScores
 
@@ -19,9 +26,19 @@ def counted(count: int, one: str, many: str = '') -> str:
     return f'{count} {one}' if count == 1 else f'{count} {many or f"{one}s"}'
 
 
+def scope(counted_checks: Collection[str], among: Collection[str]) -> str:
+    """Name the checks that a count covers, unless it covers all."""
+    return '' if len(counted_checks) == len(among) else f' for {listed(counted_checks)}'
+
+
+def are(count: int, what: str) -> str:
+    """Write "none is wrong", "1 is wrong" or "2 are wrong"."""
+    return counted(count, f'is {what}', f'are {what}') if count else f'none is {what}'
+
+
 def figure_name(figure: str) -> str:
     """Write a figure's name as it stands in a sentence."""
-    return 'F1' if figure == F1 else figure
+    return {F1: 'F1', THINGS_F1: 'F1 over things'}.get(figure, figure)
 
 
 def missed_limit(miss: MissedLimit) -> str:
@@ -43,6 +60,8 @@ def flaw_of(flaw: Flaw, checks: Mapping[str, CheckScores]) -> str:
             return f'sticks on yes for {flaw.check}'
         case Constant():
             return f'is no better than always answering {flaw.answer} for {flaw.check}'
+        case NoRightBox():
+            return f'has no right box for {flaw.check}'
         case NeverRight():
             was_said = any(said[flaw.choice] for said in checks[flaw.check].confusion.values())
             what = f'gets {flaw.choice} right' if was_said else f'says {flaw.choice}'

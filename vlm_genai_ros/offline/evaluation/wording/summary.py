@@ -6,7 +6,7 @@ from vlm_genai_ros.offline.evaluation.comparing import Results
 from vlm_genai_ros.offline.evaluation.flaws import rules_out
 from vlm_genai_ros.offline.evaluation.scores import Comparison, RunScores, Summary
 from vlm_genai_ros.offline.evaluation.verdict import Verdict
-from vlm_genai_ros.offline.evaluation.wording import details, findings
+from vlm_genai_ros.offline.evaluation.wording import details, findings, things
 from vlm_genai_ros.offline.evaluation.wording.phrases import flaw_of, listed, missed_limit
 
 
@@ -28,10 +28,11 @@ def summarise(
     leader = by_name[verdict.leader]
     scored = {name: figures for name, figures in leader.checks.items() if figures.chunks}
     subject = leader.name if len(runs) > 1 or distrust else 'It'
+    words = things if things.of(scored) else findings
     sentences = [
         distrust or _standing(verdict, leader, by_name),
-        f'{subject} {findings.finds(scored)}.',
-        findings.wrong(scored),
+        f'{subject} {words.finds(scored)}.',
+        words.wrong(scored),
     ]
     if distrust:
         return Summary(
@@ -69,6 +70,9 @@ def _distrust(runs: Sequence[RunScores]) -> str:
 def _standing(verdict: Verdict, leader: RunScores, runs: Mapping[str, RunScores]) -> str:
     flaw = _first_flaw(verdict, leader)
     others = [run for name, run in runs.items() if name != leader.name]
+    if not others and things.of(leader.checks):
+        text = f'{leader.name} {things.standing(leader.checks)}'
+        return f'{text}, but it {flaw}.' if flaw else f'{text}.'
     if not others:
         return f'{leader.name} is not ready: it {flaw}.' if flaw else _against_constant(leader)
 
@@ -102,6 +106,21 @@ def _against_constant(run: RunScores) -> str:
     )
 
 
+def _not_at_the_top(name: str, run: RunScores) -> Iterator[str]:
+    """Say what one check finds, as far as the three sentences do not."""
+    figures = run.checks[name]
+    alone = {name: figures}
+    is_one_of_several = len(run.checks) > 1
+    if figures.things and is_one_of_several:
+        yield f'It {things.finds(alone)}.'
+        yield things.wrong(alone)
+    # Where a thing is always in view, a right answer about the whole frame is no merit.
+    tells_frames = len(figures.labels) > 1 if figures.things else is_one_of_several
+    if figures.chunks and tells_frames:
+        yield f'It {findings.finds(alone)}.'
+        yield findings.wrong(alone)
+
+
 def _details(
     verdict: Verdict,
     leader: RunScores,
@@ -116,10 +135,7 @@ def _details(
     for flaw in verdict.flaws[leader.name][1:]:
         yield f'Also, {leader.name} {flaw_of(flaw, leader.checks)}.'
     for name, figures in leader.checks.items():
-        sentences = list(details.about_check(name, figures))
-        if figures.chunks and len(leader.checks) > 1:
-            alone = {name: figures}
-            sentences = [f'It {findings.finds(alone)}.', findings.wrong(alone), *sentences]
+        sentences = [*_not_at_the_top(name, leader), *details.about_check(name, figures)]
         if sentences:
             yield f'{name}: {" ".join(sentences)}'
     for name, run in runs.items():
