@@ -28,7 +28,7 @@ class BoxScout:
     def __init__(self, settings, scripts, absent):
         self._scripts = scripts
         self.encoder = SimpleNamespace(seconds=0.01)
-        file = SimpleNamespace(taught_on=None, absent=absent, point_head=object())
+        file = SimpleNamespace(taught_on=None, absent=absent, thing_head=object())
         self.taught = dict.fromkeys(settings.scouted_checks(), file)
 
     def look(self, frame, camera):

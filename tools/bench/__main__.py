@@ -12,6 +12,8 @@ ON_RECORDINGS = {
     'default-model': 'default_model.default_model',
     'unknown': 'default_model.unknown',
     'pointing': 'pointing.pointing',
+    'boxes': 'boxes.boxes',
+    'boxes-cost': 'boxes.cost',
     'events': 'events.events',
     'positions': 'events.positions',
     'scout-cost': 'scout.cost',

@@ -12,8 +12,8 @@ import numpy as np
 
 from support.drives import Drive
 from support.pictures import DATA
-from tools.bench.pointing import boxes_of, taught
-from tools.bench.sets import ANSWERS, CORRIDORS
+from tools.bench.pointing import taught
+from tools.bench.sets import ANSWERS, CORRIDORS, boxes_of
 from vlm_genai_ros import Vlm
 from vlm_genai_ros.core.frames import SECOND
 from vlm_genai_ros.imaging.decoding import decode

@@ -11,8 +11,18 @@ from typing import Any
 
 import numpy as np
 
-from support.pictures import DATA
-from tools.bench.sets import CORRIDORS, DIVES, LIGHTS, THERMAL, LabelledSet, mean_f1, model_answers
+from tools.bench.boxes import boxes as with_boxes
+from tools.bench.sets import (
+    CORRIDORS,
+    DIVES,
+    LIGHTS,
+    THERMAL,
+    Boxes,
+    LabelledSet,
+    boxes_of,
+    mean_f1,
+    model_answers,
+)
 from vlm_genai_ros.core.record import CheckAnswer
 from vlm_genai_ros.offline.recordings.embedding_cache import CachedEncoder
 from vlm_genai_ros.offline.recordings.index import spread
@@ -29,11 +39,12 @@ _MOST_SCORED = 160
 # A box is on the thing if its centre is within this share of the picture from a labelled box.
 _NEAR = 0.02
 _TARGETS = {'corridors': 0.93, 'dives': 0.92, 'thermal': 0.82, 'lights': 0.85}
-Boxes = Mapping[tuple[str, int, str], list[np.ndarray]]
 
 
 def pointing() -> None:
-    """Score the scout with points and without, and the large model. Each is the mean F1 on `b`."""
+    """Score the scout with boxes, with points and with neither, and the large model, on `b`."""
+    with_boxes()
+    print('  The mean F1 over frames:')
     for each in (CORRIDORS, DIVES, THERMAL, LIGHTS):
         rows = {'with points': _scout(each, True), 'without': _scout(each, False)}
         said = model_answers(each, 'b')
@@ -111,15 +122,3 @@ def _scout(each: LabelledSet, points: bool) -> str:
     checks = ', '.join(f'{x:.2f}' for x in np.mean(list(scores.values()), 0))
     text = f'{np.mean(means):.3f} ({min(means):.2f} to {max(means):.2f}; by check {checks})'
     return text + (f', box on the thing {np.mean(hits):.2f}' if hits else '')
-
-
-def boxes_of(each: LabelledSet) -> Boxes:
-    """Return the labelled boxes by recording, frame and check."""
-    found = defaultdict(list)
-    with (DATA / each.name / 'boxes.csv').open() as file:
-        for row in csv.DictReader(file):
-            # The corridors give times, at 5 frames a second.
-            number = int(row['frame']) if 'frame' in row else round(5 * float(row['time']))
-            box = np.array([row[side] for side in ('left', 'top', 'right', 'bottom')], float)
-            found[row['source'], number, row.get('check') or row['object']].append(box)
-    return found

@@ -1,5 +1,6 @@
-"""The five labelled sets of real footage, each with a part to choose on and a part to score on."""
+"""The labelled sets of real footage, each with a part to choose on and a part to score on."""
 
+import csv
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import closing
@@ -22,16 +23,18 @@ from vlm_genai_ros.settings.fields import Settings
 ANSWERS = cache_root() / 'bench/cache.sqlite'
 # The frames of each part that a large model is asked about.
 _ASKED = {'corridors': 115, 'dives': 50, 'thermal': 50, 'lights': 24, 'rides': 36}
+Boxes = Mapping[tuple[str, int, str], list[np.ndarray]]
 
 
 @dataclass(frozen=True)
 class LabelledSet:
-    """A folder with `labels.csv`. Its first recording is `a`, and the others are `b`."""
+    """A folder with `labels.csv`. Its first recordings are `a`, and the others are `b`."""
 
     name: str
     recordings: Sequence[str]
     questions: Mapping[str, str]
     choices: Sequence[str] = field(default=())
+    in_a: int = 1
 
     def settings(self, **more: Any) -> Settings:
         """Return the settings with its checks, under which the scout sees every frame."""
@@ -43,7 +46,7 @@ class LabelledSet:
 
     def sources(self, part: str) -> list[str]:
         """Return the recordings of the part `a` or `b`."""
-        names = self.recordings[:1] if part == 'a' else self.recordings[1:]
+        names = self.recordings[: self.in_a] if part == 'a' else self.recordings[self.in_a :]
         return [str(DATA / self.name / name) for name in names]
 
     def labelled(self, part: str, settings: Settings) -> dict[str, dict[IndexedFrame, str]]:
@@ -81,6 +84,7 @@ LIGHTS = LabelledSet(
 RIDES = LabelledSet(
     'rides', [f'{ride}.mp4' for ride in 'abcde'], {'obstacle': 'Is there an obstacle close ahead?'}
 )
+STREETS = LabelledSet('streets', ('a1', 'a2', 'a3', 'b'), _is_there(car='a car'), in_a=3)
 SETS = (CORRIDORS, DIVES, THERMAL, LIGHTS, RIDES)
 
 
@@ -114,3 +118,15 @@ def model_answers(each: LabelledSet, part: str, model: str = '') -> dict[str, Sa
             for check, entry in record.answers.items():
                 rows[check].append((labels[check][frame], entry.answer, entry.probability or 0))
     return {check: Said(*map(np.array, zip(*own, strict=True))) for check, own in rows.items()}
+
+
+def boxes_of(each: LabelledSet) -> Boxes:
+    """Return the labelled boxes by recording, frame and check."""
+    found = defaultdict(list)
+    with (DATA / each.name / 'boxes.csv').open() as file:
+        for row in csv.DictReader(file):
+            # The corridors give times, at 5 frames a second.
+            number = int(row['frame']) if 'frame' in row else round(5 * float(row['time']))
+            box = np.array([row[side] for side in ('left', 'top', 'right', 'bottom')], float)
+            found[row['source'], number, row.get('check') or row['object']].append(box)
+    return found

@@ -8,6 +8,7 @@ Box = tuple[float, ...]
 Point = tuple[float, float]
 # The things of one check in one frame, both in labels and in answers.
 MOST_BOXES = 100
+WHOLE_PICTURE = (0.0, 0.0, 1.0, 1.0)
 
 
 def centre(box: Box) -> Point:

@@ -15,12 +15,13 @@ from vlm_genai_ros.imaging.pictures import Picture
 from vlm_genai_ros.models import store
 from vlm_genai_ros.models.runtime import import_quietly, plain_message
 from vlm_genai_ros.scout.locator import Locator
-from vlm_genai_ros.scout.point_head import PointHead, Sighting
+from vlm_genai_ros.scout.sighting import Sighting
+from vlm_genai_ros.scout.thing_head import ThingHead
 from vlm_genai_ros.settings.fields import Settings
 
 _TEXTS_KEPT = 500
-# A point head, and the region that it looks in.
-RegionHead = tuple[PointHead, Sequence[float]]
+# A head, and the region that it looks in.
+RegionHead = tuple[ThingHead, Sequence[float]]
 
 
 class Encoder:
@@ -70,8 +71,8 @@ class Encoder:
             raise BackendError(self._damaged('it gives no numbers'))
         return embedding.astype(np.float16)
 
-    def locate(self, rgb: np.ndarray, heads: Sequence[RegionHead]) -> list[Sighting]:
-        """Return where each head finds its thing in a picture that is `fitted`, from one pass."""
+    def locate(self, rgb: np.ndarray, heads: Sequence[RegionHead]) -> list[list[Sighting]]:
+        """Return where each head finds its things in a picture that is `fitted`, from one pass."""
         features = self.locator.features(rgb)
         return [head.sight(features, region) for head, region in heads]
 

@@ -13,18 +13,23 @@ from vlm_genai_ros.imaging.allocator import release_free_memory
 from vlm_genai_ros.imaging.pictures import resize
 from vlm_genai_ros.models.store import LOCATOR, LOCATOR_LAYERS, SCOUT_LOCATOR
 
-# A picture keeps its shape, and is cut into about so many patches of this side.
-_PATCHES, _SIDE = 512, 14
+# A picture keeps its shape, and is cut into about so many patches.
+USUAL_PATCHES = 512
+# Small things get more. Each has the locator's time beside that of the usual number, as measured.
+PATCH_COSTS = {USUAL_PATCHES: 1.0, 1024: 2.5, 2048: 6.0}
+# Pixels of a patch's side.
+_SIDE = 14
+# The fewest rows, and the fewest columns.
+_NARROWEST = 4
 # What a taught file must have been taught on.
-LOCATOR_ID = f'{LOCATOR} {LOCATOR_LAYERS} {_PATCHES}'
+LOCATOR_ID = f'{LOCATOR} {LOCATOR_LAYERS} {USUAL_PATCHES}'
 
 
-def fitted(rgb: np.ndarray) -> np.ndarray:
-    """Return a picture at the size at which the locator sees it."""
-    columns = int(
-        np.clip(round((_PATCHES * rgb.shape[1] / rgb.shape[0]) ** 0.5), 4, _PATCHES // 4)
-    )
-    return resize(rgb, (columns * _SIDE, round(_PATCHES / columns) * _SIDE))
+def fitted(rgb: np.ndarray, patches: int = USUAL_PATCHES) -> np.ndarray:
+    """Return a picture at the size at which the locator sees it as about so many patches."""
+    wanted = round((patches * rgb.shape[1] / rgb.shape[0]) ** 0.5)
+    columns = int(np.clip(wanted, _NARROWEST, patches // _NARROWEST))
+    return resize(rgb, (columns * _SIDE, round(patches / columns) * _SIDE))
 
 
 class Locator:
@@ -45,7 +50,7 @@ class Locator:
         """Refuse a scout that was prepared without its locator."""
         if not self._path.is_file():
             raise InputError(
-                'Checks that were taught with points need a part that this scout lacks. Run: '
+                'Checks with points or boxes need a part that this scout lacks. Run: '
                 f'vlm-genai prepare {shlex.quote(str(self._path.parent))}'
             )
 

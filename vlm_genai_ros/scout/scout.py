@@ -1,27 +1,29 @@
 """The scout at work: one pass of an encoder for all checks of a frame."""
 
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
+from vlm_genai_ros.core.boxes import Box
 from vlm_genai_ros.core.frames import Frame
 from vlm_genai_ros.core.record import CheckAnswer
 from vlm_genai_ros.imaging.pictures import Picture, blindness_of, from_rgb
 from vlm_genai_ros.models.store import find_scout
 from vlm_genai_ros.pipeline.answering.scout import ScoutResult
-from vlm_genai_ros.scout.encoder import Encoder, text_score, view_of
+from vlm_genai_ros.scout.crops import close_look, crop_for_model
+from vlm_genai_ros.scout.encoder import Encoder, RegionHead, text_score, view_of
 from vlm_genai_ros.scout.locator import fitted
-from vlm_genai_ros.scout.point_head import close_look
+from vlm_genai_ros.scout.sighting import Sighting
 from vlm_genai_ros.scout.stillness import Still
 from vlm_genai_ros.scout.taught import Taught
 from vlm_genai_ros.scout.taught_file import read_taught
+from vlm_genai_ros.scout.thing_head import ThingHead
 from vlm_genai_ros.settings.cameras_and_checks import Camera, Check
 from vlm_genai_ros.settings.fields import Settings
 
 # Below this logit, the thing is too surely absent to be worth a close look.
 _NOT_THERE = -2.0
-# The large model needs some surroundings: this share of the picture's longer side, at least.
-_LEAST_CROP = 0.2
 
 
 class LocalScout:
@@ -41,8 +43,8 @@ class LocalScout:
         grey = np.full((90, 160, 3), 128, np.uint8)
         if self._questions or any(taught.head for taught in self.taught.values()):
             Encoder.embed(self.encoder, self.encoder.picture(Frame(from_rgb(grey), 0), 0))
-        if any(taught.point_head for taught in self.taught.values()):
-            self.encoder.locator.features(fitted(grey))
+        for patches in {x.thing_head.patches for x in self.taught.values() if x.thing_head}:
+            self.encoder.locator.features(fitted(grey, patches))
 
     def look(self, frame: Frame, camera: Camera) -> ScoutResult:
         """See `Scout`."""
@@ -60,7 +62,12 @@ class LocalScout:
     def _judge(self, rgb: np.ndarray, checks: Mapping[str, Check]) -> ScoutResult:
         encoder = self.encoder
         texts = dict(zip(self._questions, encoder.embed_texts(self._questions), strict=True))
-        (answers, crops), scores = self._located(rgb, checks), {}
+        answers = {}
+        crops = {}
+        scores = {}
+        for name, sightings in self._sight(rgb, checks).items():
+            answers[name] = located(self.taught[name], checks[name], sightings, rgb, encoder)
+            crops[name] = crop_for_model(rgb, sightings[0].box)
         if rest := {name: check for name, check in checks.items() if name not in answers}:
             embedding = encoder.embed(encoder.picture(Frame(from_rgb(rgb), 0), 0))
         for name, check in rest.items():
@@ -72,38 +79,36 @@ class LocalScout:
         answers = {name: answers[name] for name in checks if name in answers}
         return ScoutResult(answers, scores, crops=crops)
 
-    def _located(
-        self, rgb: np.ndarray, checks: Mapping[str, Check]
-    ) -> tuple[dict[str, CheckAnswer], dict[str, tuple[float, ...]]]:
-        """Answer the checks that were taught with points, and give each one's crop."""
-        heads = {
-            name: (head, check.region)
-            for name, check in checks.items()
-            if check.taught and (head := self.taught[name].point_head)
-        }
-        if not heads:
-            return {}, {}
-        answers = {}
-        crops = {}
-        sightings = self.encoder.locate(fitted(rgb), list(heads.values()))
-        for name, sighting in zip(heads, sightings, strict=True):
-            taught = self.taught[name]
-            close = None
-            if taught.head and sighting.logit > _NOT_THERE:
-                close = self.encoder.embed(close_picture(self.encoder, rgb, sighting.extent))
-            answers[name] = taught.located(sighting, close, checks[name])
-            crops[name] = crop_for_model(rgb, sighting.box)
-        return answers, crops
+    def _sight(self, rgb: np.ndarray, checks: Mapping[str, Check]) -> dict[str, list[Sighting]]:
+        """Return what each head finds. Those that look equally finely share a pass."""
+        by_patches: dict[int, dict[str, RegionHead]] = defaultdict(dict)
+        for name, check in checks.items():
+            if check.taught and (head := self.taught[name].thing_head):
+                by_patches[head.patches][name] = (head, check.region)
+        found: dict[str, list[Sighting]] = {}
+        for patches, heads in by_patches.items():
+            sightings = self.encoder.locate(fitted(rgb, patches), list(heads.values()))
+            found |= zip(heads, sightings, strict=True)
+        return found
 
 
-def crop_for_model(rgb: np.ndarray, box: Sequence[float]) -> tuple[float, ...]:
-    """Return the square around a box that the large model is asked about."""
-    return close_look(box, rgb.shape[1::-1], 1.0, _LEAST_CROP)
+def located(
+    taught: Taught, check: Check, sightings: Sequence[Sighting], rgb: np.ndarray, encoder: Encoder
+) -> CheckAnswer:
+    """Return the answer about a frame's sightings. With choices, each thing gets a close look."""
+
+    def look_closely(sighting: Sighting) -> np.ndarray | None:
+        if not (taught.head and taught.thing_head) or sighting.logit <= _NOT_THERE:
+            return None
+        return encoder.embed(close_picture(encoder, rgb, sighting.extent, taught.thing_head))
+
+    return taught.located(sightings, look_closely, check)
 
 
-def close_picture(encoder: Encoder, rgb: np.ndarray, box: Sequence[float]) -> Picture:
+def close_picture(encoder: Encoder, rgb: np.ndarray, box: Box, head: ThingHead) -> Picture:
     """Return the surroundings of a box, from the frame's own pixels, at the encoder's size."""
-    region = close_look(box, rgb.shape[1::-1], encoder.size[0] / encoder.size[1])
+    aspect = encoder.size[0] / encoder.size[1]
+    region = close_look(box, rgb.shape[1::-1], aspect, head.least_close_look)
     return Picture(from_rgb(rgb), 0, 0, encoder.size, region)
 
 

@@ -1,20 +1,24 @@
 """A taught check: what it was taught for, and how it answers."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from vlm_genai_ros.core.boxes import MOST_BOXES
 from vlm_genai_ros.core.errors import InputError
-from vlm_genai_ros.core.record import NO, UNKNOWN, YES, CheckAnswer, log_odds
+from vlm_genai_ros.core.record import NO, UNKNOWN, YES, CheckAnswer, FoundBox, log_odds
 from vlm_genai_ros.scout.encoder import Encoder, view_of
 from vlm_genai_ros.scout.head import Head, margins, probabilities
 from vlm_genai_ros.scout.locator import LOCATOR_ID
-from vlm_genai_ros.scout.point_head import PointHead, Sighting
+from vlm_genai_ros.scout.sighting import Sighting
+from vlm_genai_ros.scout.thing_head import ThingHead
 from vlm_genai_ros.settings.cameras_and_checks import Check
 
-UNSURE, UNFAMILIAR = 'unsure', 'unfamiliar'
-NO_STAMP, THUMBNAIL_SIZE = -1, (16, 10)
+UNSURE = 'unsure'
+UNFAMILIAR = 'unfamiliar'
+NO_STAMP = -1
+THUMBNAIL_SIZE = (16, 10)
 # Calibration puts the cut between yes and no at this probability.
 TAUGHT_THRESHOLD = 0.5
 
@@ -29,10 +33,10 @@ class Fingerprints:
 
 @dataclass(frozen=True)
 class Taught:
-    """Taught without points, `head` answers about the whole view.
+    """Taught without points or boxes, `head` answers about the whole view.
 
-    With points, `point_head` finds the thing. If it is there and can have several answers, `head`
-    tells them apart by a close look. `absent` is the answer if it is not there, if there is one.
+    With them, `thing_head` finds each thing. If those can have several answers, `head` tells them
+    apart by a close look. `absent` is the answer for a picture without any, if there is one.
     """
 
     question: str
@@ -47,7 +51,7 @@ class Taught:
     # Whole pictures that span the teaching footage, and the likeness to one that is enough.
     landmarks: np.ndarray | None = None
     familiar_from: float = 0.0
-    point_head: PointHead | None = None
+    thing_head: ThingHead | None = None
     absent: str = ''
     locator: str = LOCATOR_ID
     # The frames that taught it, which no score may come from. Version 1 did not keep them.
@@ -63,28 +67,32 @@ class Taught:
         shares = dict(zip(self.head.answers, probabilities(logits).tolist(), strict=True))
         return self._answer(shares, check, UNFAMILIAR if is_strange else None)
 
-    def located(self, sighting: Sighting, close: np.ndarray | None, check: Check) -> CheckAnswer:
-        """Return the answer about a sighting. `close` is the embedding of the close look."""
-        there = float(probabilities(np.array([0, sighting.logit]))[1])
-        shares = {answer: 1.0 for answer in self.answers if answer != self.absent}
-        if self.head and close is not None:
-            logits = self.head.logits(close[None].astype(np.float32))[0]
-            shares = dict(zip(self.head.answers, probabilities(logits).tolist(), strict=True))
-        if self.absent:
-            shares = {
-                answer: there * share / sum(shares.values()) for answer, share in shares.items()
-            }
-            shares[self.absent] = 1 - there
-        elif there < TAUGHT_THRESHOLD:
+    def located(
+        self,
+        sightings: Sequence[Sighting],
+        look_closely: Callable[[Sighting], np.ndarray | None],
+        check: Check,
+    ) -> CheckAnswer:
+        """Return the answer about the likeliest sighting, with a box for each that passes the cut.
+
+        `look_closely` gives the embedding of a close look, where there is any need for one.
+        """
+        best, *others = sightings
+        if not self.absent and best.probability < TAUGHT_THRESHOLD:
             # No choice stands for a picture without the thing, so none is given.
-            return CheckAnswer(
-                UNKNOWN, doubt=UNSURE if check.second_opinion else None, taught=self.id
-            )
-        entry = self._answer(shares, check, None)
+            doubt = UNSURE if check.second_opinion else None
+            return CheckAnswer(UNKNOWN, doubt=doubt, taught=self.id)
+        things = [best, *(x for x in others if round(x.probability, 4) >= _cut(check))]
+        shares = {x: self._shares(x, look_closely(x)) for x in things[:MOST_BOXES]}
+        entry = self._answer(shares[best], check, None)
         if entry.answer == self.absent:
             return entry
         return replace(
-            entry, box=sighting.box, count=sighting.count if sighting.count > 1 else None
+            entry,
+            box=best.box,
+            count=len(shares) if len(shares) > 1 else None,
+            boxes=tuple(self._found(thing, own, check) for thing, own in shares.items()),
+            boxes_truncated=len(things) > MOST_BOXES or None,
         )
 
     def check_fits(self, name: str, check: Check, encoder: Encoder) -> None:
@@ -104,16 +112,35 @@ class Taught:
                 f'{taught} on the scout {self.scout} ({self.fingerprint}), and scout_model is '
                 f'{encoder.model} ({encoder.fingerprint}). {again}'
             )
-        if self.point_head:
+        if self.thing_head:
             encoder.locator.check_prepared()
+
+    def _shares(self, sighting: Sighting, close: np.ndarray | None) -> dict[str, float]:
+        """Return the probability of each answer about one thing."""
+        shares = {answer: 1.0 for answer in self.answers if answer != self.absent}
+        if self.head and close is not None:
+            logits = self.head.logits(close[None].astype(np.float32))[0]
+            shares = dict(zip(self.head.answers, probabilities(logits).tolist(), strict=True))
+        if not self.absent:
+            return shares
+        there = sighting.probability
+        present = {a: there * share / sum(shares.values()) for a, share in shares.items()}
+        return present | {self.absent: 1 - there}
+
+    def _found(self, sighting: Sighting, shares: Mapping[str, float], check: Check) -> FoundBox:
+        found = FoundBox(sighting.box, round(sighting.probability, 4))
+        if not check.choices:
+            return found
+        answer = max((a for a in shares if a != self.absent), key=shares.__getitem__)
+        return replace(found, answer=answer, probabilities=_rounded(shares))
 
     def _answer(self, shares: Mapping[str, float], check: Check, doubt: str | None) -> CheckAnswer:
         if check.choices:
             answer = max(shares, key=shares.__getitem__)
             lead = margins(np.log(np.maximum(list(shares.values()), 1e-30)))
-            entry = CheckAnswer(answer, probabilities={a: round(p, 6) for a, p in shares.items()})
+            entry = CheckAnswer(answer, probabilities=_rounded(shares))
         else:
-            cut = TAUGHT_THRESHOLD if check.taught_threshold is None else check.taught_threshold
+            cut = _cut(check)
             entry = CheckAnswer(YES if round(shares[YES], 4) >= cut else NO, round(shares[YES], 4))
             lead = np.abs(log_odds(shares[YES]) - log_odds(cut))
         doubt = doubt or (UNSURE if lead < self.sure_from else None)
@@ -125,3 +152,14 @@ class Taught:
 def answers_of(check: Check) -> tuple[str, ...]:
     """Return a check's possible answers."""
     return check.choices or (NO, YES)
+
+
+def _cut(check: Check) -> float:
+    """Return the probability from which a thing is there. Choices take no threshold."""
+    if check.choices or check.taught_threshold is None:
+        return TAUGHT_THRESHOLD
+    return check.taught_threshold
+
+
+def _rounded(shares: Mapping[str, float]) -> dict[str, float]:
+    return {answer: round(share, 6) for answer, share in shares.items()}

@@ -3,7 +3,6 @@
 import hashlib
 import json
 from collections.abc import Iterable, Mapping
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -12,18 +11,18 @@ import numpy as np
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.models.runtime import import_quietly
 from vlm_genai_ros.scout.head import Head
-from vlm_genai_ros.scout.locator import LOCATOR_ID
-from vlm_genai_ros.scout.point_head import PointHead
+from vlm_genai_ros.scout.locator import LOCATOR_ID, PATCH_COSTS, USUAL_PATCHES
 from vlm_genai_ros.scout.taught import THUMBNAIL_SIZE, Fingerprints, Taught
+from vlm_genai_ros.scout.thing_head import ThingHead
 from vlm_genai_ros.settings.paths import typed_path
 
-VERSION = 2
+VERSION = 3
 MAX_BYTES = 4 << 20
 _KEY = 'vlm_genai_ros.taught'
 _HEAD = ('windows', 'whole', 'bias')
-_POINT_HEAD = tuple(field.name for field in fields(PointHead))
-# In the order of the checksum. Version 1 has the first four.
-_TENSORS = (*_HEAD, 'landmarks', *_POINT_HEAD, 'stamps', 'thumbnails')
+_THING_HEAD = ('mean', 'projection', 'examples', 'weights', 'calibration')
+# In the order of the checksum. Version 1 has the first four, and version 2 all but the last.
+_TENSORS = (*_HEAD, 'landmarks', *_THING_HEAD, 'stamps', 'thumbnails', 'outlines')
 _IN_16_BITS = ('landmarks', 'projection', 'examples')
 _FACTS = ('question', 'answers', 'region', 'scout', 'fingerprint', 'sure_from', 'familiar_from')
 
@@ -31,7 +30,9 @@ _FACTS = ('question', 'answers', 'region', 'scout', 'fingerprint', 'sure_from', 
 def to_bytes(taught: Taught) -> bytes:
     """Return the content of a taught check's file."""
     numbers = {name: getattr(taught.head, name, None) for name in _HEAD}
-    numbers |= {name: getattr(taught.point_head, name, None) for name in _POINT_HEAD}
+    numbers |= {
+        name: getattr(taught.thing_head, name, None) for name in (*_THING_HEAD, 'outlines')
+    }
     tensors = {
         name: np.ascontiguousarray(each, np.float16 if name in _IN_16_BITS else np.float32)
         for name, each in {**numbers, 'landmarks': taught.landmarks}.items()
@@ -39,6 +40,7 @@ def to_bytes(taught: Taught) -> bytes:
     }
     tensors |= vars(taught.taught_on) if taught.taught_on else {}
     facts = {name: getattr(taught, name) for name in (*_FACTS, 'absent', 'locator')}
+    facts['patches'] = taught.thing_head.patches if taught.thing_head else USUAL_PATCHES
     text = json.dumps({'version': VERSION, **facts})
     tensors['checksum'] = _checksum(text, (tensors[n] for n in _TENSORS if n in tensors))
     return import_quietly('safetensors.numpy').save(tensors, {_KEY: text})
@@ -84,9 +86,9 @@ def _checked(facts: Mapping[str, Any], stored: Mapping[str, np.ndarray], id_: st
         raise ValueError('it holds a value that is no number')
     present = tuple(answer for answer in answers if answer != absent)
     head = Head(present, *(tensors[name] for name in _HEAD)) if 'bias' in tensors else None
-    point_head = PointHead(*(tensors[n] for n in _POINT_HEAD)) if 'mean' in tensors else None
+    thing_head = _thing_head(facts, tensors) if 'mean' in tensors else None
     known = Fingerprints(stored['stamps'], stored['thumbnails']) if 'stamps' in stored else None
-    fits = [len(answers) > 1, point_head or (head and tensors['landmarks'].size)]
+    fits = [len(answers) > 1, thing_head or (head and tensors['landmarks'].size)]
     if head:
         fits.append(head.windows.shape == head.whole.shape and head.bias.shape == (len(present),))
     if known:
@@ -94,18 +96,30 @@ def _checked(facts: Mapping[str, Any], stored: Mapping[str, np.ndarray], id_: st
     if not all(fits):
         raise ValueError('its parts do not fit together')
     return Taught(
-        str(facts['question']),
-        answers,
-        tuple(map(float, facts['region'])),
-        str(facts['scout']),
-        str(facts['fingerprint']),
-        float(limits[0]),
-        head,
-        tensors.get('landmarks'),
-        float(limits[1]),
-        point_head,
-        absent,
-        str(facts.get('locator', LOCATOR_ID)),
-        known,
-        id_,
+        question=str(facts['question']),
+        answers=answers,
+        region=tuple(map(float, facts['region'])),
+        scout=str(facts['scout']),
+        fingerprint=str(facts['fingerprint']),
+        sure_from=float(limits[0]),
+        head=head,
+        landmarks=tensors.get('landmarks'),
+        familiar_from=float(limits[1]),
+        thing_head=thing_head,
+        absent=absent,
+        locator=str(facts.get('locator', LOCATOR_ID)),
+        taught_on=known,
+        id=id_,
     )
+
+
+def _thing_head(facts: Mapping[str, Any], tensors: Mapping[str, np.ndarray]) -> ThingHead:
+    head = ThingHead(
+        **{name: tensors[name] for name in _THING_HEAD},
+        outlines=tensors.get('outlines'),
+        patches=facts.get('patches', USUAL_PATCHES),
+    )
+    has_outlines_that_fit = head.outlines is None or head.outlines.shape == (len(head.examples), 4)
+    if head.patches not in PATCH_COSTS or not has_outlines_that_fit:
+        raise ValueError('its parts do not fit together')
+    return head

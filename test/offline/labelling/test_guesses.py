@@ -1,10 +1,10 @@
 from vlm_genai_ros.core.record import UNKNOWN, CheckAnswer
 from vlm_genai_ros.offline.labelling.guesses import lead_of
-from vlm_genai_ros.scout.point_head import Sighting
+from vlm_genai_ros.scout.sighting import Sighting
 
 
 def lead(said, logit):
-    return lead_of(said, Sighting(logit, box=(), extent=(), count=1), absent='no light')
+    return lead_of(said, Sighting(logit, box=(), extent=()), absent='no light')
 
 
 def test_the_most_useful_frames_come_first():

@@ -2,9 +2,12 @@
 
 import numpy as np
 
-from vlm_genai_ros.offline.teaching.point_fitting import Example, PointFitter
+from vlm_genai_ros.offline.labels.marks import Mark
+from vlm_genai_ros.offline.teaching.examples import Example
+from vlm_genai_ros.offline.teaching.point_fitting import PointFitter
 
-LOOKS, MIDDLE = 2 * np.eye(32, dtype=np.float32), (0.5, 0.5)
+LOOKS = 2 * np.eye(32, dtype=np.float32)
+MIDDLE = [Mark('yes', (0.5, 0.5))]
 
 
 def picture(seed, look=None):
@@ -25,8 +28,8 @@ def fitter(looks):
 
 def test_a_mirror_image_teaches_the_things_other_side():
     other_side = picture(99, 1)
-    assert fitter([(0, None)] * 4).fit().sight(other_side).logit < 0
-    assert fitter([(0, 1)] * 4).fit().sight(other_side).logit > 0
+    assert fitter([(0, None)] * 4).fit().sight(other_side)[0].logit < 0
+    assert fitter([(0, 1)] * 4).fit().sight(other_side)[0].logit > 0
 
 
 def test_a_held_out_frame_is_not_taught_by_its_own_mirror_image():

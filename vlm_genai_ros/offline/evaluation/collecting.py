@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from vlm_genai_ros.core.record import Record
-from vlm_genai_ros.offline.evaluation.metrics.box_matching import match_boxes
 from vlm_genai_ros.offline.evaluation.metrics.tracks import Observation, Track
 from vlm_genai_ros.offline.evaluation.observing import observations, one_a_frame
+from vlm_genai_ros.offline.labels.box_matching import match_boxes
 from vlm_genai_ros.offline.labels.label_set import LabelSet
 from vlm_genai_ros.offline.labels.truth import Truth
 from vlm_genai_ros.offline.recordings.fingerprints import find_again
@@ -96,7 +96,7 @@ def _empty_tracks(
                 check=name,
                 key=(recording.name, recording.topics[camera]),
                 files=[picture.name for picture in recording.pictures],
-                gives_boxes=bool(file and file.point_head),
+                gives_boxes=bool(file and file.thing_head),
             )
     return tracks
 

@@ -1,38 +1,44 @@
-"""What the scout makes of a frame now: by a check's taught file, and by the points so far."""
+"""What the scout makes of a frame now: by a check's taught file, and by the marks so far."""
 
 import math
 import threading
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from vlm_genai_ros.core.boxes import Point
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.frames import Frame
 from vlm_genai_ros.core.record import UNKNOWN, CheckAnswer
 from vlm_genai_ros.imaging.pictures import Picture
 from vlm_genai_ros.offline.labelling.previews import FrameKey, Previews
 from vlm_genai_ros.offline.labelling.progress import CheckProgress
+from vlm_genai_ros.offline.labels.marks import Mark, are_all
 from vlm_genai_ros.offline.recordings.index import spread
-from vlm_genai_ros.offline.teaching.point_fitting import Example, PointFitter
+from vlm_genai_ros.offline.teaching.box_fitting import BoxFitter
+from vlm_genai_ros.offline.teaching.cut import USUAL_CUT, USUAL_SLOPE
+from vlm_genai_ros.offline.teaching.examples import Example
+from vlm_genai_ros.offline.teaching.patch_labels import patches_for
+from vlm_genai_ros.offline.teaching.point_fitting import PointFitter
 from vlm_genai_ros.scout.encoder import Encoder
-from vlm_genai_ros.scout.locator import fitted
-from vlm_genai_ros.scout.point_head import PointHead, Sighting
+from vlm_genai_ros.scout.locator import USUAL_PATCHES, fitted
 from vlm_genai_ros.scout.scout import LocalScout, make_scout
+from vlm_genai_ros.scout.sighting import Sighting
+from vlm_genai_ros.scout.thing_head import ThingHead
 from vlm_genai_ros.settings.fields import Settings
 
 # Points. A box after the second click saves the most clicks, and a wrong one costs nothing.
 _FEWEST_POINTS = 2
 # Frames with the thing, and frames without. More would make each fit too slow to wait for.
 _MOST_OF_EACH = 30
-# The head is fitted again once this share of its frames is new, and not after every answer.
+# With points, the head is fitted again once this share of its frames is new.
 _NEW_SHARE = 1 / 6
 # Frames whose features are kept, at up to 0.8 MB each: those that are ranked, and the examples.
 _MOST_KEPT = 320
 # A logit, or a chance of 18%. A less likely place is not worth showing.
 _UNLIKELY = -1.5
-# A frame, and the point on its thing if it has one.
-_Shown = tuple[FrameKey, Point | None]
+# A frame, and the things in it.
+_Shown = tuple[FrameKey, tuple[Mark, ...]]
 
 
 @dataclass(frozen=True)
@@ -49,10 +55,9 @@ class Guess:
 
 @dataclass(frozen=True)
 class _Fitted:
-    """A head from the points so far, what it was fitted on, and the answer without the thing."""
+    """A head from the marks so far, and the answer without the thing."""
 
-    head: PointHead
-    shown: set[_Shown]
+    head: ThingHead
     absent: str
 
 
@@ -66,41 +71,54 @@ class Guesses:
         self.problems: list[str] = []
         self._scouts = {name: own for name in settings.check_names if (own := self._open(name))}
         self._fitted: dict[str, _Fitted] = {}
-        self._features: dict[FrameKey, np.ndarray] = {}
+        # By check, the frames that its head was last fitted on.
+        self._shown: dict[str, set[_Shown]] = {}
+        self._features: dict[tuple[FrameKey, int], np.ndarray] = {}
         self._answers: dict[tuple[str, FrameKey], CheckAnswer] = {}
         # By check, the guesses that were made since its head last changed.
         self.known: dict[str, dict[FrameKey, Guess]] = {name: {} for name in settings.check_names}
         self._lock = threading.RLock()
 
     def can_guess(self, check: str) -> bool:
-        """Say whether there is a taught file, or a head from the points."""
+        """Say whether there is a taught file, or a head from the marks."""
         return check in self._scouts or check in self._fitted
 
     def learn(self, progress: CheckProgress) -> None:
-        """Fit the check's head again, if a fair share of its examples is new."""
+        """Fit the check's head again, after new boxes or once a fair share of points is new."""
         split = progress.split
-        pointed: list[_Shown] = [(progress.keys[f], point) for f, point in split.points.items()]
-        without: list[_Shown] = [
-            (progress.keys[frame], None)
-            for frame, answer in split.teaching.items()
-            if answer == progress.absent and frame not in split.points
-        ]
+        with_things = []
+        without: list[_Shown] = []
+        for frame, answer in split.teaching.items():
+            if frame in split.marks:
+                with_things.append((progress.keys[frame], split.marks[frame]))
+            elif answer == progress.absent:
+                without.append((progress.keys[frame], ()))
+        boxed = [(key, marks) for key, marks in with_things if are_all(marks)]
         # With choices a picture has one thing, so the rest of it shows what the thing is not.
         is_alone = bool(progress.check.choices)
-        if len(pointed) < _FEWEST_POINTS or not (without or is_alone):
+        if not boxed and (len(with_things) < _FEWEST_POINTS or not (without or is_alone)):
             return
-        shown = {*spread(pointed, _MOST_OF_EACH), *spread(without, _MOST_OF_EACH)}
-        before = self._fitted[progress.name].shown if progress.name in self._fitted else set()
-        if len(shown ^ before) <= _NEW_SHARE * len(before):
+        shown = {*spread(boxed or with_things, _MOST_OF_EACH), *spread(without, _MOST_OF_EACH)}
+        before = self._shown.get(progress.name, set())
+        if len(shown ^ before) <= (0 if boxed else _NEW_SHARE * len(before)):
             return
+        self._shown[progress.name] = shown
+
+        patches = patches_for(x for _, marks in boxed for x in marks) if boxed else USUAL_PATCHES
         examples = [
-            Example(features=self._features_of(key), is_there=bool(point), point=point)
-            for key, point in sorted(shown)
+            Example(self._features_of(key, patches), is_there=bool(marks), marks=marks)
+            for key, marks in sorted(shown, key=lambda each: each[0])
         ]
-        head = PointFitter(examples, progress.check.region, is_alone).fit()
-        with self._lock:
-            self._fitted[progress.name] = _Fitted(head=head, shown=shown, absent=progress.absent)
-            self.known[progress.name] = {}
+        region = progress.check.region
+        # Boxes that leave no background yet give no head, and the next frame may mend that.
+        with suppress(InputError):
+            if boxed:
+                head = BoxFitter(examples, region, patches).fit((USUAL_SLOPE, USUAL_CUT))
+            else:
+                head = PointFitter(examples, region, is_alone).fit()
+            with self._lock:
+                self._fitted[progress.name] = _Fitted(head=head, absent=progress.absent)
+                self.known[progress.name] = {}
 
     def about(self, check: str, key: FrameKey) -> Guess | None:
         """Return the guess about a frame. This takes a pass of the scout the first time."""
@@ -113,17 +131,21 @@ class Guesses:
         said = self._answer(check, key) if check in self._scouts else None
         seen = None
         box = said.box if said else None
+        boxes = tuple(found.box for found in said.boxes or ()) if said else ()
         absent = ''
         if own := self._fitted.get(check):
-            features = self._features_of(key).astype(np.float32)
-            seen = own.head.sight(features, self._settings.checks[check].region)
+            features = self._features_of(key, own.head.patches).astype(np.float32)
+            sightings = own.head.sight(features, self._settings.checks[check].region)
+            seen = sightings[0]
+            boxes = tuple(each.box for each in sightings if each.logit >= 0)
             box = seen.box if seen.logit > _UNLIKELY else None
             absent = own.absent
         if said is None:
-            return Guess(lead=lead_of(None, seen, absent), box=box)
+            return Guess(lead=lead_of(None, seen, absent), box=box, boxes=boxes)
         return Guess(
             lead=lead_of(said, seen, self._scouts[check].taught[check].absent or absent),
             box=box,
+            boxes=boxes,
             answer=said.answer,
             probability=(said.probabilities or {}).get(said.answer, said.probability),
         )
@@ -152,15 +174,15 @@ class Guesses:
             self._answers[name, key] = result.answers[name]
         return self._answers[name, key]
 
-    def _features_of(self, key: FrameKey) -> np.ndarray:
+    def _features_of(self, key: FrameKey, patches: int) -> np.ndarray:
         with self._lock:
             # Taking a frame out and putting it back keeps the least recently used one first.
-            features = self._features.pop(key, None)
+            features = self._features.pop((key, patches), None)
             if features is None:
-                rgb = fitted(Picture(self._previews.image(key), 0, 0).rgb)
+                rgb = fitted(Picture(self._previews.image(key), 0, 0).rgb, patches)
                 features = self._encoder.locator.features(rgb).astype(np.float16)
-            self._features[key] = features
-            if len(self._features) > _MOST_KEPT:
+            self._features[key, patches] = features
+            while sum(count for _, count in self._features) > _MOST_KEPT * USUAL_PATCHES:
                 del self._features[next(iter(self._features))]
             return features
 

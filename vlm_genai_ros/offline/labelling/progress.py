@@ -7,13 +7,13 @@ from dataclasses import replace
 import numpy as np
 
 from vlm_genai_ros.core.record import NO, YES
-from vlm_genai_ros.offline.labelling.absence import absence_of
 from vlm_genai_ros.offline.labelling.previews import FrameKey, Stream
 from vlm_genai_ros.offline.labels.ranges import SLACK
 from vlm_genai_ros.offline.labels.reading import SCORE, Label
 from vlm_genai_ros.offline.labels.split import split_of
 from vlm_genai_ros.offline.labels.truth import ROUNDING_SECONDS, covered, reach_between
 from vlm_genai_ros.offline.recordings.recording import IndexedFrame
+from vlm_genai_ros.offline.teaching.absence import absence_of
 from vlm_genai_ros.settings.cameras_and_checks import Check
 
 # Seconds. A rounded time is off by no more, so a row that is further off is about another picture.

@@ -6,7 +6,7 @@ Each thing is one row. A row whose thing was moved, or got another choice, keeps
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-from vlm_genai_ros.core.boxes import MOST_BOXES, Box, centre, contains
+from vlm_genai_ros.core.boxes import MOST_BOXES, WHOLE_PICTURE, Box, centre, contains
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.record import YES
 from vlm_genai_ros.offline.labelling.corrections import Edits, cut, is_shared, new_row, says_more
@@ -15,7 +15,6 @@ from vlm_genai_ros.offline.labels.marks import Mark, marks_of
 from vlm_genai_ros.offline.labels.reading import Label
 from vlm_genai_ros.settings.cameras_and_checks import Check
 
-_WHOLE_PICTURE = (0, 0, 1, 1)
 # A share of the picture. The file has six decimals, in which a thinner box might have no width.
 _THINNEST = 1e-5
 
@@ -124,4 +123,4 @@ def _is_sound(box: Box) -> bool:
 
 
 def _is_looked_at(point: tuple[float, float], check: Check) -> bool:
-    return contains(check.region or _WHOLE_PICTURE, point)
+    return contains(check.region or WHOLE_PICTURE, point)

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vlm_genai_ros.core.boxes import Point
 from vlm_genai_ros.offline.labels.frame_answers import frame_answer
 from vlm_genai_ros.offline.labels.marks import Mark, marks_of
 from vlm_genai_ros.offline.labels.ranges import SLACK, Range, Ranges
@@ -36,8 +35,6 @@ class Split:
 
     teaching: dict[IndexedFrame, str]
     scoring: dict[IndexedFrame, str]
-    # Where the thing is, in the teaching frames whose label says so.
-    points: dict[IndexedFrame, Point]
     # The things that have a point or a box, in the frames that teach and in those that score.
     marks: dict[IndexedFrame, tuple[Mark, ...]]
     # The frames that have any label, even if it cannot be used.
@@ -60,7 +57,6 @@ def split_of(labels: Mapping[IndexedFrame, Sequence[Label]]) -> Split:
     return Split(
         teaching=teaching,
         scoring=scored,
-        points={frame: x.point for frame in teaching for x in labels[frame] if x.point},
         marks={frame: own for frame, own in marks.items() if own},
         labelled=frozenset(frames),
     )

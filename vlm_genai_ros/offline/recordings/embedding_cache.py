@@ -15,7 +15,7 @@ from vlm_genai_ros.imaging.pictures import Picture
 from vlm_genai_ros.models.store import SCOUT_MODEL, cache_root
 from vlm_genai_ros.offline.outputs.database import Database
 from vlm_genai_ros.scout.encoder import Encoder, RegionHead
-from vlm_genai_ros.scout.point_head import Sighting
+from vlm_genai_ros.scout.sighting import Sighting
 from vlm_genai_ros.settings.fields import Settings
 
 _log = logging.getLogger(__name__)
@@ -54,17 +54,20 @@ class CachedEncoder(Encoder):
         )
         return embedding
 
-    def locate(self, rgb: np.ndarray, heads: Sequence[RegionHead]) -> list[Sighting]:
+    def locate(self, rgb: np.ndarray, heads: Sequence[RegionHead]) -> list[list[Sighting]]:
         """Return the stored sightings, or find and store them. Features are too large to keep."""
         picture = hashlib.sha256(rgb.tobytes()).hexdigest()
-        topic = [picture, rgb.shape, [(head.digest, region) for head, region in heads]]
+        topic = ['things', picture, rgb.shape, [(head.digest, region) for head, region in heads]]
         if known := self.recall(topic):
             self.seconds += known[0]
-            return [Sighting(x, tuple(box), tuple(wider), n) for x, box, wider, n in known[1]]
+            return [
+                [Sighting(x, tuple(box), tuple(wider)) for x, box, wider in own]
+                for own in known[1]
+            ]
         if not self.locator.loaded:
             self.locator.features(rgb)
         sightings, seconds = self._timed(lambda: Encoder.locate(self, rgb, heads))
-        self.remember(topic, [seconds, [astuple(each) for each in sightings]])
+        self.remember(topic, [seconds, [[astuple(each) for each in own] for own in sightings]])
         return sightings
 
     def stored(self, key: str) -> np.ndarray | None:

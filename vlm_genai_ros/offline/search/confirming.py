@@ -9,7 +9,7 @@ from vlm_genai_ros.offline.recordings.recording import IndexedFrame, read_frames
 from vlm_genai_ros.offline.replay.single_frames import answer_frames
 from vlm_genai_ros.offline.search.moments import Moment
 from vlm_genai_ros.pipeline.answering.backend import Backend
-from vlm_genai_ros.scout.point_head import close_look
+from vlm_genai_ros.scout.crops import close_look
 
 # The name of the one check that a search's settings have.
 CHECK = 'found'

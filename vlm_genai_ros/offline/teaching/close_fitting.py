@@ -4,13 +4,15 @@ A thing keeps its state for seconds, so labels alone mostly teach the light and 
 seconds. The choices' own words therefore lead, wherever they agree with the labels.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
+from vlm_genai_ros.offline.labels.split import folds
 from vlm_genai_ros.offline.recordings.recording import IndexedFrame
 from vlm_genai_ros.offline.teaching.fitting import auc
-from vlm_genai_ros.offline.teaching.quality import stretches
+from vlm_genai_ros.offline.teaching.quality import STRETCHES
 from vlm_genai_ros.scout.encoder import Encoder
 from vlm_genai_ros.scout.head import Head
 from vlm_genai_ros.settings.cameras_and_checks import Check
@@ -28,17 +30,22 @@ _SLOPE = 2.5
 _DAMPED_FROM = 0.02
 
 
+@dataclass(frozen=True)
+class CloseLook:
+    """The embedding of a close look at one thing in a frame, and that thing's answer."""
+
+    frame: IndexedFrame
+    answer: str
+    embedding: np.ndarray
+
+
 def fit_close_look(
-    check: Check,
-    answers: Sequence[str],
-    labels: Mapping[IndexedFrame, str],
-    embeddings: Mapping[IndexedFrame, np.ndarray],
-    encoder: Encoder,
-) -> tuple[Head, dict[IndexedFrame, str]]:
-    """Return the head, and each frame's answer while its stretch was held out."""
-    frames = list(labels)
-    looks = np.array([embeddings[frame][0] for frame in frames], np.float32)
-    truth = np.array([[labels[frame] == answer for answer in answers] for frame in frames])
+    check: Check, answers: Sequence[str], things: Sequence[CloseLook], encoder: Encoder
+) -> tuple[Head, list[str]]:
+    """Return the head, and each thing's answer while its stretch was held out."""
+    frames = [thing.frame for thing in things]
+    looks = np.array([thing.embedding[0] for thing in things], np.float32)
+    truth = np.array([[thing.answer == answer for answer in answers] for thing in things])
     texts = encoder.embed_texts([f'{check.question} {answer}' for answer in answers])
     texts = texts - texts.mean(0)
     ranks = [auc(looks @ text, is_so) or 0.5 for text, is_so in zip(texts, truth.T, strict=True)]
@@ -52,10 +59,10 @@ def fit_close_look(
         worded = _scaled(_damped(texts, noise), looks - centre)
         return _SLOPE * (worded + _BESIDE_TEXT * taught if text_helps else taught)
 
-    held_out: dict[IndexedFrame, str] = {}
-    for stretch, rest in stretches(labels):
+    held_out = []
+    for stretch, rest in folds(frames, STRETCHES):
         best = ((looks[stretch] - centre) @ fit(rest).T).argmax(1)
-        held_out |= {frames[row]: answers[index] for row, index in zip(stretch, best, strict=True)}
+        held_out += [answers[index] for index in best]
     whole = fit(np.arange(len(frames))).astype(np.float32)
     head = Head(
         answers=tuple(answers), windows=np.zeros_like(whole), whole=whole, bias=-whole @ centre

@@ -1,21 +1,29 @@
 """What fitting a head gives, whichever kind of head it is."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from vlm_genai_ros.core.boxes import Box
 from vlm_genai_ros.offline.recordings.recording import IndexedFrame
-from vlm_genai_ros.offline.teaching.quality import OneStretch
+from vlm_genai_ros.offline.teaching.lesson import Lesson
+from vlm_genai_ros.offline.teaching.quality import Quality
 from vlm_genai_ros.scout.taught import Taught
 
 
 @dataclass(frozen=True)
-class Fit:
-    """A taught check, and two ways to try it. They may be slow, so only one is called."""
+class HardCase:
+    """A place that the head was in doubt about, and the right answer about it."""
 
+    box: Box
+    answer: str
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A taught check, the lesson that it came from, and how good it is."""
+
+    lesson: Lesson
     taught: Taught
-    # Gives its answer about each of the lesson's scoring frames.
-    on_scoring_rows: Callable[[], list[str]]
-    # Gives the answer about each teaching frame, by a head that was fitted without its stretch.
-    held_out: Callable[[], list[str] | OneStretch]
-    # With points: the frames that were hardest for it, each with the model's crop.
-    crops: Mapping[IndexedFrame, tuple[float, ...]] = field(default_factory=dict)
+    quality: Quality
+    # With points or boxes: what the model is tried on as a second opinion.
+    hard_cases: Mapping[IndexedFrame, HardCase] = field(default_factory=dict)

@@ -1,5 +1,6 @@
 """The recordings as the scout sees them. All checks share this slow work."""
 
+from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
@@ -41,7 +42,8 @@ class Footage:
         self.checks = checks
         self.encoder = encoder
         self.embeddings = Embeddings(encoder)
-        self.patches: dict[IndexedFrame, Patches] = {}
+        # By the number of patches in a frame.
+        self.patches: dict[int, dict[IndexedFrame, Patches]] = defaultdict(dict)
         self._progress = progress
         self._backgrounds: dict[tuple[IndexedFrame, ...], np.ndarray] = {}
         self._fitters: dict[str, Fitter] = {}
@@ -77,15 +79,15 @@ class Footage:
         return self.fitter(name).views(self.embeddings.of(list(frames)))
 
     def read_patches(
-        self, frames: Collection[IndexedFrame], to_mirror: Collection[IndexedFrame]
+        self, frames: Collection[IndexedFrame], to_mirror: Collection[IndexedFrame], count: int
     ) -> None:
-        """Add to `patches` those of the frames that can be decoded."""
+        """Add to `patches` those of the frames that can be decoded, each cut into `count`."""
         locator = self.encoder.locator
         with self._progress('Looking at the labelled frames', len(frames)) as on_frame:
             for entry, frame in read_frames(frames):
                 on_frame()
                 try:
-                    rgb = fitted(Picture(frame.image, entry.rotation, 0).rgb)
+                    rgb = fitted(Picture(frame.image, entry.rotation, 0).rgb, count)
                 except FrameError as error:
                     entry.recording.refuse(str(error))
                     continue
@@ -93,4 +95,4 @@ class Footage:
                 mirrored = None
                 if entry in to_mirror:
                     mirrored = locator.features(rgb[:, ::-1].copy())[:, ::-1].astype(np.float16)
-                self.patches[entry] = Patches(features=features, mirrored=mirrored)
+                self.patches[count][entry] = Patches(features=features, mirrored=mirrored)

@@ -1,62 +1,61 @@
 """The one way from labels to a head: look at the frames, fit, and find out how good it is."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.progress import Progress
-from vlm_genai_ros.offline.recordings.recording import IndexedFrame
 from vlm_genai_ros.offline.teaching import wording
+from vlm_genai_ros.offline.teaching.boxed import fit_boxed
 from vlm_genai_ros.offline.teaching.fit import Fit
 from vlm_genai_ros.offline.teaching.footage import Footage
-from vlm_genai_ros.offline.teaching.lesson import Lesson, lacking
-from vlm_genai_ros.offline.teaching.pointed import fit_pointed, is_mirrored
-from vlm_genai_ros.offline.teaching.quality import Figure, OneStretch, Quality, too_few
+from vlm_genai_ros.offline.teaching.lesson import Lesson
+from vlm_genai_ros.offline.teaching.marked import read_marked
+from vlm_genai_ros.offline.teaching.pointed import fit_pointed
 from vlm_genai_ros.offline.teaching.whole_view import fit_whole_view
-from vlm_genai_ros.scout.taught import Taught
+from vlm_genai_ros.scout.locator import USUAL_PATCHES
 
 
-@dataclass(frozen=True)
-class Learnt:
-    """A taught check, the lesson that it came from, and how good it is."""
-
-    lesson: Lesson
-    taught: Taught
-    quality: Quality
-    # See `Fit`.
-    crops: Mapping[IndexedFrame, tuple[float, ...]]
-
-
-def learn(lessons: Sequence[Lesson], footage: Footage, progress: Progress) -> list[Learnt]:
+def learn(lessons: Sequence[Lesson], footage: Footage, progress: Progress) -> list[Fit]:
     """Teach each lesson's check."""
-    _read_patches([lesson for lesson in lessons if lesson.pointing], footage)
+    lessons = _with_one_finer_look(lessons)
+    read_marked(lessons, footage)
     lessons = [_decodable(lesson, footage) for lesson in lessons]
-    short = [lesson for lesson in lessons if lacking(lesson.check, lesson.labels.values())]
-    if short:
+    if short := [lesson for lesson in lessons if lesson.lacks]:
         raise InputError('\n'.join(map(wording.too_few_in_lesson, short)))
-    results = []
+    fits = []
     with progress('Fitting', len(lessons)) as on_check:
         for lesson in lessons:
-            fit_head = fit_pointed if lesson.pointing else fit_whole_view
-            fit = fit_head(lesson, footage)
-            quality = _quality(lesson, fit)
-            results.append(Learnt(lesson, taught=fit.taught, quality=quality, crops=fit.crops))
+            fits.append(_fit(lesson, footage))
             on_check()
-    return results
+    return fits
 
 
-def _read_patches(lessons: Sequence[Lesson], footage: Footage) -> None:
-    """Read the frames of all checks with points in one pass, since they share many."""
-    if lessons:
-        frames = {frame for each in lessons for frame in (*each.labels, *each.scoring)}
-        to_mirror = {frame for each in lessons if is_mirrored(each) for frame in each.labels}
-        footage.read_patches(frames, to_mirror)
+def _fit(lesson: Lesson, footage: Footage) -> Fit:
+    if not lesson.marking:
+        return fit_whole_view(lesson, footage)
+    fit_marked = fit_boxed if lesson.marking.has_boxes else fit_pointed
+    try:
+        return fit_marked(lesson, lesson.marking, footage)
+    except InputError as error:
+        raise InputError(f'The check {lesson.name}: {error}') from None
+
+
+def _with_one_finer_look(lessons: Sequence[Lesson]) -> list[Lesson]:
+    """Let all checks that must look more finely do so alike, so that they share that slow pass."""
+    finest = max((x.marking.patches for x in lessons if x.marking), default=USUAL_PATCHES)
+    return [
+        replace(lesson, marking=replace(lesson.marking, patches=finest))
+        if lesson.marking and lesson.marking.patches > USUAL_PATCHES
+        else lesson
+        for lesson in lessons
+    ]
 
 
 def _decodable(lesson: Lesson, footage: Footage) -> Lesson:
     """Return the lesson without the frames that turn out to be damaged."""
-    if lesson.pointing:
-        usable = set(footage.patches)
+    if lesson.marking:
+        usable = set(footage.patches[lesson.marking.patches])
     else:
         footage.background(lesson.name)
         usable = set(footage.embeddings.embed([*lesson.labels, *lesson.scoring]))
@@ -65,17 +64,3 @@ def _decodable(lesson: Lesson, footage: Footage) -> Lesson:
         labels={frame: answer for frame, answer in lesson.labels.items() if frame in usable},
         scoring={frame: answer for frame, answer in lesson.scoring.items() if frame in usable},
     )
-
-
-def _quality(lesson: Lesson, fit: Fit) -> Quality:
-    """Score on the rows marked score if they are enough, and else on held-out stretches."""
-    answers = fit.taught.answers
-    if not too_few(lesson.scoring, answers):
-        truth = list(lesson.scoring.values())
-        return Figure(said=fit.on_scoring_rows(), truth=truth, is_on_scoring_rows=True)
-    if rare := too_few(lesson.labels, answers):
-        return rare
-    said = fit.held_out()
-    if isinstance(said, OneStretch):
-        return said
-    return Figure(said=said, truth=list(lesson.labels.values()), is_on_scoring_rows=False)

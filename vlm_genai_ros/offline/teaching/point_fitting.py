@@ -1,30 +1,21 @@
-"""Fits a `PointHead` to frames in which somebody has pointed at the thing."""
+"""Fits a `ThingHead` to frames in which somebody has pointed at the thing."""
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 from scipy.optimize import minimize
 
 from vlm_genai_ros.core.boxes import Point
-from vlm_genai_ros.scout.point_head import (
-    PointHead,
-    centres,
-    in_region,
-    likeness,
-    picture_score,
-    whitened,
-)
+from vlm_genai_ros.offline.teaching.examples import PATCH_STEP, Example, as_stored, whitening
+from vlm_genai_ros.scout.patches import centres, in_region, likeness, whitened
+from vlm_genai_ros.scout.peaks import peak_score
+from vlm_genai_ros.scout.thing_head import ThingHead
 
 # The method was tuned as a whole on the `pointing` benchmark's sets, by teaching on `b` and
 # scoring on `a`.
 
-# Directions of a patch's features that are kept.
-_KEPT_DIRECTIONS = 256
-# One patch in so many shows what is usual in the footage.
-_PATCH_STEP = 5
 # Fits, each of which adds about so many of the patches that are mistaken for the thing.
 _ROUNDS = 3
 _HARD_PATCHES = 160
@@ -53,19 +44,6 @@ _CUT_SPREAD = 0.06
 _STAGGER = 7
 
 
-@dataclass(frozen=True)
-class Example:
-    """A frame's features, whether it shows the thing, and where if that is known.
-
-    `mirrored` has the features of its mirror image, with each patch back at its own place.
-    """
-
-    features: np.ndarray
-    is_there: bool
-    point: Point | None = None
-    mirrored: np.ndarray | None = None
-
-
 class PointFitter:
     """With `is_alone`, a picture has the thing at most once, so the rest of it is without."""
 
@@ -77,31 +55,29 @@ class PointFitter:
         views = [(frame, each.features) for frame, each in enumerate(examples)]
         views += [(n, e.mirrored) for n, e in enumerate(examples) if e.mirrored is not None]
         self._frames = np.array([frame for frame, _ in views])
-        self._mean, self._projection = _whitening([features for _, features in views])
-        # Each view's patches in the region, those around its point, and those without the thing.
+        self._mean, self._projection = whitening([features for _, features in views])
+        # Each view's patches in the region, those around each point, and those without the thing.
         self._patches: list[np.ndarray] = []
-        self._near: list[np.ndarray] = []
+        self._near: list[list[np.ndarray]] = []
         self._without: list[np.ndarray] = []
         for frame, features in views:
             example = examples[frame]
             inside = in_region(features.shape, region)
             patches = whitened(features[inside], self._mean, self._projection)
-            near = patches[:0]
+            distances = [_distances(inside.shape, mark.point)[inside] for mark in example.marks]
+            near = [patches[np.argsort(own)[:_AROUND]] for own in distances]
             without = patches[:0] if example.is_there else patches
-            if example.point:
-                distances = _distances(inside.shape, example.point)[inside]
-                near = patches[np.argsort(distances)[:_AROUND]]
-                is_far = distances > _THING_REACH * max(inside.shape)
-                without = patches[is_far] if is_alone else patches[:0]
+            if distances and is_alone:
+                without = patches[np.min(distances, axis=0) > _THING_REACH * max(inside.shape)]
             self._patches.append(patches)
             self._near.append(near)
             self._without.append(without)
 
-    def fit(self, held_out: np.ndarray | None = None) -> PointHead:
+    def fit(self, held_out: np.ndarray | None = None) -> ThingHead:
         """Return the head for all frames. The frames' `held_out` scores calibrate it."""
         examples, weights = self._machine(range(len(self._frames)))
         calibration = np.array([_SLOPE, _CUT]) if held_out is None else self.calibration(held_out)
-        return PointHead(
+        return ThingHead(
             mean=self._mean,
             projection=self._projection,
             examples=examples,
@@ -120,7 +96,7 @@ class PointFitter:
             views = np.flatnonzero(np.isin(self._frames, rest)).tolist()
             examples, weights = self._machine(views)
             for index in stretch:
-                scores[index] = picture_score(likeness(self._patches[index], examples) @ weights)
+                scores[index] = peak_score(likeness(self._patches[index], examples) @ weights)
         return scores
 
     def calibration(self, held_out: np.ndarray) -> np.ndarray:
@@ -147,9 +123,9 @@ class PointFitter:
         pointed = [index for index in views if len(self._near[index])]
         without = [self._without[index] for index in views if len(self._without[index])]
         each = math.ceil(_HARD_PATCHES / len(without))
-        step = _PATCH_STEP * len(without)
+        step = PATCH_STEP * len(without)
         chosen = [set(range(n % _STAGGER, len(own), step)) for n, own in enumerate(without)]
-        things = np.array([self._near[index][0] for index in pointed])
+        things = np.array([near[0] for index in pointed for near in self._near[index]])
         examples = things
         weights = np.ones(len(things), np.float32)
         for turn in range(_ROUNDS):
@@ -175,9 +151,9 @@ class PointFitter:
         bar = max((likeness(own, examples) @ weights).max() for own in without)
         found = []
         for index in views:
-            near = self._near[index]
             patches = self._patches[index]
-            found.append(near[(likeness(near, examples) @ weights).argmax()])
+            for near in self._near[index]:
+                found.append(near[(likeness(near, examples) @ weights).argmax()])
             scores = likeness(patches, examples) @ weights
             found += [
                 patches[at] for at in np.argsort(scores)[-_MORE_PATCHES:] if scores[at] > bar
@@ -185,27 +161,14 @@ class PointFitter:
         return np.unique(found, axis=0)
 
 
-def _whitening(views: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """Return the mean patch, and a projection under which what is common counts little."""
-    some = np.concatenate([own.reshape(-1, own.shape[-1])[::_PATCH_STEP] for own in views])
-    some = some.astype(np.float32)
-    mean = some.mean(0)
-    covariance = (some - mean).T @ (some - mean) / len(some)
-    spreads, directions = np.linalg.eigh(covariance)
-    scaled = directions / np.sqrt(spreads + spreads.mean())
-    return mean, _as_stored(scaled[:, -_KEPT_DIRECTIONS:] * np.sqrt(spreads.mean()))
-
-
 def _distances(shape: tuple[int, ...], point: Point) -> np.ndarray:
     """Return how many patches each patch is from the point."""
-    rows, columns = shape
-    x, y = centres(shape)
-    return np.hypot((x - point[0]) * columns, (y - point[1]) * rows)
+    return np.linalg.norm(centres(shape) - np.multiply(point, shape[::-1]), axis=-1)
 
 
 def _support_vectors(things: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Minimise the squared hinge loss by Newton's steps. The few things weigh more."""
-    patches = _as_stored(np.concatenate([things, others]))
+    patches = as_stored(np.concatenate([things, others]))
     signs = np.where(np.arange(len(patches)) < len(things), 1.0, -1.0)
     thing_weight = min(_MOST_WEIGHT, _THINGS_WEIGHT / len(things))
     ridge = _RIDGE / np.where(signs > 0, thing_weight, 1)
@@ -217,8 +180,3 @@ def _support_vectors(things: np.ndarray, others: np.ndarray) -> tuple[np.ndarray
         weights[active] = cho_solve(cho_factor(own + np.diag(ridge[active])), signs[active])
         active = signs * (kernel @ weights) < 1
     return patches[weights != 0], weights[weights != 0].astype(np.float32)
-
-
-def _as_stored(values: np.ndarray) -> np.ndarray:
-    """Round as the taught file does, so that the head that is saved is the one that was fitted."""
-    return values.astype(np.float16).astype(np.float32)

@@ -1,13 +1,16 @@
 """How good a taught check is on frames that did not teach it, or why that cannot be told."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from vlm_genai_ros.offline.labels.box_matching import Matched
 from vlm_genai_ros.offline.labels.split import folds
-from vlm_genai_ros.offline.teaching.lesson import Answers
+from vlm_genai_ros.offline.recordings.recording import IndexedFrame
+from vlm_genai_ros.offline.teaching.lesson import Answers, Lesson
+from vlm_genai_ros.scout.taught import answers_of
 
 # The labelled frames are cut into so many stretches, so that most still teach beside each.
 STRETCHES = 5
@@ -26,6 +29,16 @@ class Figure:
 
 
 @dataclass(frozen=True)
+class ThingFigure:
+    """How the check's boxes fit the things of frames in which all are known."""
+
+    frames: Mapping[IndexedFrame, Matched]
+    is_on_scoring_rows: bool
+    # With choices, whether each held-out thing was given its own.
+    choices: Sequence[bool] = ()
+
+
+@dataclass(frozen=True)
 class TooFew:
     """No figure, because an answer has only `count` frames."""
 
@@ -40,7 +53,28 @@ class OneStretch:
     answer: str
 
 
-Quality = Figure | TooFew | OneStretch
+Quality = Figure | ThingFigure | TooFew | OneStretch
+
+
+def over_frames(
+    lesson: Lesson,
+    on_scoring_rows: Callable[[], list[str]],
+    held_out: Callable[[], list[str] | OneStretch],
+) -> Quality:
+    """Score on the rows marked score if they are enough, and else on held-out stretches.
+
+    The two functions give the check's answers about those frames. Only one is called.
+    """
+    answers = answers_of(lesson.check)
+    if not too_few(lesson.scoring, answers):
+        truth = list(lesson.scoring.values())
+        return Figure(said=on_scoring_rows(), truth=truth, is_on_scoring_rows=True)
+    if rare := too_few(lesson.labels, answers):
+        return rare
+    said = held_out()
+    if isinstance(said, OneStretch):
+        return said
+    return Figure(said=said, truth=list(lesson.labels.values()), is_on_scoring_rows=False)
 
 
 def stretches(labels: Answers) -> Iterator[tuple[np.ndarray, np.ndarray]]:

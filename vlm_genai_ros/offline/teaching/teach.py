@@ -16,12 +16,15 @@ from vlm_genai_ros.offline.recordings.recording import inputs_of
 from vlm_genai_ros.offline.replay.answer_cache import Cached
 from vlm_genai_ros.offline.replay.wrappers import OfflineBackend
 from vlm_genai_ros.offline.teaching import wording
+from vlm_genai_ros.offline.teaching.fit import Fit
 from vlm_genai_ros.offline.teaching.footage import Footage
 from vlm_genai_ros.offline.teaching.from_labels import lessons_from_labels, shortened
 from vlm_genai_ros.offline.teaching.from_model import lessons_from_model
-from vlm_genai_ros.offline.teaching.learning import Learnt, learn
+from vlm_genai_ros.offline.teaching.learning import learn
 from vlm_genai_ros.offline.teaching.lesson import FEWEST_OF_EACH
+from vlm_genai_ros.offline.teaching.mistakes import mistakes_picture
 from vlm_genai_ros.offline.teaching.model_answers import Trial
+from vlm_genai_ros.offline.teaching.quality import ThingFigure
 from vlm_genai_ros.offline.teaching.second_opinion import try_the_model
 from vlm_genai_ros.pipeline.answering.backend import Backend
 from vlm_genai_ros.scout.taught_file import to_bytes
@@ -72,7 +75,8 @@ def teach(
     names = _teachable(settings, label_set, has_labels=bool(labels))
     checks = {name: settings.checks[name] for name in names}
     folder = OutputFolder(output, 'teach', inputs_of(label_set.recordings, [*labels, *inputs]))
-    folder.claim([PARAMS, *(f'{name}.taught' for name in names)])
+    pictures = [_picture_of(name) for name in names]
+    folder.claim([PARAMS, *pictures, *(f'{name}.taught' for name in names)])
     # The model is tried on the checks whose doubts it would decide.
     to_try = [name for name in names if labels and checks[name].second_opinion]
     hint = _WITHOUT_MODEL if labels else ''
@@ -84,7 +88,8 @@ def teach(
         footage = Footage(label_set.recordings, checks, encoder, progress)
         lessons = lessons_from_labels(label_set, footage) if labels else []
 
-        draft = stack.enter_context(folder.replacing(last=[PARAMS], keep_others=True))
+        # A picture that is not drawn again goes, since it showed an earlier check's mistakes.
+        draft = stack.enter_context(folder.replacing(last=[*pictures, PARAMS], keep_others=True))
         backend = model and stack.enter_context(_cached(model, folder.path, settings, hint))
         if backend and not labels:
             lessons = lessons_from_model(footage, backend, max_labels, seed, progress)
@@ -104,12 +109,19 @@ def teach(
         questions={name: check.question for name, check in checks.items()},
         notes={
             each.lesson.name: wording.notes(
-                each.lesson, each.quality, trials.get(each.lesson.name)
+                each.lesson,
+                each.quality,
+                trials.get(each.lesson.name),
+                picture=folder.path / _picture_of(each.lesson.name),
             )
             for each in results
         },
         problems=problems,
     )
+
+
+def _picture_of(check: str) -> str:
+    return f'{check}.mistakes.jpg'
 
 
 def _teachable(settings: Settings, labels: LabelSet, has_labels: bool) -> list[str]:
@@ -155,7 +167,7 @@ def _cached(model: Backend, folder: Path, settings: Settings, hint: str) -> Iter
 
 
 def _write(
-    draft: Path, settings: Settings, results: Sequence[Learnt], trials: Mapping[str, Trial]
+    draft: Path, settings: Settings, results: Sequence[Fit], trials: Mapping[str, Trial]
 ) -> None:
     updates: dict[str, object] = {}
     fingerprints = fingerprints_of([result.lesson.labels.keys() for result in results])
@@ -163,6 +175,8 @@ def _write(
         name = result.lesson.name
         file = draft / f'{name}.taught'
         file.write_bytes(to_bytes(replace(result.taught, taught_on=taught_on)))
+        if isinstance(result.quality, ThingFigure):
+            (draft / _picture_of(name)).write_bytes(mistakes_picture(result.quality))
         trial = trials.get(name)
         if trial and not trial.helps:
             updates[f'checks.{name}.second_opinion'] = False

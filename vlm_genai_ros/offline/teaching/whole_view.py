@@ -5,7 +5,12 @@ import numpy as np
 from vlm_genai_ros.offline.teaching.fit import Fit
 from vlm_genai_ros.offline.teaching.footage import Footage
 from vlm_genai_ros.offline.teaching.lesson import Lesson
-from vlm_genai_ros.offline.teaching.quality import OneStretch, in_one_stretch, stretches
+from vlm_genai_ros.offline.teaching.quality import (
+    OneStretch,
+    in_one_stretch,
+    over_frames,
+    stretches,
+)
 from vlm_genai_ros.scout.head import Head, margins
 from vlm_genai_ros.scout.taught import Taught
 
@@ -56,7 +61,7 @@ def fit_whole_view(lesson: Lesson, footage: Footage) -> Fit:
         landmarks=_landmarks(pictures),
         familiar_from=_familiar_from(pictures),
     )
-    return Fit(taught=taught, on_scoring_rows=on_scoring_rows, held_out=held_out)
+    return Fit(lesson, taught, over_frames(lesson, on_scoring_rows, held_out))
 
 
 def _likeliest(head: Head, views: np.ndarray) -> list[str]:

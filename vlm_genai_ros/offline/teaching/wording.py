@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from statistics import fmean
+from pathlib import Path
+from statistics import fmean, median
 
 from vlm_genai_ros.core.record import NO, YES
 from vlm_genai_ros.offline.labels.split import Split
@@ -14,8 +15,10 @@ from vlm_genai_ros.offline.teaching.quality import (
     Figure,
     OneStretch,
     Quality,
+    ThingFigure,
     TooFew,
 )
+from vlm_genai_ros.scout.locator import PATCH_COSTS, USUAL_PATCHES
 from vlm_genai_ros.scout.taught import answers_of
 from vlm_genai_ros.settings.cameras_and_checks import Check
 
@@ -23,16 +26,28 @@ from vlm_genai_ros.settings.cameras_and_checks import Check
 # numbers: at worst one mistake in ten, and one in four.
 _GOOD_FROM = 0.9
 _FAIR_FROM = 0.75
+# The same for the F1 over things. They are lower, since a passing thing has many frames to be
+# found in, and half-hidden ones count too.
+_GOOD_F1_FROM = 0.8
+_FAIR_F1_FROM = 0.6
 
 
-def notes(lesson: Lesson, quality: Quality, trial: Trial | None) -> list[str]:
+def notes(lesson: Lesson, quality: Quality, trial: Trial | None, picture: Path) -> list[str]:
     """Say what taught a check, how good it is, and whether the model decides its doubts."""
     lines = [_taught_on(lesson), _quality(quality, answers_of(lesson.check))]
-    if isinstance(quality, Figure) and not quality.is_on_scoring_rows:
+    if isinstance(quality, ThingFigure):
+        lines += _beside_thing_figure(quality, picture)
+    if lesson.marking and lesson.marking.patches > USUAL_PATCHES:
+        lines.append(
+            f'Many of its things are as small as a patch, so it looks at {lesson.marking.patches} '
+            f'patches in place of {USUAL_PATCHES}. A frame then takes about '
+            f'{PATCH_COSTS[lesson.marking.patches]:g} times as long.'
+        )
+    if isinstance(quality, Figure | ThingFigure) and not quality.is_on_scoring_rows:
         if lesson.scoring:
             lines.append(
                 f'The rows marked score gave no figure, which takes {FEWEST_FOR_FIGURE} frames '
-                'of each answer.'
+                f'{"with boxes" if isinstance(quality, ThingFigure) else "of each answer"}.'
             )
         if lesson.origin is Origin.CHOSEN_FROM_FILE:
             lines.append('Those frames were chosen for being hard, so most are easier.')
@@ -65,6 +80,8 @@ def too_few_in_file(name: str, check: Check, split: Split, unlabelled: int) -> s
 
 def too_few_in_lesson(lesson: Lesson) -> str:
     """Say what the labels lack that were left for teaching."""
+    if lesson.marking and lesson.marking.has_boxes:
+        return _too_few_things(lesson, lesson.marking.absent)
     count = len(lesson.labels)
     if lesson.origin is Origin.MODEL:
         whose = f"the model's {count} labels"
@@ -73,6 +90,15 @@ def too_few_in_lesson(lesson: Lesson) -> str:
         whose = f'the {count} labels that were read'
         fix = 'label more, or raise --max-labels'
     return _too_few(lesson.name, lesson.check, lesson.labels.values(), whose=whose, fix=fix)
+
+
+def too_few_boxes(name: str, check: Check) -> str:
+    """Say that a check has boxes, but not enough to do without frames of each answer."""
+    where = ' in its region' if check.region else ''
+    return (
+        f'The check {name} needs {FEWEST_OF_EACH} frames with boxes{where} that can teach. See '
+        'their times, or draw boxes on more frames with vlm-genai label.'
+    )
 
 
 def listed(words: Iterable[str]) -> str:
@@ -90,6 +116,17 @@ def _too_few(name: str, check: Check, found: Iterable[str], whose: str, fix: str
     )
 
 
+def _too_few_things(lesson: Lesson, absent: str) -> str:
+    more = listed(f'{count} more of "{answer}"' for answer, count in lesson.lacks.items())
+    text = f'The check {lesson.name} needs {FEWEST_OF_EACH} boxes of each answer, so draw {more}.'
+    if absent:
+        return text
+    return (
+        f'{text} If a choice means that the thing is not there, give it to {FEWEST_OF_EACH} '
+        'frames, with no box.'
+    )
+
+
 def _counted(found: Iterable[str], check: Check) -> str:
     counts = Counter(found)
     return listed(f'{counts[answer]} {answer}' for answer in answers_of(check))
@@ -97,8 +134,14 @@ def _counted(found: Iterable[str], check: Check) -> str:
 
 def _taught_on(lesson: Lesson) -> str:
     frames = f'{len(lesson.labels)} frames'
-    if lesson.pointing:
-        points = sum(frame in lesson.pointing.points for frame in lesson.labels)
+    marking = lesson.marking
+    if marking and marking.has_boxes:
+        things = [mark.answer for frame in lesson.labels for mark in marking.of(frame)]
+        counts = Counter(things).items() if lesson.check.choices else ()
+        choices = f': {listed(f"{count} {answer}" for answer, count in counts)}' if counts else ''
+        return f'Taught on {frames}, with {len(things)} things in all{choices}.'
+    if marking:
+        points = len(marking.marks.keys() & lesson.labels)
         frames += f', {points} of them with a point'
     return f'Taught on {frames}: {_counted(lesson.labels.values(), lesson.check)}.'
 
@@ -114,7 +157,44 @@ def _quality(quality: Quality, answers: Sequence[str]) -> str:
             f'Cannot tell how good it is: every {quality.answer} is in one stretch. Label it at '
             'another time too, or add a recording that has it again.'
         )
+    if isinstance(quality, ThingFigure):
+        return _thing_figure(quality)
     return _figure(quality, answers)
+
+
+def _where(is_on_scoring_rows: bool) -> str:
+    if is_on_scoring_rows:
+        return 'On the rows marked score'
+    return f'On {STRETCHES} stretches, each held out'
+
+
+def _graded(text: str, grade: float, good: float, fair: float) -> str:
+    if grade >= good:
+        return f'{text}. Good.'
+    if grade >= fair:
+        return f'{text}. Fair, so label more.'
+    return f'{text}. Poor, so do not rely on it.'
+
+
+def _thing_figure(figure: ThingFigure) -> str:
+    right, wrong, missed = map(sum, zip(*(x.counts for x in figure.frames.values()), strict=True))
+    f1 = 2 * right / max(2 * right + wrong + missed, 1)
+    text = f'{_where(figure.is_on_scoring_rows)}: it found {right} of {right + missed} things'
+    if right:
+        text += (
+            f' (recall {right / (right + missed):.2f}), and {wrong} of its {right + wrong} boxes '
+            f'were wrong (precision {right / (right + wrong):.2f}), F1 {f1:.2f}'
+        )
+    if ious := [iou for each in figure.frames.values() for iou in each.ious]:
+        text += f', median IoU {median(ious):.2f}'
+    return _graded(text, f1, _GOOD_F1_FROM, _FAIR_F1_FROM)
+
+
+def _beside_thing_figure(figure: ThingFigure, picture: Path) -> list[str]:
+    lines = []
+    if choices := figure.choices:
+        lines.append(f'Held out, {sum(choices)} of {len(choices)} things got the right choice.')
+    return [*lines, f'Its worst frames are in {picture}. See there if a label lacks a thing.']
 
 
 def _figure(figure: Figure, answers: Sequence[str]) -> str:
@@ -123,21 +203,13 @@ def _figure(figure: Figure, answers: Sequence[str]) -> str:
     right = Counter(
         own for own, true in zip(figure.said, figure.truth, strict=True) if own == true
     )
-    if figure.is_on_scoring_rows:
-        where = 'On the rows marked score'
-    else:
-        where = f'On {STRETCHES} stretches, each held out'
-    text = f'{where}: {right.total()} of {truth.total()} right'
+    text = f'{_where(figure.is_on_scoring_rows)}: {right.total()} of {truth.total()} right'
     if tuple(answers) == (NO, YES):
         f1 = 2 * right[YES] / (said[YES] + truth[YES])
         wrongly = said[YES] - right[YES]
         text += f', F1 {f1:.2f}; it found {right[YES]} of {truth[YES]} yes, and {wrongly} wrongly'
     share = fmean(right[answer] / count for answer, count in truth.items())
-    if share >= _GOOD_FROM:
-        return f'{text}. Good.'
-    if share >= _FAIR_FROM:
-        return f'{text}. Fair, so label more.'
-    return f'{text}. Poor, so do not rely on it.'
+    return _graded(text, share, _GOOD_FROM, _FAIR_FROM)
 
 
 def _trial(trial: Trial) -> str:

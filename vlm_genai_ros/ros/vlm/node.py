@@ -238,7 +238,7 @@ class VlmNode(Runnable, LifecycleNodeMixin, OverridesNode):
         locating = {
             name: self._links[name].topic
             for name, camera in cameras.items()
-            if any(check in taught and taught[check].point_head for check in camera.checks)
+            if any(check in taught and taught[check].thing_head for check in camera.checks)
         }
         self._companions.follow(settings, locating)
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from vlm_genai_ros.core.record import YES, FoundBox
-from vlm_genai_ros.offline.evaluation.metrics.box_matching import Matched
+from vlm_genai_ros.offline.labels.box_matching import Matched
 from vlm_genai_ros.offline.labels.truth import Truth
 from vlm_genai_ros.offline.recordings.recording import IndexedFrame
 from vlm_genai_ros.pipeline.answering.states import MODEL

@@ -6,8 +6,8 @@ from collections.abc import Collection
 
 from vlm_genai_ros.core.record import NO
 from vlm_genai_ros.offline.labels.reading import Label
-from vlm_genai_ros.offline.teaching.from_labels import absent_answer
 from vlm_genai_ros.offline.teaching.lesson import FEWEST_OF_EACH
+from vlm_genai_ros.scout.taught import answers_of
 from vlm_genai_ros.settings.cameras_and_checks import Check
 
 _ABSENT_WORDS = re.compile(
@@ -34,3 +34,17 @@ def absence_of(check: Check, labels: Collection[Label]) -> str:
             return choice
     shown = absent_answer(check, labels) or ''
     return shown if unpointed[shown] >= FEWEST_OF_EACH and shown not in boxed else ''
+
+
+def absent_answer(check: Check, rows: Collection[Label]) -> str | None:
+    """Return the one answer that is never pointed at, which is empty if all are.
+
+    Return None if the rows cannot teach with points.
+    """
+    points = Counter(row.answer for row in rows if row.has_place)
+    unpointed = [answer for answer in answers_of(check) if not points[answer]]
+    if points.total() < FEWEST_OF_EACH or len(unpointed) > 1:
+        return None
+    if not check.choices:
+        return NO
+    return unpointed[0] if unpointed else ''

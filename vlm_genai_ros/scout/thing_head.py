@@ -1,0 +1,75 @@
+"""What a check that was taught with points or boxes knows of its thing, and how it finds it."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from vlm_genai_ros.core.boxes import MOST_BOXES, Box, centre, contains
+from vlm_genai_ros.scout.locator import USUAL_PATCHES
+from vlm_genai_ros.scout.patches import in_region, likeness, whitened
+from vlm_genai_ros.scout.peaks import peaks
+from vlm_genai_ros.scout.sighting import Sighting
+from vlm_genai_ros.scout.voting import voted_boxes
+
+# A close look is at least this share of the picture's longer side. With points, it must make up
+# for a box that is off. With outlines, it should leave the next thing out.
+_CLOSE_TO_PEAK = 0.24
+_CLOSE_TO_OUTLINE = 0.1
+
+
+@dataclass(frozen=True)
+class ThingHead:
+    """A kernel machine on single patches, whose score is about 1 on the thing.
+
+    `mean` and `projection` whiten a patch, so that what is common in the footage counts little.
+    `calibration` has the slope and the cut that turn a thing's score into a logit.
+    """
+
+    mean: np.ndarray
+    projection: np.ndarray
+    examples: np.ndarray
+    weights: np.ndarray
+    calibration: np.ndarray
+    # If boxes taught it, each example's weights for the four numbers of a patch's outline.
+    outlines: np.ndarray | None = None
+    # About so many patches is a picture cut into.
+    patches: int = USUAL_PATCHES
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of all its numbers."""
+        parts = (self.mean, self.projection, self.examples, self.weights, self.calibration)
+        content = [part.tobytes() for part in (*parts, self.outlines) if part is not None]
+        return hashlib.sha256(b''.join(content)).hexdigest()
+
+    @property
+    def least_close_look(self) -> float:
+        """The least side of a close look at a thing, as a share of the picture's longer side."""
+        return _CLOSE_TO_PEAK if self.outlines is None else _CLOSE_TO_OUTLINE
+
+    def sight(self, features: np.ndarray, region: Sequence[float] = ()) -> list[Sighting]:
+        """Return the places that may be the thing, likeliest first. There is always one.
+
+        There is at most one more than `MOST_BOXES`, which shows that the limit was passed.
+        """
+        kernel = likeness(whitened(features, self.mean, self.projection), self.examples)
+        scores = kernel @ self.weights
+        slope, cut = self.calibration.tolist()
+        if self.outlines is None:
+            return peaks(scores, in_region(scores.shape, region), slope, cut)
+        things = outlined_things(scores, kernel @ self.outlines, region)
+        return [Sighting(slope * (score - cut), box, box) for score, box in things]
+
+
+def outlined_things(
+    scores: np.ndarray, outlines: np.ndarray, region: Sequence[float]
+) -> list[tuple[float, Box]]:
+    """Return the score and the box of each thing whose centre is in the region, best first."""
+    things = voted_boxes(scores, outlines, in_region(scores.shape, region))
+    if region:
+        own = [(score, box) for score, box in things if contains(tuple(region), centre(box))]
+        things = own or [(0.0, things[0][1])]
+    return things[: MOST_BOXES + 1]
