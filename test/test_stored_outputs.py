@@ -7,6 +7,7 @@
 | `evaluate_v2` | The same as `evaluate_v1`, with schema 2 |
 | `evidence_v1` | `replay` on `colours` |
 | `evidence_v2` | The same, with its event |
+| `teach_v3` | `teach` with boxes, on three pictures of `support.lamps` |
 | `teach_v2` | `teach` with points, on a drive of `support.drives` |
 | `teach_v1` | `teach` on the walk of `support.scenes` |
 | `embeddings_v1` | `replay` on its `cat.png`, with `teach_v1` |
@@ -23,8 +24,10 @@ import pytest
 from PIL import Image
 
 from support.drives import past_a_cat
+from support.lamps import lamps
 from support.pictures import ROOT, frame, settings_of, solid
 from support.server import Server
+from vlm_genai_ros.core.boxes import matches
 from vlm_genai_ros.models.store import SCOUT_MODEL, cache_root
 from vlm_genai_ros.offline.recordings.embedding_cache import CachedEncoder
 from vlm_genai_ros.sources import load_image
@@ -176,6 +179,15 @@ def test_a_check_that_was_taught_with_points_still_finds_its_thing(cli, tmp_path
     (record,) = lines(cli('replay', tmp_path / 'frame.png', '--params-file', params).stdout)
     left, top, right, bottom = record['checks']['cat']['box']
     assert left < x < right and top < y < bottom and right - left < 0.3
+
+
+def test_a_check_that_was_taught_with_boxes_still_finds_each_thing(cli, tmp_path):
+    rgb, truth = lamps(100, ['red', 'green', 'red'])
+    Image.fromarray(rgb).save(tmp_path / 'frame.png')
+    params = STORED / 'teach_v3/params.yaml'
+    (record,) = lines(cli('replay', tmp_path / 'frame.png', '--params-file', params).stdout)
+    boxes = [each['box'] for each in record['checks']['lamp']['boxes']]
+    assert sorted(matches(boxes, truth)) == [0, 1, 2]
 
 
 @pytest.fixture
