@@ -9,11 +9,15 @@ from vlm_genai_ros.offline.teaching import wording
 from vlm_genai_ros.offline.teaching.boxed import fit_boxed
 from vlm_genai_ros.offline.teaching.fit import Fit
 from vlm_genai_ros.offline.teaching.footage import Footage
-from vlm_genai_ros.offline.teaching.lesson import Lesson
+from vlm_genai_ros.offline.teaching.lesson import Lesson, Marking
 from vlm_genai_ros.offline.teaching.marked import read_marked
+from vlm_genai_ros.offline.teaching.patch_labels import small_area
 from vlm_genai_ros.offline.teaching.pointed import fit_pointed
 from vlm_genai_ros.offline.teaching.whole_view import fit_whole_view
 from vlm_genai_ros.scout.locator import USUAL_PATCHES
+
+# Patches. Things with a shorter side gain from a finer look, though not enough to pay for one.
+_SMALLISH = 2.0
 
 
 def learn(lessons: Sequence[Lesson], footage: Footage, progress: Progress) -> list[Fit]:
@@ -42,14 +46,21 @@ def _fit(lesson: Lesson, footage: Footage) -> Fit:
 
 
 def _with_one_finer_look(lessons: Sequence[Lesson]) -> list[Lesson]:
-    """Let all checks that must look more finely do so alike, so that they share that slow pass."""
+    """If a check must look more finely, let all those with small things share that slow pass."""
     finest = max((x.marking.patches for x in lessons if x.marking), default=USUAL_PATCHES)
     return [
         replace(lesson, marking=replace(lesson.marking, patches=finest))
-        if lesson.marking and lesson.marking.patches > USUAL_PATCHES
+        if lesson.marking and _gains_from_finer_look(lesson, lesson.marking)
         else lesson
         for lesson in lessons
     ]
+
+
+def _gains_from_finer_look(lesson: Lesson, marking: Marking) -> bool:
+    if not marking.has_boxes or marking.patches > USUAL_PATCHES:
+        return marking.has_boxes
+    marks = (mark for frame in marking.boxed(lesson.labels) for mark in marking.of(frame))
+    return small_area(marks) * USUAL_PATCHES < _SMALLISH**2
 
 
 def _decodable(lesson: Lesson, footage: Footage) -> Lesson:

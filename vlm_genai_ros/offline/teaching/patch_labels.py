@@ -64,7 +64,11 @@ def patch_labels(example: Example, region: Sequence[float]) -> PatchLabels:
 
 def patches_for(marks: Iterable[Mark]) -> int:
     """Return the fewest patches a picture in which most of these things fill a patch."""
-    shares = [area(mark.box) if mark.box else 0.0 for mark in marks]
-    small = np.quantile(shares, 0.25)
+    small = small_area(marks)
     enough = (patches for patches in PATCH_COSTS if small * patches >= _LARGE_ENOUGH**2)
     return next(enough, max(PATCH_COSTS))
+
+
+def small_area(marks: Iterable[Mark]) -> float:
+    """Return the share of the picture that three of four of these things cover at least."""
+    return float(np.quantile([area(mark.box) if mark.box else 0.0 for mark in marks], 0.25))

@@ -39,7 +39,7 @@ def notes(lesson: Lesson, quality: Quality, trial: Trial | None, picture: Path) 
         lines += _beside_thing_figure(quality, picture)
     if lesson.marking and lesson.marking.patches > USUAL_PATCHES:
         lines.append(
-            f'Many of its things are as small as a patch, so it looks at {lesson.marking.patches} '
+            f'Many of its things are small, so it looks at {lesson.marking.patches} '
             f'patches in place of {USUAL_PATCHES}. A frame then takes about '
             f'{PATCH_COSTS[lesson.marking.patches]:g} times as long.'
         )
