@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from vlm_genai_ros.core.record import Record
 from vlm_genai_ros.things.evidence import Evidence
-from vlm_genai_ros.things.places import Geometry
+from vlm_genai_ros.things.geometry import Geometry
 from vlm_genai_ros.things.poses import PoseTrack
 
 

@@ -2,8 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -12,8 +11,8 @@ from vlm_genai_ros.core.frames import Frame
 from vlm_genai_ros.core.geometry import Calibration
 from vlm_genai_ros.core.record import CheckAnswer
 from vlm_genai_ros.imaging.lens import ray
-from vlm_genai_ros.settings.cameras_and_checks import Camera
-from vlm_genai_ros.things.transforms import NoTransformError, TransformTree
+from vlm_genai_ros.things.geometry import Geometry
+from vlm_genai_ros.things.transforms import NoTransformError
 from vlm_genai_ros.things.triangulation import triangulate
 
 # So many rays may wait for their transform.
@@ -26,33 +25,6 @@ _STEP = 0.03
 _EDGE = 0.01
 # If it shows several things in over this share of its frames, an event has no position.
 _MOST_CROWDED = 0.3
-
-
-@dataclass
-class Geometry:
-    """What the owner of a schedule knows of the cameras' lenses and places."""
-
-    calibration: Callable[[str], Calibration | None] = lambda camera: None
-    tree: TransformTree | None = None
-
-    def with_bearing(self, entry: CheckAnswer, camera: Camera) -> CheckAnswer:
-        """Add the bearing to an answer's box, if the camera's calibration is known."""
-        if not (entry.box and entry.is_sighting and (lens := self.calibration(camera.name))):
-            return entry
-        _, bearing = ray(lens, entry.box, camera.rotation)
-        return replace(entry, bearing=round(bearing, 4))
-
-    def problem(self, camera: str, frame: Frame, map_frame: str) -> str:
-        """Say why a thing in this frame could get no bearing or position, or nothing."""
-        if not (lens := self.calibration(camera)):
-            return 'There is no usable camera_info, so events have no bearing and no position.'
-        try:
-            if map_frame:
-                tree = self.tree or TransformTree()
-                tree.locate(frame.frame_id or lens.frame_id, map_frame, frame.stamp)
-        except NoTransformError as error:
-            return f'{error} Events have no position.'
-        return ''
 
 
 class Rays:

@@ -15,7 +15,7 @@ from vlm_genai_ros.pipeline.looks.held_frames import stamp_tolerance
 from vlm_genai_ros.sources import messages
 from vlm_genai_ros.sources.opening import matching_topics
 from vlm_genai_ros.sources.source import Loss
-from vlm_genai_ros.things.places import Geometry
+from vlm_genai_ros.things.geometry import Geometry
 from vlm_genai_ros.things.transforms import TransformTree
 
 # TF is read this far ahead of the frames, so that each has a transform on both sides.

@@ -20,7 +20,7 @@ from vlm_genai_ros.pipeline.intake.timeline import Break
 from vlm_genai_ros.sources.source import uniform_indices
 from vlm_genai_ros.things.context import Context
 from vlm_genai_ros.things.evidence import Evidence
-from vlm_genai_ros.things.places import Geometry
+from vlm_genai_ros.things.geometry import Geometry
 
 _log = logging.getLogger(__name__)
 # So many chunks are read ahead for each further request that a server takes at once. That keeps
