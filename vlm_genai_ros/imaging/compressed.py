@@ -41,7 +41,7 @@ class Header:
 
 def read_header(image: CompressedImage) -> Header:
     """Return the declared size without decoding. Refuse what is not an image, or too large."""
-    start = _png_start(image)
+    start = png_start(image)
     if start is not None and len(image.data) >= start + 24:
         header = Header(*struct.unpack_from('>II', image.data, start + 16))
     else:
@@ -59,7 +59,7 @@ def read_header(image: CompressedImage) -> Header:
 def decode_compressed(image: CompressedImage) -> np.ndarray:
     """Return the image as RGB."""
     read_header(image)
-    start = _png_start(image)
+    start = png_start(image)
     if start is None and (file := _open(image)).format == 'JPEG':
         # Pillow refuses a JPEG that is cut short, where OpenCV fills the rest with grey.
         try:
@@ -73,13 +73,18 @@ def decode_compressed(image: CompressedImage) -> np.ndarray:
     if pixels.ndim == 3:
         return colour_to_rgb(_FROM_OPENCV[pixels.shape[2]], pixels)
     label = image.format.lower()
-    if start and label.startswith('32fc1'):
-        _, factor, offset = _DEPTH_HEADER.unpack_from(image.data)
-        with np.errstate(all='ignore'):
-            return depth_to_rgb(np.where(pixels > 0, factor / (pixels - np.float64(offset)), 0))
     if start or label.startswith('16uc1') or 'compresseddepth' in label or is_measured(pixels):
-        return depth_to_rgb(pixels)
+        return depth_to_rgb(dequantised(image, pixels))
     return colour_to_rgb(_bayer_code(image) or _FROM_OPENCV[1], pixels)
+
+
+def dequantised(image: CompressedImage, pixels: np.ndarray) -> np.ndarray:
+    """Return metres for compressedDepth's inverse depth, and any other samples as they are."""
+    if not (png_start(image) and image.format.lower().startswith('32fc1')):
+        return pixels
+    _, factor, offset = _DEPTH_HEADER.unpack_from(image.data)
+    with np.errstate(all='ignore'):
+        return np.where(pixels > 0, factor / (pixels - np.float64(offset)), 0)
 
 
 def samples_of(data: bytes, start: int = 0) -> np.ndarray:
@@ -108,7 +113,8 @@ def _is_portable(image: CompressedImage, file: ImageFile.ImageFile) -> bool:
     return b'\xff\xc4' in head and image.data.endswith(b'\xff\xd9') and not _bayer_code(image)
 
 
-def _png_start(image: CompressedImage) -> int | None:
+def png_start(image: CompressedImage) -> int | None:
+    """Return where its PNG starts, if it holds one."""
     return next((at for at in (0, _DEPTH_HEADER.size) if image.data.startswith(_PNG, at)), None)
 
 

@@ -187,10 +187,17 @@ def decode_raw(image: RawImage) -> np.ndarray:
         # Its colour plane has rows of twice the step.
         colour = rows[height:].reshape(height, -1)[:, : 2 * width]
         return _nv24_to_rgb(rows[:height, :width], colour)
+    return layout.to_rgb(raw_samples(image))
+
+
+def raw_samples(image: RawImage) -> np.ndarray:
+    """Return a checked image's rows, columns and channels, unpadded and in native byte order."""
+    layout = _LAYOUTS[_name(image)]
+    rows = image.data.reshape(-1, _step(image))
     sample = np.dtype(('>' if image.big_endian else '<') + layout.sample)
-    packed = np.ascontiguousarray(rows[:, : width * layout.channels * sample.itemsize])
+    packed = np.ascontiguousarray(rows[:, : image.width * layout.channels * sample.itemsize])
     pixels = packed.view(sample).astype(layout.sample, copy=False)
-    return layout.to_rgb(pixels.reshape(len(rows), width, layout.channels))
+    return pixels.reshape(len(rows), image.width, layout.channels)
 
 
 def _name(image: RawImage) -> str:
