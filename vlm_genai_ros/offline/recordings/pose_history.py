@@ -5,10 +5,14 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from vlm_genai_ros.core.frames import SECOND
 from vlm_genai_ros.core.log import ThrottledLog
 from vlm_genai_ros.core.record import Pose
 from vlm_genai_ros.core.stamps import has_restarted
 from vlm_genai_ros.things.poses import PoseTrack
+
+# Passes whose delays differ by at most so many nanoseconds are parts of one.
+_SAME_DELAY = SECOND // 2
 
 
 class PoseHistory(PoseTrack):
@@ -46,7 +50,8 @@ class PoseHistory(PoseTrack):
         return pose
 
     def _find(self, stamp: int) -> Pose | None:
-        if not self._passes:
-            return None
-        track, _ = min(self._passes, key=lambda each: abs(stamp + each[1] - self.received))
-        return track.at(stamp)
+        gaps = [(abs(stamp + delay - self.received), track) for track, delay in self._passes]
+        gaps.sort(key=lambda each: each[0])
+        # A late pose cuts one pass into two, which were received equally long after their stamps.
+        tracks = (track for gap, track in gaps if gap <= gaps[0][0] + _SAME_DELAY)
+        return next(filter(None, (track.at(stamp) for track in tracks)), None)
