@@ -35,6 +35,12 @@ class CameraSettings:
         None, "Transport for this camera. Empty means the node's.", TRANSPORT, cost=Cost.SUBSCRIBE
     )
     rotation: int | None = setting(None, "Degrees clockwise. Empty means the node's.", ROTATION)
+    depth_topic: str = setting(
+        '',
+        "Depth for this camera. Empty means the node's.",
+        cost=Cost.SUBSCRIBE,
+        check=check_topic,
+    )
 
 
 @dataclass(frozen=True)
@@ -126,6 +132,7 @@ class Camera:
     image_transport: str
     rotation: int
     checks: Mapping[str, Check]
+    depth_topic: str = ''
 
     @property
     def subscribed_topic(self) -> str:

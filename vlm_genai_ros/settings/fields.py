@@ -174,6 +174,12 @@ class Settings:
     map_frame: str = setting(
         '', "The TF frame for each event's position. Empty gives none.", cost=Cost.SUBSCRIBE
     )
+    depth_topic: str = setting(
+        '',
+        "A depth image that is aligned with the camera's, for each thing's position.",
+        cost=Cost.SUBSCRIBE,
+        check=check_topic,
+    )
     autostart: bool = setting(
         True, 'Configures and activates without a lifecycle manager.', cost=Cost.START
     )
@@ -239,6 +245,7 @@ class Settings:
             own.image_transport or self.image_transport,
             self.rotation if own.rotation is None else own.rotation,
             {key: c for key, c in checks.items() if not c.cameras or name in c.cameras},
+            own.depth_topic or self.depth_topic,
         )
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from vlm_genai_ros.core.frames import SECOND, CompressedImage, Frame, Image, RawImage
-from vlm_genai_ros.core.geometry import Calibration, Detections, Transform
+from vlm_genai_ros.core.geometry import Detections, Transform
 from vlm_genai_ros.core.record import Pose
 
 # The message type of each `image_transport`.
@@ -16,6 +16,7 @@ TRANSPORT_TYPES = {
     'ffmpeg': 'ffmpeg_image_transport_msgs/msg/FFMPEGPacket',
     'foxglove': 'foxglove_msgs/msg/CompressedVideo',
 }
+DEPTH_TYPES = (TRANSPORT_TYPES['raw'], TRANSPORT_TYPES['compressed'])
 POSE_TYPES = (
     'nav_msgs/msg/Odometry',
     'geometry_msgs/msg/PoseStamped',
@@ -77,34 +78,17 @@ def detections_of(message: Any) -> Detections:
 
 def info_topic(image_topic: str) -> str:
     """Return the `camera_info` beside an image topic, which may name its transport."""
-    base = re.sub(r'/(compressed|compressedDepth|ffmpeg|foxglove)$', '', image_topic)
-    return re.sub(r'[^/]*$', 'camera_info', base, count=1)
+    return re.sub(r'[^/]*$', 'camera_info', base_topic(image_topic), count=1)
 
 
-def calibration_of(message: Any, image_topic: str) -> Calibration | None:
-    """Return a `CameraInfo` as it holds for an image topic. An uncalibrated one gives None."""
-    # ROS 1 has capitals.
-    matrix, projection, distortion = (
-        tuple(map(float, getattr(message, name if hasattr(message, name) else name.upper())))
-        for name in 'kpd'
-    )
-    is_fisheye = message.distortion_model in ('equidistant', 'fisheye', 'kannala_brandt')
-    if re.search(r'(?<![a-z])rect(ified)?(?![a-z])', image_topic) and projection[0]:
-        matrix = (*projection[0:3], *projection[4:7], 0, 0, 1)
-        distortion = ()
-        is_fisheye = False
-    length = 4 if is_fisheye else next((n for n in (4, 5, 8, 12) if n >= len(distortion)), 14)
-    roi = message.roi
-    view = (roi.x_offset, roi.y_offset, roi.width or message.width, roi.height or message.height)
-    if not (
-        matrix[0] > 0
-        and matrix[4] > 0
-        and all(view[2:])
-        and np.isfinite(matrix + distortion).all()
-    ):
-        return None
-    distortion = (*distortion, *[0.0] * length)[:length]
-    return Calibration(message.header.frame_id, view, matrix, distortion, is_fisheye)
+def base_topic(image_topic: str) -> str:
+    """Return an image topic without its transport."""
+    return re.sub(r'/(compressed|compressedDepth|ffmpeg|foxglove)$', '', image_topic)
+
+
+def stamp_of(message: Any) -> int:
+    """Return the stamp in a message's header, in nanoseconds."""
+    return _nanoseconds(message.header.stamp)
 
 
 def _pose(header: Any, position: Any, orientation: Any) -> Pose:

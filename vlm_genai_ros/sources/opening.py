@@ -66,12 +66,16 @@ def matching_topics(wanted: str, topics: Collection[str]) -> list[str]:
     return []
 
 
-def choose_topic(source: Source, wanted: str | None) -> str:
-    """Return the wanted topic, or the only one. Otherwise list what there is."""
+def choose_topic(source: Source, wanted: str | None, last: Collection[str] = ()) -> str:
+    """Return the wanted topic, or the only one. Otherwise list what there is.
+
+    The topics in `last` count only if no other fits.
+    """
     topics = source.topics
     if '' in topics:
         return ''
     found = matching_topics(wanted, topics) if wanted else list(topics)
+    found = [topic for topic in found if topic not in last] or found
     if len(found) != 1:
         problem = 'several image topics' if found else f'no image topic {wanted}'
         raise InputError(f'The bag has {problem}. Choose one with --topic:{list_topics(source)}')

@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from support.box_scout import BoxScout, seen
+from support.depth import flat, in_bag, info
 from support.pictures import settings_of
 from support.recordings import START, coloured, write_bag
 from vlm_genai_ros.core.frames import SECOND
@@ -41,3 +43,18 @@ def test_poses_and_evidence(connect, tmp_path, valid, with_evidence):
     assert [each.pop('event')['phase'] for each in saved] == ['end'] * with_evidence
     assert saved == records[1:2] * with_evidence
     assert sum('evidence' in record for record in records) == with_evidence
+
+
+@pytest.mark.parametrize(
+    ('shape', 'offset', 'words'), [((3, 4), 0, 'is not aligned'), ((9, 16), 500, 'one clock')]
+)
+def test_depth_that_does_not_fit_is_warned_of(connect, tmp_path, caplog, shape, offset, words):
+    messages = [('/camera/camera_info', START, info(START))]
+    for topic, stamp, picture in coloured('rrrr'):
+        depth = ('/depth', stamp - offset * SECOND, in_bag(flat(1, shape)))
+        messages += [depth, (topic, stamp, picture)]
+    check = {'check_names': ['c'], 'checks__c__question': 'Q?', 'checks__c__taught': 'c'}
+    settings = settings_of(**check, map_frame='camera', depth_topic='/depth')
+    scout = BoxScout(settings, {'c': lambda frame: seen((0.2, 0.2, 0.6, 0.6))}, '')
+    list(replay(Recording(str(write_bag(tmp_path / 'bag', messages)), settings), connect(), scout))
+    assert caplog.text.count(words) == 1

@@ -1,10 +1,11 @@
-"""Finds the topics of a source that the settings mean: each camera's, and that of the poses."""
+"""Finds the topics of a source that the settings mean: of cameras, depth, poses and TF."""
 
 import logging
+from collections.abc import Collection
 
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.settings.fields import Settings
-from vlm_genai_ros.sources.messages import POSE_TYPES
+from vlm_genai_ros.sources.messages import DEPTH_TYPES, POSE_TYPES, TF_TYPES, base_topic
 from vlm_genai_ros.sources.opening import choose_topic, list_topics, matching_topics
 from vlm_genai_ros.sources.source import Bag, Source
 
@@ -16,17 +17,21 @@ def camera_topics(
 ) -> dict[str, str]:
     """Return the topic of each camera that the source has frames for."""
     cameras = settings.active_cameras()
+    named = (camera.depth_topic for camera in cameras.values() if camera.depth_topic)
+    bases = {base_topic(topic) for own in named for topic in matching_topics(own, source.topics)}
+    depths = [topic for topic in source.topics if base_topic(topic) in bases]
     if '' in cameras or '' in source.topics:
-        return dict.fromkeys(cameras, choose_topic(source, wanted))
+        return dict.fromkeys(cameras, choose_topic(source, wanted, depths))
     routes = {}
     for camera in cameras.values():
         found = matching_topics(camera.subscribed_topic, source.topics)
-        if len(found := found or matching_topics(camera.topic, source.topics)) == 1:
+        found = found or matching_topics(camera.topic, source.topics)
+        if len(found := [topic for topic in found if topic not in depths] or found) == 1:
             routes[camera.name] = found[0]
         elif not wanted:
             _log.warning('%s has no one topic %s for camera %s.', name, camera.topic, camera.name)
     if wanted:
-        topic = choose_topic(source, wanted)
+        topic = choose_topic(source, wanted, depths)
         routes = {
             each: topic for each in cameras if routes.get(each) == topic or len(cameras) == 1
         }
@@ -36,6 +41,36 @@ def camera_topics(
             f'{name} has:{list_topics(source)}'
         )
     return routes
+
+
+def depth_topic(name: str, bag: Bag | None, wanted: str) -> str:
+    """Return the bag's topic that a `depth_topic` means."""
+    if not bag:
+        raise InputError(f'depth_topic is {wanted}, but {name} is no bag, so it has no depth.')
+    usable = [topic for topic, kind in bag.types.items() if kind in DEPTH_TYPES]
+    # The plain `compressed` beside a `compressedDepth` is usually empty, or a JPEG.
+    best = [topic for topic in usable if f'{topic}Depth' not in usable]
+    if len(found := matching_topics(wanted, best) or matching_topics(wanted, usable)) == 1:
+        return found[0]
+    other = next((bag.types[topic] for topic in matching_topics(wanted, bag.types)), '')
+    problem = f'is {other}' if other and not found else 'is not one topic'
+    raise InputError(
+        f'depth_topic {wanted} {problem} in {name}. Its image topics: {", ".join(usable)}.'
+    )
+
+
+def tf_topics(bag: Bag, ending: str, images: Collection[str]) -> list[str]:
+    """Return the cameras' `tf` or `tf_static`: that of their nearest namespace, or the only one.
+
+    If that leaves several, they are of different robots, whose frames have the same names.
+    """
+    topics = [topic for topic, kind in bag.types.items() if kind in TF_TYPES]
+    chosen = set()
+    for image in images:
+        above = [t for t in topics if _rooted(image).startswith(_rooted(t).rpartition('tf')[0])]
+        own = [topic for topic in above or topics if topic.endswith(ending)]
+        chosen.update(sorted(own, key=len)[-1:] if above else own)
+    return sorted(chosen)
 
 
 def pose_topic(name: str, source: Source, wanted: str) -> str:
@@ -57,3 +92,7 @@ def pose_topic(name: str, source: Source, wanted: str) -> str:
             f'Odometry, PoseStamped or PoseWithCovarianceStamped.{hint}'
         )
     return found[0]
+
+
+def _rooted(topic: str) -> str:
+    return '/' + topic.lstrip('/')

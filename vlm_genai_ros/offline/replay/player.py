@@ -95,6 +95,7 @@ def _every_chunk(
             # Each of these voids the answers that are still to come.
             yield from driver.finish()
         companions.read_transforms(entry)
+        companions.read_depth(entry)
         schedule.deliver(entry.camera, taken)
         for topic, detections in companions.detections(entry):
             schedule.detect(topic, detections)
@@ -135,7 +136,9 @@ def _count_refusal(recording: Recording, taken: Taken) -> None:
 
 def _why_no_place(answered: Answered, geometry: Geometry, map_frame: str) -> str:
     record = answered.record
+    camera = answered.chunk.camera
     has_box = record.by == SCOUT and any(entry.box for entry in record.answers.values())
-    if not (map_frame and has_box):
+    is_wanted = map_frame or geometry.has_depth(camera) or camera in geometry.lens_problems
+    if not (is_wanted and has_box):
         return ''
-    return geometry.problem(answered.chunk.camera, answered.chunk.frames[-1], map_frame)
+    return geometry.problem(camera, answered.chunk.frames[-1], map_frame)

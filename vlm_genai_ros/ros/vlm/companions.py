@@ -1,20 +1,22 @@
-"""The topics that go with the frames: poses, `camera_info`, TF and detections."""
+"""The topics that go with the frames: poses, `camera_info`, TF, depth and detections."""
 
 import time
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
 from rclpy.node import Node
 
 from vlm_genai_ros.core.frames import Frame
-from vlm_genai_ros.core.geometry import Calibration
 from vlm_genai_ros.core.health import Level, Status
 from vlm_genai_ros.pipeline.health.diagnosis import Condition
 from vlm_genai_ros.pipeline.schedule.schedule import Schedule
+from vlm_genai_ros.ros.messages import to_frame
 from vlm_genai_ros.ros.subscriptions import Follower, message_class
 from vlm_genai_ros.settings.fields import Settings
 from vlm_genai_ros.sources import messages
+from vlm_genai_ros.sources.calibrations import Calibrations
+from vlm_genai_ros.things.depth_buffer import DepthBuffer
 from vlm_genai_ros.things.poses import PoseTrack
 from vlm_genai_ros.things.transforms import TransformTree
 
@@ -23,7 +25,11 @@ _POSE = 'pose_topic'
 _INFO = 'camera_info'
 _TF = 'TF'
 _DETECTOR = 'when_topic'
-# What a subscription is for, its topic as it was set, and for `camera_info` its camera.
+_DEPTH = 'depth_topic'
+_DEPTH_INFO = 'the camera_info of depth_topic'
+# Depth images are large, so only this many may wait to be taken.
+_DEPTH_QUEUE = 10
+# What a subscription is for, its topic, and its camera if it is for only one.
 _Key = tuple[str, str, str]
 
 
@@ -35,8 +41,12 @@ class Companions:
         self._schedule = schedule
         self._context = schedule.context
         self._followers: dict[_Key, Follower] = {}
-        self._calibrations: dict[str, Calibration | None] = {}
+        self._calibrations = Calibrations()
+        self._depth_calibrations = Calibrations()
+        # The image topic of each camera with boxes.
+        self._locating: Mapping[str, str] = {}
         self._context.geometry.calibration = self._calibrations.get
+        self._context.geometry.lens_problems = self._calibrations.problems
         self._poses = 0
         self._pose_heard_at = 0.0
         # Each camera's frame at the last report. By now, its transform should have come.
@@ -46,6 +56,9 @@ class Companions:
         """Refuse a topic that is being set, if it has another type or its package is missing."""
         if _POSE in names and settings.pose_topic:
             self._new((_POSE, settings.pose_topic, '')).offered()
+        for name, camera in settings.active_cameras().items():
+            if camera.depth_topic and (_DEPTH in names or f'cameras.{name}.{_DEPTH}' in names):
+                self._new((_DEPTH, camera.depth_topic, name)).offered()
         for name, check in settings.checks.items():
             if check.when_topic and f'checks.{name}.{_DETECTOR}' in names:
                 message_class(messages.DETECTIONS, _DETECTOR)
@@ -55,18 +68,22 @@ class Companions:
         """Subscribe to what is needed. `locating` has the topic of each camera with boxes."""
         checks = (check for c in settings.active_cameras().values() for check in c.checks.values())
         wanted = {(_DETECTOR, check.when_topic, '') for check in checks if check.when_topic}
-        wanted |= {(_INFO, topic, camera) for camera, topic in locating.items()}
+        for camera in locating:
+            if self._locating.get(camera) != locating[camera]:
+                self._close(key for key in self._followers if key[2] == camera)
+        self._locating = locating
+        for camera in locating:
+            wanted |= self._of_camera(settings, camera)
         wanted |= {(_TF, topic, '') for topic in ('/tf', '/tf_static') if settings.map_frame}
         wanted |= {(_POSE, settings.pose_topic, '')} if settings.pose_topic else set()
-        for key in self._followers.keys() - wanted:
-            self._followers.pop(key).close()
-            if key[0] == _INFO:
-                self._calibrations.pop(key[2], None)
+        self._close(self._followers.keys() - wanted)
         for key in wanted - self._followers.keys():
             self._followers[key] = self._new(key)
             if key[0] == _POSE:
                 self._context.poses = PoseTrack()
                 self._poses = 0
+            elif key[0] == _DEPTH:
+                self._context.geometry.depths[key[2]] = DepthBuffer(self._followers[key].topic)
         if not settings.pose_topic:
             self._context.poses = None
         geometry = self._context.geometry
@@ -86,10 +103,44 @@ class Companions:
                 yield f'position {camera}', health, {'camera_info': follower.topic}
             elif what == _DETECTOR:
                 yield _detector_status(topic, follower, conditions.values())
-        if settings.map_frame and not any(key[0] == _INFO for key in self._followers):
-            text = 'map_frame has no effect, since no check was taught with points.'
+        has_depth = any(camera.depth_topic for camera in settings.active_cameras().values())
+        if (settings.map_frame or has_depth) and not self._locating:
+            unused = 'map_frame' if settings.map_frame else _DEPTH
+            text = f'{unused} has no effect, since no check was taught with points.'
             yield 'position', (Level.WARN, text), {}
         self._earlier = {camera: own.latest_frame for camera, own in conditions.items()}
+
+    def _of_camera(self, settings: Settings, name: str) -> set[_Key]:
+        """Return what a camera with boxes needs."""
+        cameras = settings.active_cameras()
+        # A remapping of the name that the user knows wins over the topic beside the image.
+        known = [messages.info_topic(cameras[name].topic), *[_INFO] * (len(cameras) == 1)]
+        beside = messages.info_topic(self._locating[name])
+        keys = {(_INFO, next(filter(self._is_remapped, known), beside), name)}
+        if topic := cameras[name].depth_topic:
+            resolved = self._node.resolve_topic_name(topic)
+            packed = f'{resolved}/compressedDepth'
+            is_followed = (_DEPTH, packed, name) in self._followers
+            count = self._node.count_publishers
+            if not count(resolved) and (is_followed or count(packed)):
+                topic = packed
+            keys |= {(_DEPTH, topic, name), (_DEPTH_INFO, messages.info_topic(resolved), name)}
+        return keys
+
+    def _is_remapped(self, topic: str) -> bool:
+        resolve = self._node.resolve_topic_name
+        return resolve(topic) != resolve(topic, only_expand=True)
+
+    def _close(self, keys: Iterable[_Key]) -> None:
+        for key in list(keys):
+            self._followers.pop(key).close()
+            what, _, camera = key
+            if what == _INFO:
+                self._calibrations.forget(camera)
+            elif what == _DEPTH_INFO:
+                self._depth_calibrations.forget(camera)
+            elif what == _DEPTH:
+                del self._context.geometry.depths[camera]
 
     def _new(self, key: _Key) -> Follower:
         what, topic, camera = key
@@ -97,10 +148,16 @@ class Companions:
         if what == _POSE:
             return follow(topic, messages.POSE_TYPES, self._on_pose)
         if what == _TF:
-            return follow(topic, messages.TF_TYPES[:1], partial(self._on_tf, topic != '/tf'))
-        if what == _INFO:
-            take = partial(self._on_info, camera, topic)
-            return follow(messages.info_topic(topic), [messages.CAMERA_INFO], take)
+            is_static = topic != '/tf'
+            take = partial(self._on_tf, is_static)
+            return follow(topic, messages.TF_TYPES[:1], take, keeps_latched=is_static)
+        if what == _DEPTH:
+            take = partial(self._on_depth, camera)
+            return follow(topic, messages.DEPTH_TYPES, take, depth=_DEPTH_QUEUE)
+        if what in (_INFO, _DEPTH_INFO):
+            lenses = self._calibrations if what == _INFO else self._depth_calibrations
+            take = partial(lenses.take, camera, self._locating[camera])
+            return follow(topic, [messages.CAMERA_INFO], take, keeps_latched=True)
         return follow(topic, [messages.DETECTIONS], partial(self._on_detections, topic))
 
     def _on_pose(self, message: Any) -> None:
@@ -116,8 +173,10 @@ class Companions:
             for transform in messages.transforms_of(message, is_static):
                 tree.add(transform)
 
-    def _on_info(self, camera: str, image_topic: str, message: Any) -> None:
-        self._calibrations[camera] = messages.calibration_of(message, image_topic)
+    def _on_depth(self, camera: str, message: Any) -> None:
+        if depth := self._context.geometry.depths.get(camera):
+            depth.lens = self._depth_calibrations.get(camera)
+            depth.add(to_frame(message, self._node.get_clock().now().nanoseconds))
 
     def _on_detections(self, topic: str, message: Any) -> None:
         self._schedule.detect(topic, messages.detections_of(message))
@@ -132,13 +191,19 @@ class Companions:
         return Level.OK, 'Receiving.'
 
     def _place_health(self, info: Follower, camera: str, map_frame: str) -> tuple[Level, str]:
-        refusals = [each.refusal for key, each in self._followers.items() if key[0] == _TF]
+        followers = self._followers.items()
+        depths = [each for key, each in followers if (key[0], key[2]) == (_DEPTH, camera)]
+        refusals = [each.refusal for key, each in followers if key[0] == _TF or each in depths]
         if refusal := next(filter(None, (info.refusal, *refusals)), ''):
             return Level.ERROR, refusal
+        if problem := self._calibrations.problems.get(camera):
+            return Level.WARN, f'{problem} Events have no bearing and no position.'
         if not self._calibrations.get(camera):
             lack = 'a bearing or a position' if map_frame else 'a bearing'
             text = f'No calibration has come on {info.topic}, so no event has {lack}.'
             return Level.WARN if map_frame else Level.OK, text
+        if depths and depths[0].problem:
+            return Level.WARN, depths[0].problem
         frame = self._earlier.get(camera)
         problem = self._context.geometry.problem(camera, frame, map_frame) if frame else ''
         return (Level.WARN, problem) if problem else (Level.OK, 'Locating.')
