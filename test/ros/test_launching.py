@@ -56,6 +56,14 @@ def test_checks_and_cameras_are_arguments_and_a_near_miss_is_pointed_out():
     assert [word in text for word, text in zip(meant, plan.warnings, strict=True)] == [True] * 4
 
 
+def test_tf_can_be_in_the_namespace():
+    plans = (plan_launch(given, DEFAULT, False) for given in ({}, {'namespaced_tf': 'true'}))
+    assert [plan.nodes[0].remappings[1:] for plan in plans] == [
+        [],
+        [('/tf', 'tf'), ('/tf_static', 'tf_static')],
+    ]
+
+
 def test_the_demos_camera_sends_what_the_node_listens_to():
     plan = plan_launch({'image_transport': 'compressed', 'image': '/eye'}, DEFAULT, False, True)
     assert [(n.image, n.parameters['image_transport']) for n in plan.nodes] == [

@@ -48,7 +48,7 @@ def _nodes(context: LaunchContext, is_included: bool, is_demo: bool) -> list[Nod
                     for name, v in node.parameters.items()
                 }
             ],
-            remappings=[('image', node.image)],
+            remappings=node.remappings,
             output='screen',
         )
         for node in plan.nodes

@@ -27,6 +27,7 @@ ARGUMENTS = {
     'params_file': ('', 'A parameter file. Other arguments override it. Empty means vlm.yaml.'),
     'overlay': ('false', 'Also draws the answers, on overlay/image.'),
     'namespace': ('', 'Namespace of the nodes.'),
+    'namespaced_tf': ('false', 'Listens to tf and tf_static in the namespace, as Nav2 does.'),
     SIM_TIME: ('', 'Follows /clock.'),
     **{name: ('', spec.help) for name, spec in SPECS.items()},
 }
@@ -54,6 +55,13 @@ class PlannedNode:
     executable: str
     parameters: dict[str, Any]
     image: str
+    has_namespaced_tf: bool = False
+
+    @property
+    def remappings(self) -> list[tuple[str, str]]:
+        """Each name in the node, with the topic that it stands for."""
+        tf = [('/tf', 'tf'), ('/tf_static', 'tf_static')] if self.has_namespaced_tf else []
+        return [('image', self.image), *tf]
 
 
 @dataclass
@@ -100,7 +108,8 @@ def plan_launch(
     sim_time = own[SIM_TIME] or texts.get(SIM_TIME)
     clock = {SIM_TIME: Rule(bool).read(SIM_TIME, sim_time)} if sim_time else {}
     values = {name: typed_value(name, text) for name, text in texts.items() if name != SIM_TIME}
-    plan.nodes.append(PlannedNode('vlm_node', _sendable(values) | clock, own['image']))
+    own_tf = Rule(bool).read('namespaced_tf', own['namespaced_tf'])
+    plan.nodes.append(PlannedNode('vlm_node', _sendable(values) | clock, own['image'], own_tf))
     topic, view = _first_camera(values)
     image = own['image'] if topic == 'image' else topic
     if Rule(bool).read('overlay', own['overlay']):
