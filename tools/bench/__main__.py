@@ -15,6 +15,7 @@ ON_RECORDINGS = {
     'boxes': 'boxes.boxes',
     'boxes-cost': 'boxes.cost',
     'events': 'events.events',
+    'things': 'things.things',
     'positions': 'events.positions',
     'scout-cost': 'scout.cost',
     'scout-memory': 'scout.memory',

@@ -1,4 +1,4 @@
-"""An event: one spell in which a check says yes, or one of its choices."""
+"""An event: one thing's time in view or, for a check without boxes, one spell of a state."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -37,6 +37,8 @@ class Event:
     pose: Pose | None = None
     evidence: str | None = None
     position: Position | None = None
+    # The id of the physical thing. It may change until the end.
+    thing: str | None = None
     # From a recording: as it was given, and the start and the end in seconds, as in labels.
     source: str | None = None
     time: float | None = None

@@ -44,6 +44,19 @@ class FoundBox:
 
 
 @dataclass(frozen=True)
+class Candidate:
+    """What the tracker gets of a thing, or of a place that is too faint to count as one."""
+
+    found: FoundBox
+    # How far it is above the cut, and from another choice, in logits. A faint one's is negative.
+    lead: float
+    # Whether its box is the whole outline, and not just the most telling part.
+    is_outline: bool = True
+    # What it looks like, with unit length, if that is known.
+    appearance: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True)
 class CheckAnswer:
     """One check's answer about one chunk. `state` is filled in when the record is published."""
 
@@ -75,6 +88,8 @@ class CheckAnswer:
     state: str | None = None
     # How far it is from being another answer, in logits. None where the model does not show that.
     lead: float | None = internal(None)
+    # From a check that gives boxes, whatever its answer: those of `boxes` first, then faint ones.
+    candidates: tuple[Candidate, ...] | None = internal(None)
     # Whether an `unknown` is a yes that is too faint to count. It ends an event as a no does.
     is_faint: bool = internal(False)
     # Whether it is `undetected` because a detector that works has seen nothing.

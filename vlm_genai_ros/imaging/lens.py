@@ -23,9 +23,25 @@ def ray(calibration: Calibration, box: Sequence[float], rotation: int) -> tuple[
     x, y, width, height = calibration.view
     # Shares hold at any size of the picture. A pixel's centre has a whole coordinate.
     pixel = [x + width * (left + right) / 2 - 0.5, y + height * (top + bottom) / 2 - 0.5]
-    undistort = cv2.fisheye.undistortPoints if calibration.is_fisheye else cv2.undistortPoints
-    distortion = np.array(calibration.distortion or (0.0,) * 4)
-    points = undistort(np.array([[pixel]]), np.reshape(calibration.matrix, (3, 3)), distortion)
-    across, down = points.ravel().tolist()
+    across, down = _undistorted(calibration, np.array(pixel)).ravel().tolist()
     to_the_right = {0: across, 90: -down, 180: -across, 270: down}[rotation]
     return np.array([across, down, 1]) / math.hypot(across, down, 1), math.atan(-to_the_right)
+
+
+def on_image_plane(calibration: Calibration, boxes: np.ndarray) -> np.ndarray:
+    """Return boxes of the unturned picture as x and y at a depth of 1, with no distortion."""
+    x, y, width, height = calibration.view
+    left, top, right, bottom = (boxes * (width, height, width, height) + (x, y, x, y) - 0.5).T
+    across = (left + right) / 2
+    down = (top + bottom) / 2
+    # The middles of the sides, since a wide lens pulls the corners far out.
+    pixels = np.array([[left, down], [across, top], [right, down], [across, bottom]])
+    points = _undistorted(calibration, pixels.transpose(2, 0, 1)).reshape(-1, 4, 2)
+    return points[:, (0, 1, 2, 3), (0, 1, 0, 1)]
+
+
+def _undistorted(calibration: Calibration, pixels: np.ndarray) -> np.ndarray:
+    undistort = cv2.fisheye.undistortPoints if calibration.is_fisheye else cv2.undistortPoints
+    distortion = np.array(calibration.distortion or (0.0,) * 4)
+    matrix = np.reshape(calibration.matrix, (3, 3))
+    return undistort(np.ascontiguousarray(pixels).reshape(-1, 1, 2), matrix, distortion)

@@ -13,6 +13,8 @@ class Sighting:
     logit: float
     box: Box
     extent: Box
+    # What it looks like, with unit length. An unlikely place has none.
+    appearance: tuple[float, ...] = ()
 
     @property
     def probability(self) -> float:

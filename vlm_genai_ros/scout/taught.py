@@ -7,7 +7,7 @@ import numpy as np
 
 from vlm_genai_ros.core.boxes import MOST_BOXES
 from vlm_genai_ros.core.errors import InputError
-from vlm_genai_ros.core.record import NO, UNKNOWN, YES, CheckAnswer, FoundBox, log_odds
+from vlm_genai_ros.core.record import NO, UNKNOWN, YES, Candidate, CheckAnswer, FoundBox, log_odds
 from vlm_genai_ros.scout.encoder import Encoder, view_of
 from vlm_genai_ros.scout.head import Head, margins, probabilities
 from vlm_genai_ros.scout.locator import LOCATOR_ID
@@ -21,6 +21,10 @@ NO_STAMP = -1
 THUMBNAIL_SIZE = (16, 10)
 # Calibration puts the cut between yes and no at this probability.
 TAUGHT_THRESHOLD = 0.5
+# Logits. A place this far below the cut is no thing, but may be one that was seen before.
+_FAINT = 2.0
+# A probability is kept above this, since 0 has no logarithm.
+_NEVER = 1e-30
 
 
 @dataclass(frozen=True)
@@ -78,20 +82,28 @@ class Taught:
         `look_closely` gives the embedding of a close look, where there is any need for one.
         """
         best, *others = sightings
-        if not self.absent and best.probability < TAUGHT_THRESHOLD:
+        cut = _cut(check)
+        things = [best, *(x for x in others if round(x.probability, 4) >= cut)]
+        shares = {x: self._shares(x, look_closely(x)) for x in things[:MOST_BOXES]}
+        if self.absent or best.probability >= cut:
+            entry = self._answer(shares[best], check, None)
+        else:
             # No choice stands for a picture without the thing, so none is given.
             doubt = UNSURE if check.second_opinion else None
-            return CheckAnswer(UNKNOWN, doubt=doubt, taught=self.id)
-        things = [best, *(x for x in others if round(x.probability, 4) >= _cut(check))]
-        shares = {x: self._shares(x, look_closely(x)) for x in things[:MOST_BOXES]}
-        entry = self._answer(shares[best], check, None)
+            entry = CheckAnswer(UNKNOWN, doubt=doubt, taught=self.id)
+            shares = {}
         if entry.answer == self.absent:
+            shares = {}
+        followed = (x for x in sightings if x in shares or x.logit > log_odds(cut) - _FAINT)
+        candidates = tuple(self._candidate(x, shares.get(x), check) for x in followed)
+        entry = replace(entry, candidates=candidates[:MOST_BOXES])
+        if not shares:
             return entry
         return replace(
             entry,
             box=best.box,
             count=len(shares) if len(shares) > 1 else None,
-            boxes=tuple(self._found(thing, own, check) for thing, own in shares.items()),
+            boxes=tuple(each.found for each in candidates[: len(shares)]),
             boxes_truncated=len(things) > MOST_BOXES or None,
         )
 
@@ -127,17 +139,26 @@ class Taught:
         present = {a: there * share / sum(shares.values()) for a, share in shares.items()}
         return present | {self.absent: 1 - there}
 
-    def _found(self, sighting: Sighting, shares: Mapping[str, float], check: Check) -> FoundBox:
+    def _candidate(
+        self, sighting: Sighting, shares: Mapping[str, float] | None, check: Check
+    ) -> Candidate:
+        """Return a thing with its `shares` of the answers, or without any, a faint place."""
         found = FoundBox(sighting.box, round(sighting.probability, 4))
-        if not check.choices:
-            return found
-        answer = max((a for a in shares if a != self.absent), key=shares.__getitem__)
-        return replace(found, answer=answer, probabilities=_rounded(shares))
+        lead = sighting.logit - log_odds(_cut(check))
+        if shares is None:
+            lead = -abs(lead)
+        elif check.choices:
+            answer = max((a for a in shares if a != self.absent), key=shares.__getitem__)
+            found = replace(found, answer=answer, probabilities=_rounded(shares))
+            rival = max(share for other, share in shares.items() if other != answer)
+            lead = float(np.log(max(shares[answer], _NEVER) / max(rival, _NEVER)))
+        is_outline = bool(self.thing_head and self.thing_head.outlines is not None)
+        return Candidate(found, lead, is_outline, sighting.appearance)
 
     def _answer(self, shares: Mapping[str, float], check: Check, doubt: str | None) -> CheckAnswer:
         if check.choices:
             answer = max(shares, key=shares.__getitem__)
-            lead = margins(np.log(np.maximum(list(shares.values()), 1e-30)))
+            lead = margins(np.log(np.maximum(list(shares.values()), _NEVER)))
             entry = CheckAnswer(answer, probabilities=_rounded(shares))
         else:
             cut = _cut(check)

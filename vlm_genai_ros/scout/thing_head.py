@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -18,6 +18,10 @@ from vlm_genai_ros.scout.voting import voted_boxes
 # for a box that is off. With outlines, it should leave the next thing out.
 _CLOSE_TO_PEAK = 0.24
 _CLOSE_TO_OUTLINE = 0.1
+# A place below this logit is not followed, and so needs no appearance.
+_UNLIKELY = -3.0
+# The directions of the whitened patches that make up an appearance. The last ones say most.
+_APPEARANCE = 64
 
 
 @dataclass(frozen=True)
@@ -55,13 +59,21 @@ class ThingHead:
 
         There is at most one more than `MOST_BOXES`, which shows that the limit was passed.
         """
-        kernel = likeness(whitened(features, self.mean, self.projection), self.examples)
+        patches = whitened(features, self.mean, self.projection)
+        kernel = likeness(patches, self.examples)
         scores = kernel @ self.weights
         slope, cut = self.calibration.tolist()
         if self.outlines is None:
-            return peaks(scores, in_region(scores.shape, region), slope, cut)
-        things = outlined_things(scores, kernel @ self.outlines, region)
-        return [Sighting(slope * (score - cut), box, box) for score, box in things]
+            found = peaks(scores, in_region(scores.shape, region), slope, cut)
+        else:
+            things = outlined_things(scores, kernel @ self.outlines, region)
+            found = [Sighting(slope * (score - cut), box, box) for score, box in things]
+        return [
+            replace(each, appearance=_appearance(patches, each.box))
+            if each.logit > _UNLIKELY
+            else each
+            for each in found
+        ]
 
 
 def outlined_things(
@@ -73,3 +85,13 @@ def outlined_things(
         own = [(score, box) for score, box in things if contains(tuple(region), centre(box))]
         things = own or [(0.0, things[0][1])]
     return things[: MOST_BOXES + 1]
+
+
+def _appearance(patches: np.ndarray, box: Box) -> tuple[float, ...]:
+    """Return the mean of the patches whose middles are in a box, or else of the nearest."""
+    grid = np.array(patches.shape[1::-1])
+    left, top = np.minimum(np.round(np.multiply(box[:2], grid)), grid - 1).astype(int)
+    end = np.round(np.multiply(box[2:], grid)).astype(int)
+    right, bottom = np.maximum(end, (left + 1, top + 1))
+    mean = patches[top:bottom, left:right, -_APPEARANCE:].mean(axis=(0, 1), dtype=float)
+    return tuple((mean / (np.linalg.norm(mean) + 1e-9)).round(3).tolist())

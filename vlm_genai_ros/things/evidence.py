@@ -4,7 +4,7 @@ import enum
 import logging
 import threading
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Protocol
@@ -20,8 +20,8 @@ from vlm_genai_ros.things.evidence_folder import EvidenceFolder
 
 # So many whole frames may wait for the encoder.
 _MOST_UNENCODED = 32
-# Only their JPEGs wait for the disk, so more of those may.
-_MOST_UNSAVED = 128
+# Only their JPEGs wait for the disk, and the events of one frame share one. So more of those may.
+_MOST_UNSAVED = 512
 # Seconds after which a write is slow.
 _SLOW = 3.0
 # Seconds for which a loss stays in the diagnostics.
@@ -57,6 +57,8 @@ class Evidence:
         self.to_json: Callable[[Record], str] = Record.to_json
         self._encoder = Worker()
         self._writer = Worker()
+        # The pictures that wait for the encoder, each with the number of events that it is for.
+        self._unencoded: Counter[Picture] = Counter()
         self._lock = threading.Condition()
         self._warnings = ThrottledLog(logging.getLogger(__name__))
         # When each picture that is not yet written was queued, oldest first.
@@ -93,11 +95,12 @@ class Evidence:
         sink = self._sink if shown and self._sink and self._sink.is_listening() else None
         with self._lock:
             save = None
-            if self.folder and record.evidence and self._has_room(record.evidence):
+            if self.folder and record.evidence and self._has_room(record.evidence, picture):
                 self._unsaved.setdefault(record.evidence, time.monotonic())
                 save = partial(self._queue, record.evidence, self.folder, record)
             show = partial(sink.show, shown, event) if sink and shown else None
-            if save or (show and self._encoder.backlog < _MOST_UNENCODED):
+            if save or (show and self._can_encode(picture)):
+                self._unencoded[picture] += 1
                 self._encoder.submit(partial(self._encode, picture, show, save))
 
     def wait(self, seconds: float | None = None) -> None:
@@ -144,8 +147,11 @@ class Evidence:
                 return (Level.WARN, self._problem), figures
             return (Level.OK, 'Saving.' if self._saved else 'Waiting for an alert.'), figures
 
-    def _has_room(self, name: str = '') -> bool:
-        if self._encoder.backlog >= _MOST_UNENCODED:
+    def _can_encode(self, picture: Picture | None) -> bool:
+        return picture in self._unencoded or len(self._unencoded) < _MOST_UNENCODED
+
+    def _has_room(self, name: str = '', picture: Picture | None = None) -> bool:
+        if not self._can_encode(picture):
             self._lose('Alerts come faster than their pictures can be encoded.')
         elif self.folder and name not in self._unsaved and len(self._unsaved) >= _MOST_UNSAVED:
             self._lose(f'The disk of {self.folder.path} is too slow.')
@@ -158,6 +164,8 @@ class Evidence:
         try:
             jpeg = picture.jpeg
         finally:
+            with self._lock:
+                self._unencoded -= Counter([picture])
             if save:
                 save(jpeg)
         if show:

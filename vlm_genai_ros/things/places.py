@@ -1,81 +1,91 @@
-"""Turns the boxes of an event into a bearing each, and together into the thing's position."""
-
-import math
-from collections import deque
-from collections.abc import Sequence
+"""Turns the boxes of one track into its thing's place: by depth, or else by lines of sight."""
 
 import numpy as np
 
-from vlm_genai_ros.core.event import Position
-from vlm_genai_ros.core.frames import Frame
-from vlm_genai_ros.core.geometry import Calibration
-from vlm_genai_ros.core.record import CheckAnswer
-from vlm_genai_ros.imaging.lens import ray
-from vlm_genai_ros.things.geometry import Geometry
-from vlm_genai_ros.things.transforms import NoTransformError
+from vlm_genai_ros.things.depth_reading import Distance
+from vlm_genai_ros.things.estimate import Estimate
+from vlm_genai_ros.things.geometry import Viewpoint
+from vlm_genai_ros.things.ranging import Reading, ranged
+from vlm_genai_ros.things.sight import Sight, sight_of
 from vlm_genai_ros.things.triangulation import triangulate
+from vlm_genai_ros.things.view import Detection, View
 
-# So many rays may wait for their transform.
-_MOST_WAITING = 64
-# Beyond so many rays, every second one goes.
-_MOST_KEPT = 200
-# A ray from within so many metres of the last one adds nothing.
+# Beyond so many sights or readings, every second one goes.
+_MOST_KEPT = 60
+# A sight from within so many metres of the last one adds nothing, unless the thing has moved.
 _STEP = 0.03
-# The centre of a box that is this near to the picture's edge is not the thing's.
-_EDGE = 0.01
-# If it shows several things in over this share of its frames, an event has no position.
-_MOST_CROWDED = 0.3
+# The standard deviation of a distance that is guessed from a height, as a share of it.
+_GUESSED = 0.2
 
 
-class Rays:
-    """The lines of sight to one event's thing. Its memory is bounded, however long that lasts."""
+class Place:
+    """It is kept in the frame `frame_id`, which does not jump. Its memory is bounded."""
 
-    def __init__(self, camera: str, map_frame: str, geometry: Geometry) -> None:
-        self._camera = camera
-        self._map_frame = map_frame
-        self._geometry = geometry
-        self._waiting: deque[tuple[int, str, np.ndarray, float]] = deque(maxlen=_MOST_WAITING)
-        self._kept: list[tuple[np.ndarray, np.ndarray, float]] = []
-        self._frames = self._crowded = 0
+    def __init__(self) -> None:
+        self.frame_id = ''
+        self._sights: list[Sight] = []
+        self._readings: list[Reading] = []
+        self._estimate: Estimate | None = None
+        self._is_stale = False
 
-    def add(self, frame: Frame, entry: CheckAnswer, rotation: int) -> None:
-        """Take a frame that supports the event."""
-        box = entry.box
-        if not (self._map_frame and box and (lens := self._geometry.calibration(self._camera))):
-            return
-        self._frames = self._frames + 1
-        self._crowded = self._crowded + bool(entry.count)
-        if not entry.count and min(*box[:2], 1 - box[2], 1 - box[3]) > _EDGE:
-            direction = ray(lens, box, rotation)[0]
-            size = self._size(lens, box, rotation)
-            self._waiting.append((frame.stamp, frame.frame_id or lens.frame_id, direction, size))
-        self._place_waiting()
+    @property
+    def is_measured(self) -> bool:
+        """Whether depth gave it."""
+        return bool(self._readings)
 
-    def position(self) -> Position | None:
+    def add_sight(self, view: View, viewpoint: Viewpoint, detection: Detection) -> None:
+        """Take the line of sight to a box."""
+        self._enter(viewpoint.frame_id)
+        sight = sight_of(detection, view, viewpoint)
+        if not self._sights or _is_news(sight, self._sights[-1]):
+            self._sights = [*self._sights[:: 1 + len(self._sights) // _MOST_KEPT], sight]
+            self._is_stale = True
+
+    def add_distance(
+        self, view: View, viewpoint: Viewpoint, detection: Detection, distance: Distance
+    ) -> None:
+        """Take what a depth image says about a box."""
+        self._enter(viewpoint.frame_id)
+        sight = sight_of(detection, view, viewpoint)
+        metres = distance.metres / float(sight.direction @ viewpoint.matrix[:3, 2])
+        reading = Reading(
+            surface=sight.origin + metres * sight.direction,
+            direction=sight.direction,
+            spread=distance.spread,
+            size=sight.size * metres,
+            height=sight.height * metres,
+            is_whole=detection.is_whole,
+        )
+        self._readings = [*self._readings[:: 1 + len(self._readings) // _MOST_KEPT], reading]
+        self._is_stale = True
+
+    def estimate(self, usual_height: float | None) -> Estimate | None:
         """Return where the thing is, if the views so far fix that."""
-        self._place_waiting()
-        if not self._kept or self._crowded > _MOST_CROWDED * self._frames:
-            return None
-        if not (found := triangulate(*map(np.array, zip(*self._kept, strict=True)))):
-            return None
-        return Position(self._map_frame, tuple(found[0].round(3).tolist()), round(found[1], 3))
+        if self._is_stale and self._readings:
+            self._estimate = ranged(self._readings)
+        elif self._is_stale:
+            self._estimate = triangulate(self._sights, usual_height)
+        self._is_stale = False
+        return self._estimate
 
-    def _size(self, lens: Calibration, box: Sequence[float], rotation: int) -> float:
-        corners = (ray(lens, (*at, *at), rotation)[0] for at in (box[:2], box[2:]))
-        return math.acos(min(float(np.dot(*corners)), 1)) / math.sqrt(2)
+    def guess(self, height: float) -> Estimate | None:
+        """Return where the thing would be if it were so high, by its best line of sight."""
+        outlines = (sight for sight in self._sights if sight.height)
+        if not (sight := max(outlines, key=lambda x: (len(x.spreads), x.size), default=None)):
+            return None
+        metres = height / sight.height
+        along = np.outer(sight.direction, sight.direction) * (_GUESSED * metres) ** 2
+        size = sight.size * metres
+        across = np.eye(3) * (_GUESSED * size) ** 2
+        return Estimate(sight.origin + metres * sight.direction, along + across, size)
 
-    def _place_waiting(self) -> None:
-        """A frame often comes before its transform, so each ray is tried until that is there."""
-        if not (tree := self._geometry.tree):
-            return
-        for waiting in [self._waiting.popleft() for _ in range(len(self._waiting))]:
-            stamp, frame_id, direction, size = waiting
-            try:
-                matrix = tree.locate(frame_id, self._map_frame, stamp)
-            except NoTransformError:
-                self._waiting.append(waiting)
-                continue
-            if not self._kept or np.linalg.norm(matrix[:3, 3] - self._kept[-1][0]) >= _STEP:
-                self._kept.append((matrix[:3, 3], matrix[:3, :3] @ direction, size))
-            if len(self._kept) > _MOST_KEPT:
-                self._kept = self._kept[::2]
+    def _enter(self, frame_id: str) -> None:
+        if frame_id != self.frame_id:
+            self.frame_id = frame_id
+            self._sights = []
+            self._readings = []
+
+
+def _is_news(sight: Sight, last: Sight) -> bool:
+    has_moved = np.linalg.norm(sight.direction - last.direction) > sight.size / 2
+    return bool(has_moved or np.linalg.norm(sight.origin - last.origin) >= _STEP)

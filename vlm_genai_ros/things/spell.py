@@ -1,16 +1,15 @@
-"""A spell: the frames that support one state of one check."""
+"""A spell: the frames that support one state of a check, or of one thing that it follows."""
 
 import hashlib
 import uuid
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from vlm_genai_ros.core.event import END, Event
+from vlm_genai_ros.core.event import END, Event, Position
 from vlm_genai_ros.core.frames import Frame
-from vlm_genai_ros.core.record import Record
+from vlm_genai_ros.core.record import CheckAnswer, Record
 from vlm_genai_ros.imaging.pictures import Picture
 from vlm_genai_ros.things.context import Context
-from vlm_genai_ros.things.places import Rays
 
 # The pixels on the longer side of the copy of a frame that goes into an event's id.
 _THUMBNAIL = 32
@@ -25,27 +24,72 @@ class Moment(NamedTuple):
 
 
 @dataclass(eq=False)
+class Observation:
+    """A frame with its record, which gains the events' ids. It was `seen` on the node's clock."""
+
+    frame: Frame
+    record: Record
+    seen: float
+
+    @property
+    def moment(self) -> Moment:
+        """When it was."""
+        return Moment(self.record.timestamp or 0, self.frame.number, self.frame.time)
+
+
+class Support(NamedTuple):
+    """What one frame says about a spell's own thing. A `rank` is higher for a better view."""
+
+    observation: Observation
+    entry: CheckAnswer
+    rank: tuple[float, ...]
+
+
+@dataclass(eq=False)
 class Spell:
-    """It is a candidate until the check's state agrees. It is then an event, and has an `id`."""
+    """It is a candidate until it has enough support. It is then an event, and has an `id`."""
 
     camera: str
     check: str
     state: str
-    rays: Rays
     first: Moment
     last: Moment
     # When its last frame was seen.
     seen: float
-    # The best frame, with its record.
-    frame: Frame
-    record: Record
+    best: Support
     id: str = ''
     evidence: str | None = None
+    thing: str = ''
+    position: Position | None = None
     # The seconds that count towards `release`.
     absent: float = 0.0
     # When it was last reported, and whether it has had a better frame since.
     reported: float = 0.0
     has_improved: bool = False
+
+    @classmethod
+    def begin(cls, camera: str, check: str, support: Support) -> 'Spell':
+        """Return a candidate with its first frame."""
+        moment = support.observation.moment
+        return cls(
+            camera=camera,
+            check=check,
+            state=support.entry.answer,
+            first=moment,
+            last=moment,
+            seen=support.observation.seen,
+            best=support,
+        )
+
+    def add(self, support: Support) -> None:
+        """Take another frame."""
+        if support.observation.seen >= self.seen:
+            self.last = support.observation.moment
+            self.seen = support.observation.seen
+            self.absent = 0.0
+        if support.rank > self.best.rank:
+            self.best = support
+            self.has_improved = True
 
     def become_event(self, count: int, origin: int, context: Context) -> None:
         """Take an id and a name for its evidence, as its check's `count`th event.
@@ -58,19 +102,21 @@ class Spell:
             stamp = None
         else:
             # Every video starts at 0, so its stamps alone do not tell it from another.
-            pixels = Picture(self.frame.image, rotation=0, longest=_THUMBNAIL).digest
+            image = self.best.observation.frame.image
+            pixels = Picture(image, rotation=0, longest=_THUMBNAIL).digest
             facts = repr(
                 [context.recording, words, (self.first.stamp, self.first.number), count]
             ).encode()
             self.id = hashlib.sha256(facts + pixels).hexdigest()[:16]
             # This goes on counting where a bag's stamps start again, so names stay in order.
             stamp = origin + self.first.time
+        self.thing = self.id
         if context.evidence:
             self.evidence = context.evidence.new_name([*words, self.id[:8]], stamp)
 
     def event(self, phase: str) -> Event:
         """Return it as it stands."""
-        entry = self.record.answers[self.check]
+        observation, entry, _ = self.best
         return Event(
             id=self.id,
             phase=phase,
@@ -79,12 +125,13 @@ class Spell:
             state=self.state,
             start=self.first.stamp,
             end=self.last.stamp if phase == END else None,
-            timestamp=self.frame.stamp,
+            timestamp=observation.frame.stamp,
             probability=entry.probability_of(self.state),
             box=entry.box,
             bearing=entry.bearing,
-            pose=self.record.pose,
+            pose=observation.record.pose,
             evidence=self.evidence,
-            position=self.rays.position(),
-            frames=(self.first.number, self.frame.number, self.last.number),
+            position=self.position,
+            thing=self.thing,
+            frames=(self.first.number, observation.frame.number, self.last.number),
         )

@@ -1,21 +1,24 @@
-"""Turns one camera's states into events. The node, replay and evaluate all go by this rule.
+"""Turns one camera's answers into events. The node, replay and evaluate all go by this rule.
 
-An event starts when a check's state becomes yes or a choice. It ends once the state has been
-another for the check's `release`, or unknown for three times that. A reset ends it at once.
+An event starts when a state becomes yes or a choice: each thing's own if the check gives boxes,
+and else the check's. It ends once that state has been another for the check's `release`, or
+unknown for three times that. A reset ends it at once.
 """
 
 import enum
 import math
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
+from typing import Protocol
 
 from vlm_genai_ros.core.frames import Frame
-from vlm_genai_ros.core.record import NO, UNKNOWN, CheckAnswer, Record
+from vlm_genai_ros.core.record import UNKNOWN, CheckAnswer, Record
 from vlm_genai_ros.settings.cameras_and_checks import Camera, Check
 from vlm_genai_ros.things.context import Context
-from vlm_genai_ros.things.places import Rays
-from vlm_genai_ros.things.spell import Moment, Spell
+from vlm_genai_ros.things.spell import Observation, Spell
+from vlm_genai_ros.things.state_spells import StateSpells
+from vlm_genai_ros.things.thing_spells import ThingSpells
 
 # The state of a check that says `unknown`, although the thing is as good as gone.
 ABSENT = ''
@@ -25,6 +28,8 @@ _UNKNOWN_COUNTS = 1 / 3
 _REPORT_PERIOD = 10.0
 # With a better frame, it is reported after so many.
 _IMPROVED_PERIOD = 2.0
+# Places are worked out when an event starts or ends, and otherwise after so many seconds.
+_PLACING_PERIOD = 1.0
 # Seconds that sums of times may be off by.
 _ROUNDING = 1e-6
 
@@ -40,6 +45,29 @@ class Step(enum.Enum):
 Steps = list[tuple[Step, Spell]]
 
 
+class Spells(Protocol):
+    """The spells of one check on one camera."""
+
+    @property
+    def spells(self) -> list[Spell]:
+        """Those that may run out."""
+
+    def observe(self, observation: Observation, camera: Camera) -> list[Spell]:
+        """Take the check's answer about a frame. Return the spells that are to become events."""
+
+    def with_events(self, entry: CheckAnswer) -> CheckAnswer:
+        """Return that answer with the ids of its events, once the new ones have theirs."""
+
+    def state_of(self, spell: Spell, state: str) -> str:
+        """Return the state that keeps a spell going or ends it, while the check's is `state`."""
+
+    def place(self) -> None:
+        """Bring the events' things and positions up to date."""
+
+    def remove(self, spells: Collection[Spell]) -> None:
+        """Forget spells that have run out."""
+
+
 class EventTracker:
     """Each call returns the events that it started, ended, or found due for another report."""
 
@@ -47,13 +75,13 @@ class EventTracker:
         self._camera = camera
         self._map_frame = map_frame
         self._context = context
-        # By check and state.
-        self._spells: dict[tuple[str, str], Spell] = {}
+        self._checks: dict[str, Spells] = {}
         self._states: dict[str, str] = {}
         # Each check counts its own events, so that their ids do not depend on other checks.
         self._events: Counter[str] = Counter()
         self._origin: int | None = None
         self._now = -math.inf
+        self._placed_at = -math.inf
 
     def configure(self, camera: Camera, map_frame: str) -> Steps:
         """Take new settings, and end the events to which they give another meaning."""
@@ -61,11 +89,8 @@ class EventTracker:
         if (camera.rotation, map_frame) != (before.rotation, self._map_frame):
             ended = self.end_all()
         else:
-            ended = self._close(
-                spell
-                for spell in self._spells.values()
-                if not _asks_the_same(camera.checks.get(spell.check), before.checks[spell.check])
-            )
+            kept = [n for n, x in before.checks.items() if _asks_the_same(camera.checks.get(n), x)]
+            ended = self.end([name for name in self._checks if name not in kept])
         self._camera = camera
         self._map_frame = map_frame
         return ended
@@ -80,15 +105,22 @@ class EventTracker:
         """Let time pass."""
         before = self._now
         self._now = max(now, before)
-        steps = []
-        for spell in list(self._spells.values()):
-            period = _IMPROVED_PERIOD if spell.has_improved else _REPORT_PERIOD
-            if self._runs_out(spell, since=before):
-                steps += self._close([spell])
-            elif spell.id and self._now - spell.reported >= period:
-                spell.reported = self._now
-                spell.has_improved = False
-                steps.append((Step.CONTINUED, spell))
+        is_due = self._now - self._placed_at >= _PLACING_PERIOD
+        if is_due:
+            self._placed_at = self._now
+        steps: Steps = []
+        for own in self._checks.values():
+            over = [spell for spell in own.spells if self._runs_out(spell, own, since=before)]
+            if over or is_due:
+                own.place()
+            own.remove(over)
+            steps += [(Step.ENDED, spell) for spell in over if spell.id]
+            for spell in own.spells:
+                period = _IMPROVED_PERIOD if spell.has_improved else _REPORT_PERIOD
+                if spell.id and self._now - spell.reported >= period:
+                    spell.reported = self._now
+                    spell.has_improved = False
+                    steps.append((Step.CONTINUED, spell))
         return steps
 
     def observe(
@@ -97,43 +129,64 @@ class EventTracker:
         """Take a record about `frame`. Return it with its events' ids, and the new events."""
         if self._origin is None:
             self._origin = frame.stamp - frame.time
-        started = []
+        observation = Observation(frame, record, seen)
+        steps: Steps = []
         checks = dict(record.answers)
         for name, entry in record.answers.items():
             check = self._camera.checks.get(name)
             if not check or not _asks_the_same(check, asked[name]):
                 continue
-            if entry.answer != UNKNOWN or entry.is_faint:
-                self._drop_other_candidates(name, entry.answer)
-            if entry.answer != UNKNOWN and (entry.answer != NO or check.choices):
-                spell = self._support(name, record, frame, seen)
-                if not spell.id and entry.state == spell.state:
-                    self._events[name] += 1
-                    spell.become_event(self._events[name], self._origin, self._context)
-                    spell.reported = self._now
-                    started.append(spell)
-            if event := self._open_event(name, entry.state):
-                checks[name] = replace(entry, event=event.id)
-        evidence = next((spell.evidence for spell in started if spell.evidence), None)
-        complete = replace(record, checks=checks or None, evidence=evidence)
-        for spell in self._spells.values():
-            if spell.record is record:
-                spell.record = complete
-        return complete, [(Step.STARTED, spell) for spell in started]
+            steps += self._choose_kind(name, entry)
+            own = self._checks[name]
+            ready = own.observe(observation, self._camera)
+            for spell in ready:
+                self._events[name] += 1
+                spell.become_event(self._events[name], self._origin, self._context)
+                spell.reported = self._now
+                steps.append((Step.STARTED, spell))
+            checks[name] = own.with_events(entry)
+            if ready:
+                own.place()
+        started = (spell.evidence for step, spell in steps if step is Step.STARTED)
+        evidence = next(filter(None, started), None)
+        observation.record = replace(record, checks=checks or None, evidence=evidence)
+        return observation.record, steps
 
     def end(self, checks: Collection[str]) -> Steps:
         """End the events of these checks now."""
-        return self._close(spell for spell in self._spells.values() if spell.check in checks)
+        steps = []
+        for own in [self._checks.pop(name) for name in checks if name in self._checks]:
+            own.place()
+            steps += [(Step.ENDED, spell) for spell in own.spells if spell.id]
+            own.remove(own.spells)
+        return steps
 
     def end_all(self) -> Steps:
         """End every event now."""
         self._now = -math.inf
-        return self._close(self._spells.values())
+        self._placed_at = -math.inf
+        return self.end(list(self._checks))
 
-    def _runs_out(self, spell: Spell, since: float) -> bool:
+    def _choose_kind(self, name: str, entry: CheckAnswer) -> Steps:
+        """Follow things if the check's taught file gives boxes, which only its answers show."""
+        own = self._checks.get(name)
+        follows = isinstance(own, ThingSpells)
+        # A failure or a second opinion says nothing about the file.
+        is_files_own = entry.taught or not self._camera.checks[name].taught
+        if own and (not is_files_own or follows == (entry.candidates is not None)):
+            return []
+        ended = self.end([name])
+        if entry.candidates is None:
+            self._checks[name] = StateSpells(name)
+        else:
+            camera = self._camera.name
+            self._checks[name] = ThingSpells(name, camera, self._map_frame, self._context)
+        return ended
+
+    def _runs_out(self, spell: Spell, own: Spells, since: float) -> bool:
         """Count the time `since` against the spell, and say whether that is its end."""
         check = self._camera.checks[spell.check]
-        state = self._states.get(spell.check, UNKNOWN)
+        state = own.state_of(spell, self._states.get(spell.check, UNKNOWN))
         # Replay learns only with the next answer that a state had timed out.
         timed_out = max(self._now - max(since, spell.seen + check.max_age), 0)
         if not spell.id:
@@ -144,58 +197,6 @@ class EventTracker:
         spell.absent += (self._now - since) * (_UNKNOWN_COUNTS if state == UNKNOWN else 1)
         return spell.absent >= check.release - _ROUNDING
 
-    def _support(self, name: str, record: Record, frame: Frame, seen: float) -> Spell:
-        entry = record.answers[name]
-        moment = Moment(record.timestamp or 0, frame.number, frame.time)
-        spell = self._spells.get((name, entry.answer))
-        if spell is None:
-            spell = self._spells[name, entry.answer] = Spell(
-                camera=self._camera.name,
-                check=name,
-                state=entry.answer,
-                rays=Rays(self._camera.name, self._map_frame, self._context.geometry),
-                first=moment,
-                last=moment,
-                seen=seen,
-                frame=frame,
-                record=record,
-            )
-        elif spell.id and entry.state != spell.state:
-            return spell
-        if seen >= spell.seen:
-            spell.last = moment
-            spell.seen = seen
-            spell.absent = 0.0
-        if _rank(entry) > _rank(spell.record.answers[name]):
-            spell.frame = frame
-            spell.record = record
-            spell.has_improved = True
-        spell.rays.add(frame, entry, self._camera.rotation)
-        return spell
-
-    def _open_event(self, check: str, state: str | None) -> Spell | None:
-        """Return the check's event for this state, or else the one that was seen last."""
-        events = [spell for spell in self._spells.values() if spell.check == check and spell.id]
-        return max(events, key=lambda spell: (spell.state == state, spell.seen), default=None)
-
-    def _drop_other_candidates(self, check: str, answer: str) -> None:
-        self._close(
-            spell
-            for spell in self._spells.values()
-            if spell.check == check and spell.state != answer and not spell.id
-        )
-
-    def _close(self, spells: Iterable[Spell]) -> Steps:
-        closed = list(spells)
-        for spell in closed:
-            del self._spells[spell.check, spell.state]
-        return [(Step.ENDED, spell) for spell in closed if spell.id]
-
 
 def _asks_the_same(check: Check | None, other: Check) -> bool:
     return check is not None and check.meaning == other.meaning
-
-
-def _rank(entry: CheckAnswer) -> tuple[bool, float, float]:
-    """A frame with a box is the better evidence, and then the surer one."""
-    return bool(entry.box), entry.probability_of(entry.answer) or 0.0, entry.lead or 0.0

@@ -57,13 +57,15 @@ class CachedEncoder(Encoder):
     def locate(self, rgb: np.ndarray, heads: Sequence[RegionHead]) -> list[list[Sighting]]:
         """Return the stored sightings, or find and store them. Features are too large to keep."""
         picture = hashlib.sha256(rgb.tobytes()).hexdigest()
-        topic = ['things', picture, rgb.shape, [(head.digest, region) for head, region in heads]]
+        topic = [
+            'sightings',
+            picture,
+            rgb.shape,
+            [(head.digest, region) for head, region in heads],
+        ]
         if known := self.recall(topic):
             self.seconds += known[0]
-            return [
-                [Sighting(x, tuple(box), tuple(wider)) for x, box, wider in own]
-                for own in known[1]
-            ]
+            return [[Sighting(x, *map(tuple, rest)) for x, *rest in own] for own in known[1]]
         if not self.locator.loaded:
             self.locator.features(rgb)
         sightings, seconds = self._timed(lambda: Encoder.locate(self, rgb, heads))

@@ -21,6 +21,7 @@ from vlm_genai_ros.sources.source import uniform_indices
 from vlm_genai_ros.things.context import Context
 from vlm_genai_ros.things.evidence import Evidence
 from vlm_genai_ros.things.geometry import Geometry
+from vlm_genai_ros.things.known import KnownThings
 
 _log = logging.getLogger(__name__)
 # So many chunks are read ahead for each further request that a server takes at once. That keeps
@@ -36,10 +37,12 @@ def replay(
     whole: bool = False,
     evidence: Evidence | None = None,
     on_event: Callable[[Event], object] = lambda event: None,
+    things: KnownThings | None = None,
 ) -> Generator[Answered, None, None]:
     """Yield each chunk's answer. Closing the iterator cancels what is unfinished.
 
     With `whole`, each camera gives one chunk, of `chunk_size` frames spread over the recording.
+    Recordings that share their `things` give one id to a thing that several of them show.
     """
     settings = recording.settings
     companions = Companions(recording)
@@ -53,7 +56,13 @@ def replay(
         room=ahead + 1,
         threads=threads,
         scout=scout,
-        context=Context(recording.poses, evidence, companions.geometry, recording.name),
+        context=Context(
+            poses=recording.poses,
+            evidence=evidence,
+            geometry=companions.geometry,
+            things=KnownThings() if things is None else things,
+            recording=recording.name,
+        ),
         on_event=on_event,
     )
     if whole:

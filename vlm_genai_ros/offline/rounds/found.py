@@ -13,6 +13,7 @@ from vlm_genai_ros.offline.replay.player import replay
 from vlm_genai_ros.offline.replay.scouting import open_scout
 from vlm_genai_ros.pipeline.answering.backend import Backend
 from vlm_genai_ros.things.evidence import Evidence
+from vlm_genai_ros.things.known import KnownThings
 
 # An earlier stamp is no date: it counts from the start of a video, a simulation or a boot.
 YEAR_2000 = 946_684_800 * SECOND
@@ -36,6 +37,7 @@ def replay_events(
     evidence: Evidence | None,
     on_frame: Callable[[], object],
     on_found: Callable[[Found], object],
+    things: KnownThings,
 ) -> None:
     """Replay it, and hand over each event as it ends. Ctrl-C ends those that are open."""
 
@@ -44,7 +46,9 @@ def replay_events(
             on_found(_placed(event, recording))
 
     with open_scout(recording.settings) as scout:
-        answers = replay(recording, backend, scout, on_frame, evidence=evidence, on_event=take)
+        answers = replay(
+            recording, backend, scout, on_frame, evidence=evidence, on_event=take, things=things
+        )
         with closing(answers):
             for _ in answers:
                 pass

@@ -19,6 +19,7 @@ from vlm_genai_ros.scout.scout import make_scout
 from vlm_genai_ros.settings.fields import Settings
 from vlm_genai_ros.settings.paths import typed_path
 from vlm_genai_ros.settings.values import did_you_mean
+from vlm_genai_ros.things.known import KnownThings
 
 
 @dataclass
@@ -79,13 +80,16 @@ def list_events(
     empty = [path for path in folders if not any(path.iterdir())]
     notes += [f'{path} is empty.' for path in empty]
     has_failed = len(empty) == len(folders) and not recordings
+    things = KnownThings()
     try:
         for recording in recordings:
             by_source.append([])
             model = load_model()
             try:
                 with progress(recording.name, recording.expected_frames) as on_frame:
-                    replay_events(recording, model, evidence, on_frame, by_source[-1].append)
+                    replay_events(
+                        recording, model, evidence, on_frame, by_source[-1].append, things
+                    )
             except (InputError, OSError) as error:
                 # One bad recording must not cost what the others give.
                 if len(recordings) + len(saved) == 1:

@@ -27,6 +27,7 @@ TABLE = 'events.csv'
 _COLUMNS = (
     *('id', 'check', 'state', 'camera', 'source', 'time', 'end_time', 'start_utc', 'seconds'),
     *('probability', 'bearing', 'frame_id', 'x', 'y', 'z', 'error_m', 'evidence', 'start', 'end'),
+    'thing',
 )
 # The pixels on the longer side of a picture in the page, and its JPEG quality.
 _THUMBNAIL_SIDE = 480

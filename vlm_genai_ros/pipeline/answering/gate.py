@@ -12,7 +12,7 @@ from vlm_genai_ros.imaging.decoding import decode
 from vlm_genai_ros.pipeline.answering.backend import fallback_reason
 from vlm_genai_ros.pipeline.answering.job import Job
 from vlm_genai_ros.pipeline.answering.look import Look, Reason
-from vlm_genai_ros.pipeline.answering.support import is_enough, support
+from vlm_genai_ros.things.support import is_enough, support
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 from vlm_genai_ros.core.record import NO, UNKNOWN, YES, CheckAnswer, Outcome
 from vlm_genai_ros.pipeline.answering.scout import SCOUT
-from vlm_genai_ros.pipeline.answering.support import is_enough, support
 from vlm_genai_ros.settings.cameras_and_checks import Check
+from vlm_genai_ros.things.support import is_enough, support
 
 MODEL = 'model'
 

@@ -1,12 +1,14 @@
 """Saves the evidence of one camera's events, and makes updates of them."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 
 from vlm_genai_ros.core.event import END, START
 from vlm_genai_ros.core.frames import Frame
 from vlm_genai_ros.core.record import Record
 from vlm_genai_ros.imaging.pictures import Picture
-from vlm_genai_ros.pipeline.output.updates import OpenEvent, Update
+from vlm_genai_ros.pipeline.output.updates import ThingChange, Update
 from vlm_genai_ros.things.context import Context
 from vlm_genai_ros.things.spell import Spell
 from vlm_genai_ros.things.tracker import Step, Steps
@@ -21,13 +23,17 @@ class EventOutput:
         self._longest = longest
 
     def report(self, steps: Steps, alert: Frame | None = None) -> list[Update]:
-        """Return an update for each step. `alert` is the frame on which the new events started."""
+        """Return the events and things that changed. New events started on the frame `alert`."""
+        # The things of one frame share its picture, which is then encoded once.
+        picture_of = cache(self._picture)
         updates: list[Update] = []
         for step, spell in steps:
             event = spell.event(END if step is Step.ENDED else START)
-            self._save(spell, event.phase, alert)
-            updates.append(OpenEvent(event) if step is Step.CONTINUED else event)
-        return updates
+            self._save(spell, event.phase, alert if step is Step.STARTED else None, picture_of)
+            if step is not Step.CONTINUED:
+                updates.append(event)
+        changes = self._context.things.take_changes()
+        return updates + [ThingChange(*change) for change in changes.items()]
 
     def flag(self, record: Record, frame: Frame) -> str | None:
         """Save a frame that somebody says was judged wrongly, and return the picture's name."""
@@ -38,19 +44,23 @@ class EventOutput:
         evidence.keep(self._picture(frame), record)
         return name
 
-    def _save(self, spell: Spell, phase: str, alert: Frame | None) -> None:
+    def _save(
+        self, spell: Spell, phase: str, alert: Frame | None, picture_of: Callable[[Frame], Picture]
+    ) -> None:
         if not (evidence := self._context.evidence):
             return
+        observation, own, _ = spell.best
+        frame = observation.frame
         # An open event is saved with its end so far, which is all that a kill would leave.
         event = replace(spell.event(END), phase=phase).as_dict()
-        entry = replace(spell.record.answers[spell.check], event=spell.id, state=spell.state)
-        checks = {**spell.record.answers, spell.check: entry}
-        record = replace(spell.record, checks=checks, evidence=spell.evidence, event=event)
-        if alert and alert is not spell.frame:
+        checks = dict(observation.record.answers)
+        entry = replace(checks[spell.check], box=own.box, bearing=own.bearing)
+        checks[spell.check] = replace(entry, event=spell.id, state=spell.state)
+        record = replace(observation.record, checks=checks, evidence=spell.evidence, event=event)
+        if alert and alert is not frame:
             # The topic carries the frame of the record that raised the alert.
-            evidence.keep(self._picture(alert), Record(), alert, spell.id)
-        shown = alert if alert is spell.frame else None
-        evidence.keep(self._picture(spell.frame), record, shown, spell.id)
+            evidence.keep(picture_of(alert), Record(), alert, spell.id)
+        evidence.keep(picture_of(frame), record, alert if alert is frame else None, spell.id)
 
     def _picture(self, frame: Frame) -> Picture:
         return Picture(frame.image, self._rotation, self._longest)

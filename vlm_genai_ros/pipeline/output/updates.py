@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from vlm_genai_ros.core.event import Event
 from vlm_genai_ros.core.record import Record
+from vlm_genai_ros.core.thing import Thing
 
 
 @dataclass(frozen=True)
@@ -25,10 +26,11 @@ class Boxes:
 
 
 @dataclass(frozen=True)
-class OpenEvent:
-    """An event that has not ended, as it stands now."""
+class ThingChange:
+    """A thing with a place as it stands now, or None if it has turned out to be none."""
 
-    event: Event
+    id: str
+    thing: Thing | None
 
 
 @dataclass(frozen=True)
@@ -47,4 +49,4 @@ class Problem:
 
 
 # An `Event` is an event's start or its end.
-Update = Record | Event | StateChange | Boxes | OpenEvent | Reset | Problem
+Update = Record | Event | StateChange | Boxes | ThingChange | Reset | Problem

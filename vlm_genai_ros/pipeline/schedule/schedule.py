@@ -24,7 +24,7 @@ from vlm_genai_ros.pipeline.intake.timeline import Break
 from vlm_genai_ros.pipeline.looks.open_questions import OpenQuestions
 from vlm_genai_ros.pipeline.looks.questions import Question
 from vlm_genai_ros.pipeline.looks.queue import LookQueue
-from vlm_genai_ros.pipeline.output.updates import Update
+from vlm_genai_ros.pipeline.output.updates import ThingChange, Update
 from vlm_genai_ros.pipeline.schedule.loading import ModelHost
 from vlm_genai_ros.pipeline.schedule.stream import Stream
 from vlm_genai_ros.pipeline.schedule.task import Task
@@ -68,6 +68,7 @@ class Schedule:
         self._questions = OpenQuestions()
         self._queue = LookQueue(self._questions)
         self._workers = WorkerMonitor()
+        self._settings = settings
         self.configure(settings, scout)
 
     # Settings and lifecycle
@@ -91,6 +92,7 @@ class Schedule:
                     self._scout_line.remove(self._streams.pop(name))
                 elif cameras[name].subscribed_topic != stream.camera.subscribed_topic:
                     self._interrupt(stream, "The camera's topic was changed.")
+            before = self._settings
             self._settings = settings
             self._scout = scout
             self._questions.configure(cameras, settings)
@@ -100,6 +102,7 @@ class Schedule:
                     self._queue.join(self._streams[name].sources)
                     self._scout_line.append(self._streams[name])
                 self._send(self._streams[name].configure(camera, settings))
+            self._forget_things(before, settings)
 
     def activate(self) -> None:
         """Start taking frames."""
@@ -284,6 +287,15 @@ class Schedule:
         with self._lock:
             for stream in self._streams.values():
                 stream.output.agreements.clear()
+
+    def _forget_things(self, before: Settings, now: Settings) -> None:
+        """Forget the things of checks that have gone or ask something else, or of another map."""
+        things = self.context.things
+        for name in before.check_names:
+            own = now.checks[name].meaning if name in now.check_names else None
+            if (own, now.map_frame) != (before.checks[name].meaning, before.map_frame):
+                things.forget(name)
+        self._send(ThingChange(*change) for change in things.take_changes().items())
 
     def _next_look(self) -> Look | None:
         source = self._queue.whose_turn(lambda look: self._streams[look.camera.name].is_free)

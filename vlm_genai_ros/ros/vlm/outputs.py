@@ -21,15 +21,16 @@ from vlm_genai_ros.core.log import ThrottledLog
 from vlm_genai_ros.core.record import Record
 from vlm_genai_ros.pipeline.output.updates import (
     Boxes,
-    OpenEvent,
     Problem,
     Reset,
     StateChange,
+    ThingChange,
     Update,
 )
 from vlm_genai_ros.ros.messages import LATCHED, sendable, to_header
 from vlm_genai_ros.ros.redaction import shown_json, shown_record
 from vlm_genai_ros.ros.vlm.event_topics import EventTopics, detections
+from vlm_genai_ros.ros.vlm.thing_topics import ThingTopics
 from vlm_genai_ros.settings.cameras_and_checks import Camera
 from vlm_genai_ros.things.evidence import Evidence
 
@@ -42,6 +43,8 @@ except ImportError:
 LINGER = 2.0
 # A burst of refused questions must not push an earlier reply out before it is delivered.
 BURST = 4000
+# Seconds that a shutdown waits for the last list of things.
+_LAST_LIST = 2.0
 
 
 def camera_topic(camera: str, name: str) -> str:
@@ -60,6 +63,7 @@ class Outputs:
         self._metadata = node.create_publisher(String, '~/metadata', 100)
         self._answer = node.create_publisher(String, '~/answer', BURST)
         self._events = EventTopics(node, evidence)
+        self._things = ThingTopics(node)
         self._publishers: dict[str, Any] = {}
         self._cameras: Mapping[str, Camera] = {}
         self._unneeded_since: dict[str, float] = {}
@@ -92,15 +96,19 @@ class Outputs:
                 self._publish_state(update)
             case Event():
                 self._events.publish(update)
-            case OpenEvent(event):
-                self._events.mark(event)
+            case ThingChange(id_, thing):
+                self._things.note(id_, thing)
             case Reset(camera):
                 self._latest.pop(camera, None)
             case Problem(kind, message):
                 self._warnings.throttled(kind, message, time.monotonic())
 
     def repeat_states(self, period: float) -> None:
-        """Publish each check's state again, if the period is over. With 0 it never is."""
+        """Publish each check's state again, if the period is over, and things that changed.
+
+        A period of 0 is never over.
+        """
+        self._things.publish_if_due()
         if period and (waited := time.monotonic() - self._repeated_at) >= period:
             self._repeated_at += waited - waited % period
             with self._lock:
@@ -124,11 +132,13 @@ class Outputs:
     def flush(self, *others: Any) -> None:
         """Give subscribers a moment to receive the last messages."""
         self._events.flush()
+        self._things.flush(_LAST_LIST)
         deadline = time.monotonic() + 0.3
         for publisher in (
             *self._publishers.values(),
             self._answer,
             *self._events.publishers,
+            *self._things.publishers,
             *others,
         ):
             publisher.wait_for_all_acked(Duration(seconds=max(deadline - time.monotonic(), 0.001)))

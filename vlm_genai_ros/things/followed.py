@@ -1,0 +1,93 @@
+"""One followed thing: its track, its own state, and its spells."""
+
+from collections import deque
+from dataclasses import dataclass, field
+
+from vlm_genai_ros.core.boxes import Box
+from vlm_genai_ros.core.record import UNKNOWN
+from vlm_genai_ros.things.estimate import Estimate
+from vlm_genai_ros.things.known import Visit
+from vlm_genai_ros.things.spell import Spell, Support
+from vlm_genai_ros.things.support import is_enough
+from vlm_genai_ros.things.tracks import Track
+
+# The boxes of so many frames are remembered, for a second opinion that comes seconds later.
+_REMEMBERED = 100
+# The ids of so many events are kept, for a thing that changes its choice all day in one view.
+_MOST_EVENTS = 100
+
+
+@dataclass(eq=False)
+class Followed:
+    """Its state changes as a check's does, when answers in a row add up to enough support."""
+
+    track: Track
+    # By state. With choices, one event may not have ended yet when the next starts.
+    spells: dict[str, Spell] = field(default_factory=dict)
+    state: str = UNKNOWN
+    # Frames in a row that lack it, and whether the last had at least a faint box for it.
+    misses: int = 0
+    is_faint: bool = False
+    boxes: deque[tuple[int, Box]] = field(default_factory=lambda: deque(maxlen=_REMEMBERED))
+    # The id of its first event, and that of the known thing that it is taken for.
+    key: str = ''
+    thing: str = ''
+    # The tracks that were seen beside it, and once those have ended, their things.
+    beside: set['Followed'] = field(default_factory=set)
+    other_things: set[str] = field(default_factory=set)
+    _events: dict[str, None] = field(default_factory=dict)
+    _first_seen: int = 0
+    _answer: str = UNKNOWN
+    _streak: float = 0.0
+
+    @property
+    def events(self) -> list[Spell]:
+        """Its open events, the one of its present state last."""
+        events = (spell for spell in self.spells.values() if spell.id)
+        return sorted(events, key=lambda spell: spell.state == self.state)
+
+    def count(self, camera: str, check: str, support: Support, weight: float) -> Spell | None:
+        """Take a frame that shows it. Return the spell that is now ready to be an event."""
+        answer = support.entry.answer
+        if answer != self._answer:
+            self.doubt()
+        self._answer = answer
+        self._streak += weight
+        if is_enough(self._streak):
+            self.state = answer
+        self.spells = {s: x for s, x in self.spells.items() if x.id or s == answer}
+        if answer not in self.spells:
+            self.spells[answer] = Spell.begin(camera, check, support)
+        spell = self.spells[answer]
+        if not spell.id or answer == self.state:
+            spell.add(support)
+        return spell if not spell.id and answer == self.state else None
+
+    def doubt(self) -> None:
+        """Let the support for a new state start again."""
+        self._streak = 0.0
+
+    def name(self) -> None:
+        """Take note of events that have just started."""
+        for spell in self.events:
+            if not self.key:
+                self.key = spell.id
+                self._first_seen = spell.first.stamp
+            self._events[spell.id] = None
+        while len(self._events) > _MOST_EVENTS:
+            del self._events[next(iter(self._events))]
+
+    def visit(self, estimate: Estimate, is_guess: bool) -> Visit:
+        """Return what it says about its thing."""
+        best = max(self.events, key=lambda spell: spell.best.rank)
+        return Visit(
+            estimate=estimate,
+            is_guess=is_guess,
+            state=self.events[-1].state,
+            events=tuple(self._events),
+            first_seen=self._first_seen,
+            last_seen=self.events[-1].last.stamp,
+            box=best.best.entry.box or (),
+            picture=best.evidence,
+            rank=best.best.rank,
+        )

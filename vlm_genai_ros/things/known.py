@@ -1,0 +1,183 @@
+"""The things that have a place, over all cameras of a node. Finding one takes no search of all."""
+
+import itertools
+import logging
+import math
+import statistics
+from collections import OrderedDict, defaultdict, deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from vlm_genai_ros.core.boxes import Box
+from vlm_genai_ros.core.event import Position
+from vlm_genai_ros.core.log import ThrottledLog
+from vlm_genai_ros.core.thing import Thing
+from vlm_genai_ros.things.estimate import Estimate, fused
+
+_warnings = ThrottledLog(logging.getLogger(__name__))
+# Beyond so many things, the one that was seen longest ago is forgotten.
+MOST_THINGS = 20_000
+# A thing keeps so many of its latest visits, and the ids of so many events.
+_MOST_VISITS = 8
+_MOST_EVENTS = 100
+# Metres of the side of a cell of the floor, by which things are looked up.
+_CELL = 2.0
+# Metres. No search goes further.
+_FURTHEST = 8.0
+# A check's usual height is that of its latest things, once there are a few.
+_HEIGHTS = 30
+_FEWEST_HEIGHTS = 3
+_Cell = tuple[str, int, int]
+
+
+@dataclass(frozen=True, eq=False)
+class Visit:
+    """What one track says about its thing. A `rank` is higher for a better view."""
+
+    estimate: Estimate
+    # Whether the estimate only tells which thing it is, and does not add to its place.
+    is_guess: bool
+    state: str
+    events: tuple[str, ...]
+    first_seen: int
+    last_seen: int
+    box: Box
+    picture: str | None
+    rank: tuple[float, ...]
+
+
+@dataclass(eq=False)
+class _Known:
+    check: str
+    frame_id: str
+    first_seen: int
+    # By the id of each track's first event, the latest last.
+    visits: dict[str, Visit] = field(default_factory=dict)
+    # Of the visits that were dropped: their events, and the one with the best view.
+    earlier_events: tuple[str, ...] = ()
+    earlier_best: Visit | None = None
+    cell: _Cell | None = None
+
+
+class KnownThings:
+    """The schedule's lock guards it. After a change, `take_changes` says what came of it."""
+
+    def __init__(self) -> None:
+        self._things: OrderedDict[str, _Known] = OrderedDict()
+        self._cells: dict[_Cell, set[str]] = defaultdict(set)
+        self._heights: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=_HEIGHTS))
+        self._changes: dict[str, Thing | None] = {}
+
+    def __len__(self) -> int:
+        return len(self._things)
+
+    def take_changes(self) -> dict[str, Thing | None]:
+        """Return each thing that is new or has changed, by its id. One that is gone is None."""
+        changes = self._changes
+        self._changes = {}
+        return changes
+
+    def near(self, check: str, point: np.ndarray, metres: float) -> Iterator[str]:
+        """Yield the ids of a check's standing things within about so far, and of some more."""
+        reach = min(metres, _FURTHEST)
+        xs, ys = (range(_index(at - reach), _index(at + reach) + 1) for at in point[:2].tolist())
+        for x, y in itertools.product(xs, ys):
+            yield from self._cells.get((check, x, y), ())
+
+    def estimate(self, thing: str, without: frozenset[str] = frozenset()) -> Estimate | None:
+        """Return a thing's place by its visits, but for those `without`."""
+        visits = self._things[thing].visits
+        own = [x.estimate for key, x in visits.items() if not (x.is_guess or key in without)]
+        return fused(own) if own else None
+
+    def put(
+        self, thing: str, check: str, frame_id: str, key: str, visit: Visit
+    ) -> Position | None:
+        """Add or replace a visit, and return the thing's position with it."""
+        known = self._things.setdefault(thing, _Known(check, frame_id, visit.first_seen))
+        known.visits.pop(key, None)
+        known.visits[key] = visit
+        if len(known.visits) > _MOST_VISITS:
+            _drop_one_visit(known)
+        self._things.move_to_end(thing)
+        if len(self._things) > MOST_THINGS:
+            _warnings.once(f'Over {MOST_THINGS} things are known, so the oldest are forgotten.')
+            self._forget(next(iter(self._things)))
+        return self._renew(thing)
+
+    def take_back(self, thing: str, key: str) -> None:
+        """Remove a visit that turned out to be to another thing, or to have no place."""
+        if (known := self._things.get(thing)) and known.visits.pop(key, None):
+            self._renew(thing)
+
+    def forget(self, check: str) -> None:
+        """Forget a check's things, since it now asks something else, or on another map."""
+        for thing in [thing for thing, known in self._things.items() if known.check == check]:
+            self._forget(thing)
+        self._heights.pop(check, None)
+
+    def note_height(self, check: str, height: float) -> None:
+        """Take the height of a thing whose visit is over."""
+        self._heights[check].append(height)
+
+    def usual_height(self, check: str) -> tuple[float, float] | None:
+        """Return the median height of a check's things, and the median factor from that."""
+        heights = self._heights.get(check, ())
+        if len(heights) < _FEWEST_HEIGHTS:
+            return None
+        usual = statistics.median(heights)
+        return usual, statistics.median(max(own / usual, usual / own) for own in heights)
+
+    def _renew(self, thing: str) -> Position | None:
+        known = self._things[thing]
+        if not (estimate := self.estimate(thing)):
+            self._forget(thing)
+            return None
+        x, y = estimate.point[:2].tolist()
+        self._file(thing, None if estimate.has_moved else (known.check, _index(x), _index(y)))
+        xyz = tuple(estimate.point.round(3).tolist())
+        position = Position(known.frame_id, xyz, round(estimate.error, 3))
+        visits = list(known.visits.values())
+        best = max(filter(None, (known.earlier_best, *visits)), key=lambda visit: visit.rank)
+        events = (*known.earlier_events, *(event for visit in visits for event in visit.events))
+        self._changes[thing] = Thing(
+            id=thing,
+            check=known.check,
+            state=visits[-1].state,
+            position=position,
+            box=best.box,
+            picture=best.picture,
+            first_seen=known.first_seen,
+            last_seen=visits[-1].last_seen,
+            events=events[-_MOST_EVENTS:],
+        )
+        return position
+
+    def _forget(self, thing: str) -> None:
+        self._file(thing, None)
+        del self._things[thing]
+        self._changes[thing] = None
+
+    def _file(self, thing: str, cell: _Cell | None) -> None:
+        known = self._things[thing]
+        if known.cell:
+            self._cells[known.cell].discard(thing)
+            if not self._cells[known.cell]:
+                del self._cells[known.cell]
+        known.cell = cell
+        if cell:
+            self._cells[cell].add(thing)
+
+
+def _drop_one_visit(known: _Known) -> None:
+    """Drop the oldest guess, or else the oldest visit, but keep what the list shows of it."""
+    older = list(known.visits)[:-1]
+    visit = known.visits.pop(next((x for x in older if known.visits[x].is_guess), older[0]))
+    known.earlier_events = (*known.earlier_events, *visit.events)[-_MOST_EVENTS:]
+    known.earlier_best = max(visit, known.earlier_best or visit, key=lambda each: each.rank)
+
+
+def _index(metres: float) -> int:
+    return math.floor(metres / _CELL)

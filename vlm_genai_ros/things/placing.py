@@ -1,0 +1,72 @@
+"""Puts the things that one camera follows on the map, and gives their events a thing's id."""
+
+from collections.abc import Sequence
+
+from vlm_genai_ros.things.context import Context
+from vlm_genai_ros.things.estimate import Estimate
+from vlm_genai_ros.things.followed import Followed
+from vlm_genai_ros.things.identity import Claim, identify
+
+# A height is implausible if it differs from the usual one of its check by over this factor.
+_SAME_KIND = 1.7
+# Where a check's things differ much, that factor is their own median one to this power.
+_VARIED = 3
+# Things whose median factor is at most this are so alike that their height helps to place one.
+_ALIKE = 1.25
+
+
+def place_on_map(
+    check: str, followed: Sequence[Followed], map_frame: str, context: Context
+) -> None:
+    """Bring the known things up to date with these tracks, all of which have an open event."""
+    known = context.things
+    usual = known.usual_height(check)
+    claims = {own: claim for own in followed if (claim := _claim(own, usual, map_frame, context))}
+    things = identify(check, list(claims.values()), known) if claims else {}
+    positions = {}
+    for own in followed:
+        if own.thing and own.thing != things.get(own.key):
+            known.take_back(own.thing, own.key)
+    # A guess goes last, as it can only join a thing that is there.
+    for own in sorted(claims, key=lambda own: claims[own].is_guess):
+        if thing := things.get(own.key):
+            visit = own.visit(claims[own].estimate, claims[own].is_guess)
+            positions[thing] = known.put(thing, check, map_frame, own.key, visit)
+    for own in followed:
+        own.thing = things.get(own.key, '')
+        for spell in own.events:
+            spell.thing = own.thing or own.key
+            spell.position = positions.get(own.thing)
+
+
+def _claim(
+    own: Followed, usual: tuple[float, float] | None, map_frame: str, context: Context
+) -> Claim | None:
+    place = own.track.place
+    if not place.frame_id:
+        return None
+    estimate = place.estimate(usual[0] if usual and usual[1] <= _ALIKE else None)
+    if estimate and not place.is_measured:
+        if estimate.has_moved:
+            return None
+        if usual and not _is_plausible(estimate, *usual):
+            estimate = None
+    is_guess = estimate is None
+    estimate = estimate or (place.guess(usual[0]) if usual else None)
+    correction = context.geometry.correction(place.frame_id, map_frame)
+    if estimate is None or correction is None:
+        return None
+    apart_from = own.other_things | {other.key for other in own.beside if other.events}
+    return Claim(own.key, estimate.moved_by(correction), is_guess, apart_from)
+
+
+def _is_plausible(estimate: Estimate, height: float, factor: float) -> bool:
+    """Say whether a thing that was placed by its lines of sight is as high as others of its kind.
+
+    One that moves steadily along the camera's way has rays that meet, but too near or too far.
+    Only its size gives that away.
+    """
+    if not estimate.height:
+        return True
+    ratio = max(estimate.height / height, height / estimate.height)
+    return ratio <= max(_SAME_KIND, factor**_VARIED)
