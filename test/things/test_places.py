@@ -8,10 +8,13 @@ import pytest
 
 from vlm_genai_ros.core.frames import SECOND
 from vlm_genai_ros.core.geometry import Calibration, Transform
-from vlm_genai_ros.core.record import Pose
+from vlm_genai_ros.core.record import Candidate, FoundBox, Pose
 from vlm_genai_ros.imaging.lens import ray
+from vlm_genai_ros.things.geometry import Viewpoint
+from vlm_genai_ros.things.sight import sight_of
 from vlm_genai_ros.things.transforms import NoTransformError, TransformTree
 from vlm_genai_ros.things.triangulation import triangulate
+from vlm_genai_ros.things.view import Detection, View
 
 MATRIX, DISTORTION = (500, 0, 300, 0, 500, 250, 0, 0, 1), (-0.25, 0.07, 0.001, 0.002, 0)
 THING = np.array([5, 1.5, 0.5])
@@ -48,12 +51,22 @@ def test_the_tree_joins_branches_at_a_stamp_and_names_what_it_lacks():
 
 
 def found(path, things, seed=0):
+    """Triangulate boxes that hold only a part of their thing, and so tell only its direction."""
     random = np.random.default_rng(seed)
     origins = np.linspace((0, 0, 0.5), (*path, 0.5), 20)
-    rays = np.resize(things, origins.shape) - origins
-    rays = rays / np.linalg.norm(rays, axis=1, keepdims=True) + random.normal(0, 0.01, rays.shape)
-    rays /= np.linalg.norm(rays, axis=1, keepdims=True)
-    return triangulate(origins + random.normal(0, 0.02, rays.shape), rays, np.full(20, 0.1))
+    sights = []
+    for step, (origin, thing) in enumerate(zip(origins, np.resize(things, (20, 3)), strict=True)):
+        matrix = np.eye(4)
+        matrix[:3, :3] = [[0, 0, 1], [-1, 0, 0], [0, -1, 0]]
+        x, y, z = (thing - origin) @ matrix[:3, :3]
+        middle = np.array([x, y]) / z + random.normal(0, 0.01, 2)
+        matrix[:3, 3] = origin + random.normal(0, 0.02, 3)
+        part = Candidate(FoundBox((), 1), lead=3, is_outline=False)
+        box = Detection(part, (0.4, 0.4, 0.6, 0.6), np.append(middle - 0.05, middle + 0.05))
+        view = View(0, '', step / 5, [box], np.array([-1, -1, 1, 1]), upright=1)
+        sights.append(sight_of(box, view, Viewpoint('map', matrix)))
+    place = triangulate(sights)
+    return (place.point, place.error) if place and not place.has_moved else None
 
 
 def test_a_drive_past_fixes_the_place_within_its_error():

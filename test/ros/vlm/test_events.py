@@ -65,6 +65,10 @@ def test_a_patrol_needs_no_glue(robot, pointed_cat, tmp_path, valid):
     assert not boxes[-1].detections
     robot.wait(lambda: markers and markers[-1][0].pose.position.x == end['position']['xyz'][0])
     assert robot.wait(lambda: list(Vlm().events(tmp_path)) == [end])
+    lists = robot.texts('/vlm/things')
+    (thing,) = json.loads(robot.wait(lambda: lists)[-1])
+    assert (thing['id'], thing['events']) == (end['thing'], [end['id']])
+    assert (thing['position'], thing['picture']) == (end['position'], end['evidence'])
 
 
 @pytest.mark.parametrize('number', [signal.SIGINT, signal.SIGKILL])
