@@ -4,12 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from vlm_genai_ros.core.boxes import Box
+from vlm_genai_ros.core.boxes import Box, centre
 
 # A crop is at least so many times as wide as its thing.
 _MARGIN = 1.2
 # The large model needs some surroundings: this share of the picture's longer side, at least.
 _LEAST_FOR_MODEL = 0.2
+# The same for the encoder, which tells a lamp's colours apart far better with its surroundings.
+_LEAST_FOR_ENCODER = 0.24
 
 
 def close_look(box: Box, size: Sequence[int], aspect: float, least: float) -> Box:
@@ -23,6 +25,16 @@ def close_look(box: Box, size: Sequence[int], aspect: float, least: float) -> Bo
     sides = np.minimum([wide / width, wide / aspect / height], 1)
     start = np.clip(np.add(box[:2], box[2:]) / 2 - sides / 2, 0, 1 - sides)
     return tuple(np.concatenate([start, start + sides]).clip(0, 1).round(4).tolist())
+
+
+def crop_for_encoder(rgb: np.ndarray, box: Box, others: Sequence[Box], aspect: float) -> Box:
+    """Return the region in which one thing is looked at. It ends before the `others` begin."""
+    size = np.array(rgb.shape[1::-1])
+    least = _LEAST_FOR_ENCODER
+    for other in others:
+        gaps = np.maximum(np.subtract(other[:2], centre(box)), np.subtract(centre(box), other[2:]))
+        least = min(least, 2 * float((gaps * size * (1, aspect)).max() / size.max()))
+    return close_look(box, size.tolist(), aspect, least)
 
 
 def crop_for_model(rgb: np.ndarray, box: Box) -> Box:

@@ -11,14 +11,13 @@ from vlm_genai_ros.core.record import CheckAnswer
 from vlm_genai_ros.imaging.pictures import Picture, blindness_of, from_rgb
 from vlm_genai_ros.models.store import find_scout
 from vlm_genai_ros.pipeline.answering.scout import ScoutResult
-from vlm_genai_ros.scout.crops import close_look, crop_for_model
+from vlm_genai_ros.scout.crops import crop_for_encoder, crop_for_model
 from vlm_genai_ros.scout.encoder import Encoder, RegionHead, text_score, view_of
 from vlm_genai_ros.scout.locator import fitted
 from vlm_genai_ros.scout.sighting import Sighting
 from vlm_genai_ros.scout.stillness import Still
 from vlm_genai_ros.scout.taught import Taught
 from vlm_genai_ros.scout.taught_file import read_taught
-from vlm_genai_ros.scout.thing_head import ThingHead
 from vlm_genai_ros.settings.cameras_and_checks import Camera, Check
 from vlm_genai_ros.settings.fields import Settings
 
@@ -97,18 +96,19 @@ def located(
 ) -> CheckAnswer:
     """Return the answer about a frame's sightings. With choices, each thing gets a close look."""
 
-    def look_closely(sighting: Sighting) -> np.ndarray | None:
-        if not (taught.head and taught.thing_head) or sighting.logit <= _NOT_THERE:
+    def look_closely(sighting: Sighting, others: Sequence[Box]) -> np.ndarray | None:
+        if not taught.head or sighting.logit <= _NOT_THERE:
             return None
-        return encoder.embed(close_picture(encoder, rgb, sighting.extent, taught.thing_head))
+        return encoder.embed(close_picture(encoder, rgb, sighting.extent, others))
 
     return taught.located(sightings, look_closely, check)
 
 
-def close_picture(encoder: Encoder, rgb: np.ndarray, box: Box, head: ThingHead) -> Picture:
+def close_picture(
+    encoder: Encoder, rgb: np.ndarray, box: Box, others: Sequence[Box] = ()
+) -> Picture:
     """Return the surroundings of a box, from the frame's own pixels, at the encoder's size."""
-    aspect = encoder.size[0] / encoder.size[1]
-    region = close_look(box, rgb.shape[1::-1], aspect, head.least_close_look)
+    region = crop_for_encoder(rgb, box, others, aspect=encoder.size[0] / encoder.size[1])
     return Picture(from_rgb(rgb), 0, 0, encoder.size, region)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from vlm_genai_ros.core.boxes import MOST_BOXES
+from vlm_genai_ros.core.boxes import MOST_BOXES, Box
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.record import NO, UNKNOWN, YES, Candidate, CheckAnswer, FoundBox, log_odds
 from vlm_genai_ros.scout.encoder import Encoder, view_of
@@ -74,17 +74,22 @@ class Taught:
     def located(
         self,
         sightings: Sequence[Sighting],
-        look_closely: Callable[[Sighting], np.ndarray | None],
+        look_closely: Callable[[Sighting, Sequence[Box]], np.ndarray | None],
         check: Check,
     ) -> CheckAnswer:
         """Return the answer about the likeliest sighting, with a box for each that passes the cut.
 
-        `look_closely` gives the embedding of a close look, where there is any need for one.
+        `look_closely` gives the embedding of one thing among others, where there is need for it.
         """
         best, *others = sightings
         cut = _cut(check)
         things = [best, *(x for x in others if round(x.probability, 4) >= cut)]
-        shares = {x: self._shares(x, look_closely(x)) for x in things[:MOST_BOXES]}
+        # The places that points give may be parts of one thing, so none narrows another's look.
+        neighbours = things if self._has_outlines else []
+        shares = {}
+        for thing in things[:MOST_BOXES]:
+            close = look_closely(thing, [x.box for x in neighbours if x is not thing])
+            shares[thing] = self._shares(thing, close)
         if self.absent or best.probability >= cut:
             entry = self._answer(shares[best], check, None)
         else:
@@ -127,6 +132,10 @@ class Taught:
         if self.thing_head:
             encoder.locator.check_prepared()
 
+    @property
+    def _has_outlines(self) -> bool:
+        return bool(self.thing_head and self.thing_head.outlines is not None)
+
     def _shares(self, sighting: Sighting, close: np.ndarray | None) -> dict[str, float]:
         """Return the probability of each answer about one thing."""
         shares = {answer: 1.0 for answer in self.answers if answer != self.absent}
@@ -152,8 +161,7 @@ class Taught:
             found = replace(found, answer=answer, probabilities=_rounded(shares))
             rival = max(share for other, share in shares.items() if other != answer)
             lead = float(np.log(max(shares[answer], _NEVER) / max(rival, _NEVER)))
-        is_outline = bool(self.thing_head and self.thing_head.outlines is not None)
-        return Candidate(found, lead, is_outline, sighting.appearance)
+        return Candidate(found, lead, self._has_outlines, sighting.appearance)
 
     def _answer(self, shares: Mapping[str, float], check: Check, doubt: str | None) -> CheckAnswer:
         if check.choices:

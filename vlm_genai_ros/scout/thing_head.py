@@ -14,10 +14,6 @@ from vlm_genai_ros.scout.peaks import peaks
 from vlm_genai_ros.scout.sighting import Sighting
 from vlm_genai_ros.scout.voting import voted_boxes
 
-# A close look is at least this share of the picture's longer side. With points, it must make up
-# for a box that is off. With outlines, it should leave the next thing out.
-_CLOSE_TO_PEAK = 0.24
-_CLOSE_TO_OUTLINE = 0.1
 # A place below this logit is not followed, and so needs no appearance.
 _UNLIKELY = -3.0
 # The directions of the whitened patches that make up an appearance. The last ones say most.
@@ -48,11 +44,6 @@ class ThingHead:
         parts = (self.mean, self.projection, self.examples, self.weights, self.calibration)
         content = [part.tobytes() for part in (*parts, self.outlines) if part is not None]
         return hashlib.sha256(b''.join(content)).hexdigest()
-
-    @property
-    def least_close_look(self) -> float:
-        """The least side of a close look at a thing, as a share of the picture's longer side."""
-        return _CLOSE_TO_PEAK if self.outlines is None else _CLOSE_TO_OUTLINE
 
     def sight(self, features: np.ndarray, region: Sequence[float] = ()) -> list[Sighting]:
         """Return the places that may be the thing, likeliest first. There is always one.

@@ -10,6 +10,7 @@ from vlm_genai_ros.offline.teaching.box_fitting import BoxFitter
 from vlm_genai_ros.offline.teaching.cut import USUAL_CUT, USUAL_SLOPE, HeldOut, calibration
 from vlm_genai_ros.offline.teaching.examples import Example
 from vlm_genai_ros.offline.teaching.patch_labels import patch_labels, patches_for
+from vlm_genai_ros.scout.crops import crop_for_encoder
 from vlm_genai_ros.scout.taught import Taught
 from vlm_genai_ros.settings.cameras_and_checks import Check
 
@@ -90,7 +91,7 @@ def test_boxes_that_leave_no_background_are_refused():
 def test_the_limit_on_boxes_is_said(head):
     crowd = frame(99, *((x, y) for x in range(0, 44, 4) for y in range(0, 44, 4)), side=44)
     taught = Taught('?', ('no', 'yes'), (), '', '', 0, thing_head=head, absent='no')
-    answer = taught.located(head.sight(crowd.features), lambda sighting: None, Check('?'))
+    answer = taught.located(head.sight(crowd.features), lambda *_: None, Check('?'))
     assert (len(answer.boxes), answer.count, answer.boxes_truncated) == (MOST_BOXES,) * 2 + (True,)
 
 
@@ -105,3 +106,10 @@ def test_the_cut_moves_between_the_held_out_things_and_mistakes(right, wrong):
 @pytest.mark.parametrize(('side', 'patches'), [(0.1, 512), (0.04, 1024), (0.01, 2048)])
 def test_small_things_get_a_finer_look(side, patches):
     assert patches_for([Mark('yes', (0, 0), (0, 0, side, side))]) == patches
+
+
+def test_a_close_look_is_wide_unless_another_thing_stands_near():
+    rgb = np.zeros((400, 400, 3), np.uint8)
+    lamp, beside = (0.48, 0.46, 0.52, 0.54), (0.56, 0.46, 0.6, 0.54)
+    assert crop_for_encoder(rgb, lamp, [], 1) == (0.38, 0.38, 0.62, 0.62)
+    assert crop_for_encoder(rgb, lamp, [beside], 1) == (0.44, 0.44, 0.56, 0.56)

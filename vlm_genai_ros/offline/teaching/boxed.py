@@ -56,7 +56,7 @@ def fit_boxed(lesson: Lesson, marking: Marking, footage: Footage) -> Fit:
     present = marked.present_answers(lesson, marking)
     close_head = None
     if len(present) > 1:
-        looks = _close_looks(lesson, marking, footage, head)
+        looks = _close_looks(lesson, marking, footage)
         close_head, said = fit_close_look(lesson.check, present, looks, footage.encoder)
         if isinstance(quality, ThingFigure):
             choices = [own == look.answer for own, look in zip(said, looks, strict=True)]
@@ -103,9 +103,7 @@ def _matched(boxes: Sequence[Box], marks: Sequence[Mark]) -> Matched:
     return match_boxes(found, [replace(mark, answer=YES) for mark in marks], lambda point: True)
 
 
-def _close_looks(
-    lesson: Lesson, marking: Marking, footage: Footage, head: ThingHead
-) -> list[CloseLook]:
+def _close_looks(lesson: Lesson, marking: Marking, footage: Footage) -> list[CloseLook]:
     """Return close looks at some things of each choice, in recorded order."""
     by_answer = defaultdict(list)
     for frame in lesson.labels:
@@ -116,7 +114,8 @@ def _close_looks(
     for frame, rgb in marked.pictures_of({frame for frame, _ in chosen}):
         for mark in marking.of(frame):
             if (frame, mark) in chosen:
-                picture = close_picture(footage.encoder, rgb, mark.target, head)
+                others = [x.target for x in marking.of(frame) if x != mark]
+                picture = close_picture(footage.encoder, rgb, mark.target, others)
                 looks[frame].append(CloseLook(frame, mark.answer, footage.encoder.embed(picture)))
     return [look for frame in lesson.labels for look in looks[frame]]
 

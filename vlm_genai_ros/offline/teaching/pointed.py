@@ -39,7 +39,7 @@ def fit_pointed(lesson: Lesson, marking: Marking, footage: Footage) -> Fit:
     if len(present) > 1:
         with_thing = [frame for frame, answer in labels.items() if answer != marking.absent]
         embeddings = {
-            frame: encoder.embed(close_picture(encoder, rgb, best[frame].extent, head))
+            frame: encoder.embed(close_picture(encoder, rgb, best[frame].extent))
             for frame, rgb in marked.pictures_of(with_thing)
         }
         looks = [CloseLook(frame, labels[frame], embeddings[frame]) for frame in with_thing]
