@@ -56,7 +56,7 @@ def answer_of(boxes, answers=None, lead=4.0, looks=None):
 
 
 class World(Rig):
-    """A rig with TF. `things` follows `~/things`. With `depth`, images come so many frames late."""
+    """A rig with TF. `things` is as on the topic. Depth comes `depth` frames late."""
 
     def __init__(self, depth=None, noise=0.03, seed=0, **values):
         self.things = {}

@@ -6,12 +6,14 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from support.drives import Drive
 from support.pictures import DATA
+from tools.bench.boxes import taught as taught_with_boxes
 from tools.bench.pointing import taught
 from tools.bench.sets import ANSWERS, CORRIDORS, boxes_of
 from vlm_genai_ros import Vlm
@@ -71,9 +73,14 @@ class Alerts:
 
 def events() -> None:
     """Replay the corridors b and c to five checks that were taught on 40 labels each from a."""
-    for title, points in (('with points', True), ('without', False)):
+    ways = {
+        'with boxes': taught_with_boxes,
+        'with points': taught,
+        'with neither': partial(taught, points=False),
+    }
+    for title, teach in ways.items():
         with tempfile.TemporaryDirectory() as scratch:
-            settings = taught(CORRIDORS, Path(scratch), 0, points, second_opinion=True)
+            settings = teach(CORRIDORS, Path(scratch), 0, second_opinion=True)
             print(f'  {title}: {alerts_of(settings)}', flush=True)
     print('  targets: 94% found, within 0.4 s, and at most 15% false or repeats')
 
@@ -96,8 +103,9 @@ def alerts_of(settings: Settings, part: str = 'b', total: Alerts | None = None) 
             times: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
             for answered in replay(Recording(source, settings), model, scout):
                 for name, entry in answered.record.answers.items():
-                    if entry.state == entry.answer == 'yes':
-                        times[name][entry.event].append(answered.record.timestamp / SECOND)
+                    own = {box.event for box in entry.boxes or ()} | {entry.event}
+                    for event in filter(None, own if entry.state == entry.answer == 'yes' else ()):
+                        times[name][event].append(answered.record.timestamp / SECOND)
             for name in settings.check_names:
                 total.add(list(times[name].values()), _labelled(Path(source).name, name))
     return total

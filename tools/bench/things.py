@@ -69,14 +69,10 @@ def things() -> None:
         ]
         print(f'  a second pass adds {added[0]} with a place, and {added[1]} without')
         print(f'  after both: {judged(twice, "b")}')
-        print(f'  with no poses: {len(list(vlm_without_map(scratch).events(street)))} events')
+        blind = Vlm(params_file=Path(scratch, 'cars/params.yaml'), scout_rate=5.0)
+        print(f'  with no poses: {len(list(blind.events(street)))} events')
         _visitors(Path(scratch))
     print('  targets: 13 of 14, a tenth false or repeated, one more, 5%, and one event a visitor')
-
-
-def vlm_without_map(scratch: str) -> Vlm:
-    """Return the check for cars, with no use of TF."""
-    return Vlm(params_file=Path(scratch, 'cars/params.yaml'), scout_rate=5.0)
 
 
 def judged(events: Sequence[Event], source: str) -> str:
@@ -124,7 +120,7 @@ def second_pass(source: Path, path: Path) -> Path:
 
 
 def _timed(vlm: Vlm, source: Path) -> list[Event]:
-    """Return the events, and print the CPU of all that follows the scout beside the scout's own."""
+    """Return the events, and print the time of all that follows the scout beside its own."""
     seconds = {'look': 0.0, 'add_scout_result': 0.0}
 
     def timing(owner: type, name: str) -> Any:

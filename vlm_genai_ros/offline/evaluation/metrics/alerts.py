@@ -46,10 +46,14 @@ def match(track: Track, observations: Sequence[Observation]) -> Matching:
     matching = Matching(track)
     finders: set[str] = set()
     in_events: set[str] = set()
+    among_several: set[str] = set()
     for start, end, answer in track.labels.events():
         inside = alerting[bisect_left(times, start - SLACK) : bisect_right(times, end + SLACK)]
         agreeing = [o for o in inside if o.answer == answer]
         in_events.update(alert_of[o] for o in agreeing)
+        if any(len(o.boxes) > 1 for o in inside):
+            # The range has several things, and each is due its own alert.
+            among_several.update(alert_of[o] for o in agreeing)
         free = (o for o in agreeing if alert_of[o] not in finders)
         if first := min(free, key=lambda o: o.known_at, default=None):
             finders.add(alert_of[first])
@@ -57,13 +61,17 @@ def match(track: Track, observations: Sequence[Observation]) -> Matching:
         is_merged = bool(agreeing) and not first
         matching.events.append(LabelledEvent(start, end, delay=delay, is_merged=is_merged))
 
-    labelled = {alert_of[o] for o in alerting if o.truth}
-    right = in_events | {alert_of[o] for o in alerting if o.truth == o.answer}
-    matching.alerts = {o.event for o in observations if o.event}
-    matching.repeated = in_events - finders
+    labelled = {alert for o in alerting if o.truth for alert in _alerts_in(o)}
+    right = in_events | {x for o in alerting if o.truth == o.answer for x in _alerts_in(o)}
+    matching.alerts = {alert for o in observations for alert in _alerts_in(o)}
+    matching.repeated = in_events - finders - among_several
     matching.wrong = labelled - right
     matching.unlabelled = matching.alerts - labelled - right
     return matching
+
+
+def _alerts_in(observation: Observation) -> set[str]:
+    return set(filter(None, [observation.event, *(box.event for box in observation.boxes)]))
 
 
 def event_scores(matchings: Sequence[Matching]) -> EventScores:
