@@ -1,6 +1,7 @@
 """An event is one thing's time in view. These tests have no poses."""
 
 import gc
+import threading
 import tracemalloc
 from dataclasses import replace
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from support.world import World, answer_of
 from vlm_genai_ros.core.record import Candidate, CheckAnswer, FoundBox
+from vlm_genai_ros.imaging import pictures
 from vlm_genai_ros.things.evidence import Evidence
 from vlm_genai_ros.things.evidence_folder import EvidenceFolder
 
@@ -161,3 +163,51 @@ def test_memory_does_not_grow_with_the_things_that_have_passed():
     finally:
         tracemalloc.stop()
     assert sizes[2] - sizes[1] < 50_000
+
+
+def test_frames_that_are_seconds_apart_continue_one_event():
+    world = World(map_frame='', scout_rate=0.4)
+    for step in range(6):
+        world.wait(2.3)
+        world.show(answer_of([box(0.5 + 0.02 * step)], lead=1))
+    assert len(world.events) == 1
+
+
+def test_a_trigger_raises_an_event_for_each_thing_at_once():
+    world = World(map_frame='')
+    world.show(replace(answer_of([box(0.2), box(0.7)], lead=0.3), lead=None))
+    assert len(world.events) == 2
+
+
+def test_a_doubt_about_one_things_choice_does_not_hide_the_others():
+    world = World(map_frame='', checks__c__choices=['red', 'green', 'no light'])
+    entry = answer_of([box(0.2), box(0.7)], ['red', 'green'])
+    candidates = (replace(entry.candidates[0], lead=0.1), entry.candidates[1])
+    world.show(replace(entry, answer='unknown', doubt='unsure', candidates=candidates))
+    assert [event['state'] for event in world.events] == ['green']
+
+
+def test_weak_frames_from_long_ago_do_not_count():
+    world = World(map_frame='')
+    for _ in range(3):
+        world.show(answer_of([box(0.5)], lead=0.3))
+    world.wait(3600)
+    world.show(answer_of([box(0.5)], lead=0.3))
+    assert not world.events
+
+
+def test_events_that_end_together_all_leave_their_last_record(tmp_path, monkeypatch):
+    world = World(map_frame='')
+    evidence = world.schedule.context.evidence = Evidence()
+    evidence.configure(EvidenceFolder(tmp_path, 'node'), 100)
+    for best in range(40):
+        sides = [0.05 if n == best else 0.04 for n in range(40)]
+        boxes = [box(0.1 + n % 8 / 10, 0.1 + n // 8 / 10, side) for n, side in enumerate(sides)]
+        world.show(answer_of(boxes))
+        evidence.wait()
+    gate = threading.Event()
+    monkeypatch.setattr(pictures, 'to_jpeg', lambda rgb: gate.wait() and b'jpeg')
+    world.schedule.deactivate('Over.')
+    gate.set()
+    evidence.wait()
+    assert (len(world.ended), evidence.take_loss()) == (40, '')

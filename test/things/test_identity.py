@@ -6,7 +6,7 @@ from unittest import mock
 import numpy as np
 import pytest
 
-from support.world import Body, World, miss
+from support.world import Body, World, answer_of, miss
 from vlm_genai_ros.things import known
 from vlm_genai_ros.things.estimate import Estimate
 
@@ -177,3 +177,31 @@ def test_past_the_limit_the_oldest_thing_is_forgotten(monkeypatch, caplog):
     fill(things, 6)
     assert (len(things), things.take_changes()['0']) == (5, None)
     assert 'oldest are forgotten' in caplog.text
+
+
+def test_what_passes_in_front_of_a_thing_does_not_move_it():
+    world = World(depth=0, noise=0)
+    for _ in range(10):
+        world.see([LEFT])
+    last = world.records[-1]['checks']['c']['box']
+    for _ in range(2):
+        world.show(answer_of([last]), depth=np.full((90, 160), 2.0, np.float32))
+    world.rest()
+    assert miss(world.ended[0], LEFT) < 0.15
+
+
+def test_a_thing_that_was_put_down_is_known_again():
+    world = World(depth=0)
+    for path in ([*np.arange(-1.5, 1.5, 0.2), *[1.5] * 40], [1.5] * 3):
+        for y in path:
+            world.see([LEFT.at(5, y)])
+        world.rest()
+    assert (len(world.ended), len(world.things)) == (2, 1)
+
+
+def test_a_kind_that_comes_in_two_sizes_is_learnt():
+    world = World()
+    for number, height in enumerate([0.5] * 3 + [1.0] * 4):
+        world.drive([Body((6 * number + 5, 1.5, 0.5), 0.4, height)], 6 * number, 6 * number + 5)
+        world.rest()
+    assert 'position' in world.ended[-1]

@@ -36,6 +36,9 @@ def centres(shape: Sequence[int]) -> np.ndarray:
 
 def in_region(shape: Sequence[int], region: Sequence[float]) -> np.ndarray:
     """Say of each patch whether it touches the region."""
-    start, end = np.reshape(region or (0, 0, 1, 1), (2, 2)) * (shape[1], shape[0])
-    middles = centres(shape)
-    return ((start < middles + 0.5) & (middles - 0.5 < end)).all(axis=-1)
+    left, top, right, bottom = region or (0, 0, 1, 1)
+    rows, columns = shape[:2]
+    x, y = np.moveaxis(centres(shape) / (columns, rows), -1, 0)
+    wide = 0.5 / columns
+    high = 0.5 / rows
+    return (left < x + wide) & (x - wide < right) & (top < y + high) & (y - high < bottom)

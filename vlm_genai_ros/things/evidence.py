@@ -9,7 +9,9 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Protocol
 
+from vlm_genai_ros.core.boxes import MOST_BOXES
 from vlm_genai_ros.core.errors import describe
+from vlm_genai_ros.core.event import END
 from vlm_genai_ros.core.frames import Frame
 from vlm_genai_ros.core.health import Level
 from vlm_genai_ros.core.log import ThrottledLog
@@ -95,7 +97,12 @@ class Evidence:
         sink = self._sink if shown and self._sink and self._sink.is_listening() else None
         with self._lock:
             save = None
-            if self.folder and record.evidence and self._has_room(record.evidence, picture):
+            is_end = bool(record.event and record.event.get('phase') == END)
+            if (
+                self.folder
+                and record.evidence
+                and self._has_room(record.evidence, picture, is_end)
+            ):
                 self._unsaved.setdefault(record.evidence, time.monotonic())
                 save = partial(self._queue, record.evidence, self.folder, record)
             show = partial(sink.show, shown, event) if sink and shown else None
@@ -147,11 +154,15 @@ class Evidence:
                 return (Level.WARN, self._problem), figures
             return (Level.OK, 'Saving.' if self._saved else 'Waiting for an alert.'), figures
 
-    def _can_encode(self, picture: Picture | None) -> bool:
-        return picture in self._unencoded or len(self._unencoded) < _MOST_UNENCODED
+    def _can_encode(self, picture: Picture | None, is_end: bool = False) -> bool:
+        # All things in view may end at once. Their best frames were in memory already.
+        most = _MOST_UNENCODED + is_end * MOST_BOXES
+        return picture in self._unencoded or len(self._unencoded) < most
 
-    def _has_room(self, name: str = '', picture: Picture | None = None) -> bool:
-        if not self._can_encode(picture):
+    def _has_room(
+        self, name: str = '', picture: Picture | None = None, is_end: bool = False
+    ) -> bool:
+        if not self._can_encode(picture, is_end):
             self._lose('Alerts come faster than their pictures can be encoded.')
         elif self.folder and name not in self._unsaved and len(self._unsaved) >= _MOST_UNSAVED:
             self._lose(f'The disk of {self.folder.path} is too slow.')

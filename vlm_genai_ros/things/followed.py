@@ -15,6 +15,8 @@ from vlm_genai_ros.things.tracks import Track
 _REMEMBERED = 100
 # The ids of so many events are kept, for a thing that changes its choice all day in one view.
 _MOST_EVENTS = 100
+# So many things are remembered as having been seen beside it.
+_MOST_NEIGHBOURS = 200
 
 
 @dataclass(eq=False)
@@ -34,7 +36,7 @@ class Followed:
     thing: str = ''
     # The tracks that were seen beside it, and once those have ended, their things.
     beside: set['Followed'] = field(default_factory=set)
-    other_things: set[str] = field(default_factory=set)
+    other_things: deque[str] = field(default_factory=lambda: deque(maxlen=_MOST_NEIGHBOURS))
     _events: dict[str, None] = field(default_factory=dict)
     _first_seen: int = 0
     _answer: str = UNKNOWN
@@ -46,11 +48,16 @@ class Followed:
         events = (spell for spell in self.spells.values() if spell.id)
         return sorted(events, key=lambda spell: spell.state == self.state)
 
+    @property
+    def event_id(self) -> str | None:
+        """The id of its present event, if it has one."""
+        return self.events[-1].id if self.events else None
+
     def count(self, camera: str, check: str, support: Support, weight: float) -> Spell | None:
         """Take a frame that shows it. Return the spell that is now ready to be an event."""
         answer = support.entry.answer
         if answer != self._answer:
-            self.doubt()
+            self._streak = 0.0
         self._answer = answer
         self._streak += weight
         if is_enough(self._streak):
@@ -63,11 +70,14 @@ class Followed:
             spell.add(support)
         return spell if not spell.id and answer == self.state else None
 
-    def doubt(self) -> None:
-        """Let the support for a new state start again."""
-        self._streak = 0.0
+    def miss(self, is_faint: bool) -> None:
+        """Take a frame that lacks it, or has only a faint box for it."""
+        self.misses += 1
+        self.is_faint = is_faint
+        if not is_faint:
+            self._streak = 0.0
 
-    def name(self) -> None:
+    def note_new_events(self) -> None:
         """Take note of events that have just started."""
         for spell in self.events:
             if not self.key:

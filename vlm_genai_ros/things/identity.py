@@ -84,7 +84,7 @@ def _reach(estimate: Estimate) -> float:
 
 
 def _squared_distance(first: Estimate, second: Estimate) -> float:
-    """Return Mahalanobis's. A thing that moves is like no other."""
+    """Return the squared Mahalanobis distance. A thing that moves is like no other."""
     if first.has_moved or second.has_moved:
         return np.inf
     leeway = _leeway(min(first.size, second.size))

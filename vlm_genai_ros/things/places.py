@@ -16,6 +16,8 @@ _MOST_KEPT = 60
 _STEP = 0.03
 # The standard deviation of a distance that is guessed from a height, as a share of it.
 _GUESSED = 0.2
+# The same for a depth camera's own error.
+_DEPTH_ERROR = 0.02
 
 
 class Place:
@@ -49,9 +51,10 @@ class Place:
         sight = sight_of(detection, view, viewpoint)
         metres = distance.metres / float(sight.direction @ viewpoint.matrix[:3, 2])
         reading = Reading(
+            time=view.time,
             surface=sight.origin + metres * sight.direction,
             direction=sight.direction,
-            spread=distance.spread,
+            spread=float(np.hypot(distance.spread, _DEPTH_ERROR * metres)),
             size=sight.size * metres,
             height=sight.height * metres,
             is_whole=detection.is_whole,

@@ -9,7 +9,7 @@ from vlm_genai_ros.things.identity import Claim, identify
 
 # A height is implausible if it differs from the usual one of its check by over this factor.
 _SAME_KIND = 1.7
-# Where a check's things differ much, that factor is their own median one to this power.
+# Where a check's things differ more, so may a new one: by their median factor to this power.
 _VARIED = 3
 # Things whose median factor is at most this are so alike that their height helps to place one.
 _ALIKE = 1.25
@@ -56,7 +56,7 @@ def _claim(
     correction = context.geometry.correction(place.frame_id, map_frame)
     if estimate is None or correction is None:
         return None
-    apart_from = own.other_things | {other.key for other in own.beside if other.events}
+    apart_from = {*own.other_things, *(other.key for other in own.beside if other.events)}
     return Claim(own.key, estimate.moved_by(correction), is_guess, apart_from)
 
 

@@ -1,5 +1,6 @@
 """Finds a thing's place from its distances in depth images, also while it moves."""
 
+import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -21,12 +22,17 @@ _LATEST = 3
 # A thing has moved if it is now this share of its size from where it began, and so many metres.
 _MOVED_SIZES = 0.6
 _MOVED_METRES = 0.25
+# Seconds after which a thing that has stopped stands again.
+_SETTLED = 5.0
+# A reading that makes the thing so many times larger or smaller than most do is of something else.
+_SAME_SIZE = 1.5
 
 
 @dataclass(frozen=True, eq=False)
 class Reading:
     """The thing's surface in one frame, the way to it, and its size. Lengths are metres."""
 
+    time: float
     surface: np.ndarray
     direction: np.ndarray
     spread: float
@@ -42,14 +48,29 @@ class Reading:
 
 def ranged(readings: Sequence[Reading]) -> Estimate:
     """Return the place by all readings or, if the thing has moved, by the latest."""
-    whole = [each for each in readings if each.is_whole]
-    overall = _agreed(whole or readings)
-    first = _agreed((whole or readings)[:_LATEST])
+    readings = _of_the_thing(readings)
+    recent = [each for each in readings if each.time >= readings[-1].time - _SETTLED]
+    if _has_moved(recent):
+        return replace(_agreed(recent[-_LATEST:]), has_moved=True)
+    standing = recent if _has_moved(readings) else readings
+    return _agreed([each for each in standing if each.is_whole] or standing)
+
+
+def _of_the_thing(readings: Sequence[Reading]) -> Sequence[Reading]:
+    """Leave out what passed in front of it, or showed behind it. Only an outline can tell."""
+    heights = [each.height for each in readings if each.height and each.is_whole]
+    if not heights:
+        return readings
+    usual = statistics.median_high(heights)
+    fitting = (each for each in readings if each.height < usual * _SAME_SIZE)
+    return [each for each in fitting if each.height > usual / _SAME_SIZE or not each.is_whole]
+
+
+def _has_moved(readings: Sequence[Reading]) -> bool:
+    first = _agreed(readings[:_LATEST])
     latest = _agreed(readings[-_LATEST:])
-    allowed = max(_MOVED_SIZES * overall.size + _MOVED_METRES, latest.error)
-    if np.linalg.norm(latest.point - first.point) > allowed:
-        return replace(latest, has_moved=True)
-    return overall
+    allowed = max(_MOVED_SIZES * first.size + _MOVED_METRES, first.error + latest.error)
+    return bool(np.linalg.norm(latest.point - first.point) > allowed)
 
 
 def _agreed(readings: Sequence[Reading]) -> Estimate:

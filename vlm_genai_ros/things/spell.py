@@ -47,7 +47,7 @@ class Support(NamedTuple):
 
 @dataclass(eq=False)
 class Spell:
-    """It is a candidate until it has enough support. It is then an event, and has an `id`."""
+    """It becomes an event, and gets an `id`, once it has enough support."""
 
     camera: str
     check: str
@@ -69,7 +69,7 @@ class Spell:
 
     @classmethod
     def begin(cls, camera: str, check: str, support: Support) -> 'Spell':
-        """Return a candidate with its first frame."""
+        """Return a spell with its first frame, which is no event yet."""
         moment = support.observation.moment
         return cls(
             camera=camera,

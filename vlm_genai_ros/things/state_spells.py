@@ -21,7 +21,7 @@ class StateSpells:
         return list(self._by_state.values())
 
     def observe(self, observation: Observation, camera: Camera) -> list[Spell]:
-        """See `tracker.Spells`. A candidate is ready once the check's state agrees."""
+        """See `tracker.Spells`. A spell is ready once the check's state agrees."""
         entry = observation.record.answers[self._check]
         if entry.answer != UNKNOWN or entry.is_faint:
             self.remove([x for x in self.spells if x.state != entry.answer and not x.id])

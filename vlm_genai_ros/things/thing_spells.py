@@ -25,9 +25,11 @@ _MOST_MISSES = 3
 _MOST_TRACKS = 300
 # Two boxes are of two things if less than this share of the smaller lies in the larger.
 _SEPARATE = 0.1
-# The frames that a further thing needs, and those if the picture's side cuts it off.
-_FURTHER = 2
-_FURTHER_AT_SIDE = 4
+# The frames that an additional thing needs, and those if the picture's side cuts it off.
+_ADDITIONAL = 2
+_ADDITIONAL_AT_SIDE = 4
+# Logits. The scout doubts no choice with this lead.
+_SURE = 1.0
 # Frames come quickly if they are at most so many nanoseconds apart.
 _QUICK = SECOND // 2
 
@@ -48,7 +50,7 @@ class ThingSpells:
 
     @property
     def spells(self) -> list[Spell]:
-        """See `tracker.Spells`. Candidates are not among them, since they go with their tracks."""
+        """See `tracker.Spells`. Only events are among them. The others go with their tracks."""
         return list(self._owners)
 
     def observe(self, observation: Observation, camera: Camera) -> list[Spell]:
@@ -68,40 +70,37 @@ class ThingSpells:
 
     def with_events(self, entry: CheckAnswer) -> CheckAnswer:
         """See `tracker.Spells`. The entry's own is its best box's, or else the one seen last."""
-        for own in self._in_answer:
-            if own:
-                own.name()
-        ids = [own.events[-1].id if own and own.events else None for own in self._in_answer]
+        for followed in filter(None, self._in_answer):
+            followed.note_new_events()
+        ids = [followed.event_id if followed else None for followed in self._in_answer]
         latest = max(self._owners, key=lambda spell: spell.seen, default=None)
-        entry = replace(
-            entry, event=next(filter(None, ids), latest.id if latest else None), candidates=None
-        )
-        if not (entry.boxes and ids):
-            return entry
-        boxes = (replace(box, event=own) for box, own in zip(entry.boxes, ids, strict=False))
-        return replace(entry, boxes=tuple(boxes))
+        event = next(filter(None, ids), latest.id if latest else None)
+        boxes = entry.boxes
+        if boxes and ids:
+            boxes = tuple(replace(box, event=id_) for box, id_ in zip(boxes, ids, strict=True))
+        return replace(entry, event=event, boxes=boxes, candidates=None)
 
     def state_of(self, spell: Spell, state: str) -> str:
         """See `tracker.Spells`. A faint box says as little as `unknown` does."""
-        own = self._owners[spell]
-        if own.misses:
-            return UNKNOWN if own.is_faint else NO
+        followed = self._owners[spell]
+        if followed.misses:
+            return UNKNOWN if followed.is_faint else NO
         # The check's state is unknown while the camera or the scout fails.
-        return UNKNOWN if state == UNKNOWN and own.state == spell.state else own.state
+        return UNKNOWN if state == UNKNOWN and followed.state == spell.state else followed.state
 
     def place(self) -> None:
         """See `tracker.Spells`."""
         self._survey.catch_up()
-        with_events = [own for own in self._followed if own.events]
+        with_events = [followed for followed in self._followed if followed.events]
         place_on_map(self._check, with_events, self._map_frame, self._context)
 
     def remove(self, spells: Collection[Spell]) -> None:
         """See `tracker.Spells`. A track goes with its last event."""
         for spell in spells:
-            own = self._owners.pop(spell)
-            del own.spells[spell.state]
-            if not own.events:
-                self._drop(own)
+            followed = self._owners.pop(spell)
+            del followed.spells[spell.state]
+            if not followed.events:
+                self._drop(followed)
 
     def _take_frame(
         self, observation: Observation, entry: CheckAnswer, camera: Camera
@@ -110,47 +109,46 @@ class ThingSpells:
         view = view_of(observation.frame, entry.candidates or (), lens, camera.rotation)
         if view.detections:
             self._survey.locate(view)
-        found = self._follow(view, entry)
-        self._survey.add(view, {detection: own.track.place for detection, own in found.items()})
-
-        things = view.detections[: len(entry.boxes or ())]
+        self._drop_stale(view.time - camera.checks[self._check].max_age)
+        things = _things_among(view.detections, entry)
+        # Where the scout is in doubt, its best box needs a track for the model's answer.
+        found = self._follow(view, [*things, *view.detections[: bool(entry.doubt)]])
+        self._survey.add(view, {box: followed.track.place for box, followed in found.items()})
         self._in_answer = [found.get(detection) for detection in things]
-        shown = [own for own in self._in_answer if own]
+        shown = [followed for followed in self._in_answer if followed]
         _note_neighbours(shown)
-        for own in set(self._followed).difference(shown):
-            own.misses += 1
-            own.is_faint = own.track.view is view
-            if not own.is_faint:
-                own.doubt()
-            if not own.events and own.misses >= _MOST_MISSES and not own.is_faint:
-                self._drop(own)
+        for followed in [each for each in self._followed if each not in shown]:
+            followed.miss(is_faint=followed.track.view is view)
+            if not followed.events and followed.misses >= _MOST_MISSES and not followed.is_faint:
+                self._drop(followed)
+
         # The first thing is reported as soon as it is clear. Beside it, a box is often a part of
-        # it, so a further thing needs more frames, wherever those come quickly.
-        is_further = bool(self._owners) and observation.frame.time - self._time <= _QUICK
+        # it, so an additional thing needs more frames, wherever those come quickly.
+        is_quick = entry.lead is not None and observation.frame.time - self._time <= _QUICK
+        is_additional = bool(self._owners) and is_quick
         ready = {}
-        for own in shown:
-            own.misses = 0
-            about = _about(own.track.detection, entry)
+        for followed in shown:
+            followed.misses = 0
+            about = _about(followed.track.detection, entry)
             weight = support(camera.checks[self._check], about)
-            if is_further and not own.events:
-                weight = min(weight, 1 / _frames_to_be_further(own.track.detection))
-            if spell := self._count(own, observation, about, weight, camera):
-                ready[spell] = own
+            if is_additional and not followed.events:
+                weight = min(weight, 1 / _frames_for_additional(followed.track.detection))
+            if spell := self._count(followed, observation, about, weight, camera):
+                ready[spell] = followed
         return ready
 
-    def _follow(self, view: View, entry: CheckAnswer) -> dict[Detection, Followed]:
+    def _follow(self, view: View, may_start: Sequence[Detection]) -> dict[Detection, Followed]:
         """Return the thing of each box that continues a track, or starts one."""
-        by_track = {own.track: own for own in self._followed}
-        found = {x: by_track[track] for x, track in associate(list(by_track), view).items()}
-        for number, detection in enumerate(view.detections):
-            # Where the scout is in doubt, its best box needs a track for the model's answer.
-            starts = number < len(entry.boxes or ()) or (number == 0 and entry.doubt)
-            if starts and detection not in found and len(self._followed) < _MOST_TRACKS:
+        by_track = {followed.track: followed for followed in self._followed}
+        pairs = associate(list(by_track), view, previous=self._time / SECOND)
+        found = {detection: by_track[track] for detection, track in pairs.items()}
+        for detection in may_start:
+            if detection not in found and len(self._followed) < _MOST_TRACKS:
                 found[detection] = Followed(Track(view, detection))
                 self._followed.append(found[detection])
-        for detection, own in found.items():
-            own.track.take(view, detection)
-            own.boxes.append((view.stamp, detection.candidate.found.box))
+        for detection, followed in found.items():
+            followed.track.take(view, detection)
+            followed.boxes.append((view.stamp, detection.candidate.found.box))
         return found
 
     def _take_opinion(
@@ -162,19 +160,19 @@ class ThingSpells:
         self._in_answer = [
             next((x for x in self._followed if at in x.boxes), None) for at in shown
         ]
-        own = self._in_answer[0] if shown else None
-        # After an audit, the state is the scout's, and the model's answer changes nothing.
-        if not own or entry.answer != entry.state:
+        followed = self._in_answer[0] if shown else None
+        # An audit, or an answer that newer frames have overtaken, changes no state.
+        if not followed or entry.answer != entry.state:
             return {}
-        own.misses = 0 if own.boxes[-1][0] == stamp or own.is_faint else own.misses
-        spell = self._count(
-            own, observation, entry, support(camera.checks[self._check], entry), camera
-        )
-        return {spell: own} if spell else {}
+        if followed.is_faint or followed.track.view.stamp == stamp:
+            followed.misses = 0
+        weight = support(camera.checks[self._check], entry)
+        spell = self._count(followed, observation, entry, weight, camera)
+        return {spell: followed} if spell else {}
 
     def _count(
         self,
-        own: Followed,
+        followed: Followed,
         observation: Observation,
         about: CheckAnswer,
         weight: float,
@@ -182,19 +180,32 @@ class ThingSpells:
     ) -> Spell | None:
         # The best view shows all of the thing, large and clear.
         quality = area(about.box or ()) ** 0.5 * (about.probability_of(about.answer) or 0.0)
-        rank = (bool(about.taught), own.track.detection.is_whole, quality)
+        rank = (bool(about.taught), followed.track.detection.is_whole, quality)
         about = self._context.geometry.with_bearing(about, camera)
-        return own.count(camera.name, self._check, Support(observation, about, rank), weight)
+        return followed.count(camera.name, self._check, Support(observation, about, rank), weight)
 
-    def _drop(self, own: Followed) -> None:
-        self._followed.remove(own)
-        for other in own.beside:
-            other.beside.discard(own)
-            if own.thing:
-                other.other_things.add(own.thing)
-        estimate = own.track.place.estimate(None) if own.thing else None
-        if estimate and estimate.height:
+    def _drop_stale(self, oldest: float) -> None:
+        """Drop the tracks without an event that were last found before this time."""
+        for followed in [x for x in self._followed if x.track.view.time < oldest and not x.events]:
+            self._drop(followed)
+
+    def _drop(self, followed: Followed) -> None:
+        self._followed.remove(followed)
+        for other in followed.beside:
+            other.beside.discard(followed)
+            if followed.thing:
+                other.other_things.append(followed.thing)
+        estimate = followed.track.place.estimate(None) if followed.key else None
+        # A height that was refused counts too, or a kind with two sizes would never be learnt.
+        if estimate and estimate.height and not estimate.has_moved:
             self._context.things.note_height(self._check, estimate.height)
+
+
+def _things_among(detections: Sequence[Detection], entry: CheckAnswer) -> list[Detection]:
+    """Return those that count as things. A doubt about one's choice leaves the others clear."""
+    if entry.doubt:
+        return [x for x in detections if x.candidate.found.answer and x.candidate.lead >= _SURE]
+    return list(detections[: len(entry.boxes or ())])
 
 
 def _about(detection: Detection, entry: CheckAnswer) -> CheckAnswer:
@@ -206,23 +217,24 @@ def _about(detection: Detection, entry: CheckAnswer) -> CheckAnswer:
         probabilities=found.probabilities,
         box=found.box,
         taught=entry.taught,
-        lead=detection.candidate.lead,
+        # A trigger's answer has no lead, so that it counts as clear.
+        lead=None if entry.lead is None else detection.candidate.lead,
     )
 
 
-def _frames_to_be_further(detection: Detection) -> int:
+def _frames_for_additional(detection: Detection) -> int:
     left, _, right, _ = detection.candidate.found.box
-    return _FURTHER if left > EDGE and right < 1 - EDGE else _FURTHER_AT_SIDE
+    return _ADDITIONAL if left > EDGE and right < 1 - EDGE else _ADDITIONAL_AT_SIDE
 
 
 def _note_neighbours(shown: Sequence[Followed]) -> None:
     """Note which of the things in one frame cannot be the same thing."""
     if len(shown) < 2:
         return
-    boxes = np.array([own.track.detection.unturned for own in shown])
+    boxes = np.array([followed.track.detection.unturned for followed in shown])
     start = np.maximum(boxes[:, None, :2], boxes[None, :, :2])
     end = np.minimum(boxes[:, None, 2:], boxes[None, :, 2:])
     areas = (boxes[:, 2:] - boxes[:, :2]).prod(axis=1)
     is_separate = (end - start).clip(0).prod(axis=-1) < _SEPARATE * np.minimum.outer(areas, areas)
-    for own, row in zip(shown, is_separate, strict=True):
-        own.beside.update(shown[column] for column in np.flatnonzero(row).tolist())
+    for followed, row in zip(shown, is_separate, strict=True):
+        followed.beside.update(shown[column] for column in np.flatnonzero(row).tolist())

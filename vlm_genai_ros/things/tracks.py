@@ -17,20 +17,25 @@ from vlm_genai_ros.things.view import Detection, View
 _MOST_COST = 0.85
 # The same for a faint box, which must fit better.
 _MOST_FAINT_COST = 0.65
-# The cost of a box that is e times too large or small. A telling part's size says little.
+# The cost of a box that is 2.7 times too large or small. It is lower for a check that was taught
+# with points, whose boxes hold only a part of the thing.
 _BY_OUTLINE = 0.8
 _BY_PART = 0.2
 # The cost of looks that have nothing in common.
 _BY_LOOKS = 0.6
 # The cost of each second unseen, so that a box goes to the track that had it last.
 _BY_AGE = 0.3
+# Seconds unseen, beyond which that cost grows no more.
+_OLDEST = 1.5
 # The cost of having only one frame, so that a stray box takes no thing from its own track.
 _BY_YOUTH = 0.2
 # Where poses are known, the cost of taking a thing to move.
 _BY_MOVING = 0.15
-# The share of a depth's misfit so many frames ago that counts against it, and the most misfit.
-_BY_HISTORY = 0.7
+# A depth must also explain the track's box of so many frames ago.
 _HISTORY = 6
+# This share of its misfit there is added to its cost.
+_BY_HISTORY = 0.7
+# That misfit counts as no more than this.
 _WORST_SURPRISE = 3.0
 # Radians that a box may be off by with poses, and without any, radians more for each second.
 _SLACK = 0.02
@@ -69,12 +74,17 @@ class Track:
         self.detection = detection
 
 
-def associate(tracks: Sequence[Track], view: View) -> dict[Detection, Track]:
-    """Return the track that each box continues. Faint boxes get only the tracks that are left."""
+def associate(tracks: Sequence[Track], view: View, previous: float) -> dict[Detection, Track]:
+    """Return the track that each box continues. Faint boxes get only the tracks that are left.
+
+    `previous` is the time of the frame before this one.
+    """
     if not (tracks and view.detections):
         return {}
     boxes = centred(np.array([each.corners for each in view.detections]))
     costs = np.array([_costs(track, view, boxes) for track in tracks])
+    unseen = np.array([previous - track.view.time for track in tracks])
+    costs += _BY_AGE * unseen.clip(0, _OLDEST)[:, None]
     costs += _BY_LOOKS * _unlikeness(tracks, view.detections)
     is_faint = np.array([each.candidate.lead < 0 for each in view.detections])
     pairs = assign(np.where(is_faint, np.inf, costs), _MOST_COST)
@@ -98,7 +108,7 @@ def _costs(track: Track, view: View, boxes: np.ndarray) -> np.ndarray:
         expected = np.vstack([moved, if_standing(last, move, depths)])
         costs = misfits(expected, boxes, view.bounds, _SLACK, by_size)
         costs += np.append(_BY_MOVING, _BY_HISTORY * _surprise(track, depths, by_size))[:, None]
-    return costs.min(axis=0) + _BY_AGE * min(seconds, 2) + _BY_YOUTH / len(track.history)
+    return costs.min(axis=0) + _BY_YOUTH / len(track.history)
 
 
 def _surprise(track: Track, depths: np.ndarray, by_size: float) -> np.ndarray:

@@ -6,7 +6,7 @@ import pytest
 
 from support.pictures import settings_of
 from support.rig import FakeModel
-from vlm_genai_ros.core.record import Record
+from vlm_genai_ros.core.record import FoundBox, Record
 from vlm_genai_ros.offline.evaluation.flaws import is_stuck
 from vlm_genai_ros.offline.evaluation.metrics.scoring import Scored
 from vlm_genai_ros.offline.evaluation.metrics.tracks import Observation, Track
@@ -132,3 +132,12 @@ def test_the_live_estimate_drops_as_the_node_does(workers, expected):
     settings = settings_of(http_concurrency=workers)
     answered = simulate(chunks, settings, FakeModel(settings))
     assert [(chunk.arrival, chunk.seconds) for chunk in answered] == expected
+
+
+def test_the_alert_for_a_second_thing_is_counted_and_is_no_repeat():
+    track = track_of('yyyy', (0, 3, 'y'))
+    for observation, events in zip(track.replayed, ('a', 'ab', 'bc', 'b'), strict=True):
+        observation.event = events[0]
+        observation.boxes = [FoundBox((0, 0, 1, 1), 0.9, event=event) for event in events]
+    figures = score([track])
+    assert (figures['alerts'], figures['repeated_alerts'], figures['wrong_alerts']) == (3, 0, 0)

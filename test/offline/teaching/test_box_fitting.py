@@ -11,6 +11,7 @@ from vlm_genai_ros.offline.teaching.cut import USUAL_CUT, USUAL_SLOPE, HeldOut, 
 from vlm_genai_ros.offline.teaching.examples import Example
 from vlm_genai_ros.offline.teaching.patch_labels import patch_labels, patches_for
 from vlm_genai_ros.scout.crops import crop_for_encoder
+from vlm_genai_ros.scout.patches import in_region
 from vlm_genai_ros.scout.taught import Taught
 from vlm_genai_ros.settings.cameras_and_checks import Check
 
@@ -113,3 +114,9 @@ def test_a_close_look_is_wide_unless_another_thing_stands_near():
     lamp, beside = (0.48, 0.46, 0.52, 0.54), (0.56, 0.46, 0.6, 0.54)
     assert crop_for_encoder(rgb, lamp, [], 1) == (0.38, 0.38, 0.62, 0.62)
     assert crop_for_encoder(rgb, lamp, [beside], 1) == (0.44, 0.44, 0.56, 0.56)
+
+
+def test_a_round_region_has_the_patches_that_earlier_files_were_taught_on():
+    x = (np.arange(30) + 0.5) / 30
+    expected = (x + 0.5 / 30 > 0.6) & (x - 0.5 / 30 < 0.9)
+    assert (in_region((17, 30), (0.6, 0, 0.9, 1)) == expected).all()

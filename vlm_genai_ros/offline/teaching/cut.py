@@ -31,7 +31,7 @@ _SLOPE_SPREAD = 0.1
 
 @dataclass(frozen=True)
 class HeldOut:
-    """A frame of which all things are known, and what a head found that it had not taught."""
+    """A frame of which all things are known, and what a head found there that never saw it."""
 
     marks: Sequence[Mark]
     found: Scored

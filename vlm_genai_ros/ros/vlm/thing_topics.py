@@ -1,5 +1,6 @@
 """Publishes the things that have a place, as a JSON list and as markers."""
 
+import itertools
 import threading
 import time
 from typing import Any
@@ -45,7 +46,9 @@ class ThingTopics:
         self._known: dict[str, tuple[Thing, str]] = {}
         self._not_before = 0.0
         self._are_markers_stale = False
-        self._marked: dict[str, Thing] = {}
+        # Each thing that has markers, with their id.
+        self._marked: dict[str, tuple[Thing, int]] = {}
+        self._numbers = itertools.count()
         self._things.publish(String(data='[]'))
 
     def note(self, id_: str, thing: Thing | None) -> None:
@@ -89,16 +92,19 @@ class ThingTopics:
 
     def _marker_array(self) -> Any:
         """Return the markers of all things, and take back those of the things that are gone."""
-        lost = [thing for id_, thing in self._marked.items() if id_ not in self._known]
-        gone = [marker for thing in lost for marker in _markers(thing)]
+        gone = []
+        for id_ in self._marked.keys() - self._known:
+            gone += _markers(*self._marked.pop(id_))
         for marker in gone:
             marker.action = marker.DELETE
-        self._marked = {id_: thing for id_, (thing, _) in self._known.items()}
-        markers = [marker for thing in self._marked.values() for marker in _markers(thing)]
+        for id_, (thing, _) in self._known.items():
+            number = self._marked[id_][1] if id_ in self._marked else next(self._numbers)
+            self._marked[id_] = (thing, number)
+        markers = [marker for each in self._marked.values() for marker in _markers(*each)]
         return visualization.MarkerArray(markers=[*markers, *gone])
 
 
-def _markers(thing: Thing) -> list[Any]:
+def _markers(thing: Thing, number: int) -> list[Any]:
     """Return a ball as large as the error, and the check's name above it."""
     radius = max(thing.position.error_m, _LEAST_RADIUS)
     x, y, z = thing.position.xyz
@@ -107,7 +113,7 @@ def _markers(thing: Thing) -> list[Any]:
         # A stamp of zero has RViz use the latest transform, so an old marker stays in view.
         marker = visualization.Marker(header=to_header(0, thing.position.frame_id))
         marker.ns = thing.check + '/name' * is_text
-        marker.id = int(thing.id[:7], 16)
+        marker.id = number
         marker.type = marker.TEXT_VIEW_FACING if is_text else marker.SPHERE
         marker.pose.position.x = x
         marker.pose.position.y = y
