@@ -1,6 +1,7 @@
 """Puts the things that one camera follows on the map, and gives their events a thing's id."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from vlm_genai_ros.things.context import Context
 from vlm_genai_ros.things.estimate import Estimate
@@ -46,12 +47,12 @@ def _claim(
     if not place.frame_id:
         return None
     estimate = place.estimate(usual[0] if usual and usual[1] <= _ALIKE else None)
-    if estimate and not place.is_measured:
-        if estimate.has_moved:
-            return None
-        if usual and not _is_plausible(estimate, *usual):
-            estimate = None
     is_guess = estimate is None
+    if estimate and not place.is_measured:
+        # Boxes that hold a changing part of a thing look like a motion, or like a small thing.
+        # So such a place is not believed, unless a known thing stands right there.
+        is_guess = estimate.has_moved or bool(usual and not _is_plausible(estimate, *usual))
+        estimate = replace(estimate, has_moved=False)
     estimate = estimate or (place.guess(usual[0]) if usual else None)
     correction = context.geometry.correction(place.frame_id, map_frame)
     if estimate is None or correction is None:
