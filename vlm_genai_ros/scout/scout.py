@@ -20,6 +20,7 @@ from vlm_genai_ros.scout.taught import Taught
 from vlm_genai_ros.scout.taught_file import read_taught
 from vlm_genai_ros.settings.cameras_and_checks import Camera, Check
 from vlm_genai_ros.settings.fields import Settings
+from vlm_genai_ros.things.assignment import assign
 
 # Below this logit, the thing is too surely absent to be worth a close look.
 _NOT_THERE = -2.0
@@ -44,6 +45,8 @@ class LocalScout:
             Encoder.embed(self.encoder, self.encoder.picture(Frame(from_rgb(grey), 0), 0))
         for patches in {x.thing_head.patches for x in self.taught.values() if x.thing_head}:
             self.encoder.locator.features(fitted(grey, patches))
+            # The first pairing imports SciPy, which would hold up the first things for a second.
+            assign(np.zeros((1, 1)), most=1)
 
     def look(self, frame: Frame, camera: Camera) -> ScoutResult:
         """See `Scout`."""

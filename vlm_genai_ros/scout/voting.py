@@ -39,9 +39,13 @@ class _Votes:
     """For each patch that votes: its score and place, and the centre and size that it names."""
 
     scores: np.ndarray
+    # By how much each score passes the least that votes.
+    surplus: np.ndarray
     places: np.ndarray
     centres: np.ndarray
     sizes: np.ndarray
+    # The corners of the box over which the thing that it names would show.
+    named: np.ndarray
     weights: np.ndarray
 
 
@@ -81,11 +85,14 @@ def _votes(scores: np.ndarray, outlines: np.ndarray, inside: np.ndarray) -> _Vot
     places = centres(scores.shape)[is_voting]
     offsets = outlines[is_voting, :2]
     sizes = np.exp(outlines[is_voting, 2:])
+    middles = (places + offsets * reach(sizes)).clip(0, scores.shape[::-1])
     return _Votes(
         scores=own,
+        surplus=(own - _LEAST_SCORE).clip(1e-3, 1),
         places=places,
-        centres=(places + offsets * reach(sizes)).clip(0, scores.shape[::-1]),
+        centres=middles,
         sizes=sizes,
+        named=_corners(middles, reach(sizes)),
         weights=own * np.exp(-_OFF_CENTRE * np.square(offsets).sum(axis=1)),
     )
 
@@ -94,18 +101,18 @@ def _thing(
     votes: _Votes, strongest: int, is_free: np.ndarray
 ) -> tuple[float, np.ndarray, np.ndarray]:
     """Return the score and the corners of the thing that a vote names, and all votes for it."""
-    named = _corners(votes.centres, reach(votes.sizes))
+    named = votes.named
     agrees = is_free & (_iou(named[strongest], named) > _AGREEING)
-    weights = np.square(votes.weights[agrees])
-    centre = np.average(votes.centres[agrees], axis=0, weights=weights)
-    size = np.average(votes.sizes[agrees], axis=0, weights=weights)
+    shares = _shares(np.square(votes.weights) * agrees)
+    centre = shares @ votes.centres
+    size = shares @ votes.sizes
 
     # Named sizes lean towards those that were taught. Where the patches lie says as much again.
     is_near = (np.abs(votes.centres - centre) < _SAME_CENTRE * reach(size) / 2).all(axis=1)
     is_own = agrees | (is_free & is_near)
-    weights = np.clip(votes.scores[is_own] - _LEAST_SCORE, 1e-3, 1)
-    middle = np.average(votes.places[is_own], axis=0, weights=weights)
-    variance = np.average(np.square(votes.places[is_own] - middle), axis=0, weights=weights)
+    shares = _shares(votes.surplus * is_own)
+    middle = shares @ votes.places
+    variance = shares @ np.square(votes.places - middle)
     # A single patch, being one wide, has a variance of a twelfth.
     size = np.sqrt(size * _SPREADS * np.sqrt(variance + 1 / 12))
     centre = (centre + middle) / 2
@@ -116,18 +123,23 @@ def _thing(
     return float(np.sqrt(votes.weights[strongest] * filled)), _corners(centre, size), is_own
 
 
+def _shares(weights: np.ndarray) -> np.ndarray:
+    return weights / weights.sum()
+
+
 def _corners(middles: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     return np.concatenate([middles - sizes / 2, middles + sizes / 2], axis=-1)
 
 
 def _areas(boxes: np.ndarray) -> np.ndarray:
-    return (boxes[..., 2:] - boxes[..., :2]).prod(axis=-1)
+    return (boxes[..., 2] - boxes[..., 0]) * (boxes[..., 3] - boxes[..., 1])
 
 
 def _shared(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     start = np.maximum(first[..., :2], second[..., :2])
     end = np.minimum(first[..., 2:], second[..., 2:])
-    return (end - start).clip(0).prod(axis=-1)
+    sides = np.maximum(end - start, 0)
+    return sides[..., 0] * sides[..., 1]
 
 
 def _iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:

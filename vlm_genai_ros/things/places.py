@@ -25,9 +25,10 @@ class Place:
 
     def __init__(self) -> None:
         self.frame_id = ''
+        # Where the thing is, if the views up to the last `refresh` fix that.
+        self.estimate: Estimate | None = None
         self._sights: list[Sight] = []
         self._readings: list[Reading] = []
-        self._estimate: Estimate | None = None
         self._is_stale = False
 
     @property
@@ -62,14 +63,13 @@ class Place:
         self._readings = [*self._readings[:: 1 + len(self._readings) // _MOST_KEPT], reading]
         self._is_stale = True
 
-    def estimate(self, usual_height: float | None) -> Estimate | None:
-        """Return where the thing is, if the views so far fix that."""
+    def refresh(self, usual_height: float | None) -> None:
+        """Work out the `estimate` again, if there are new views."""
         if self._is_stale and self._readings:
-            self._estimate = ranged(self._readings)
+            self.estimate = ranged(self._readings)
         elif self._is_stale:
-            self._estimate = triangulate(self._sights, usual_height)
+            self.estimate = triangulate(self._sights, usual_height)
         self._is_stale = False
-        return self._estimate
 
     def guess(self, height: float) -> Estimate | None:
         """Return where the thing would be if it were so high, by its best line of sight."""
@@ -87,6 +87,7 @@ class Place:
             self.frame_id = frame_id
             self._sights = []
             self._readings = []
+            self.estimate = None
 
 
 def _is_news(sight: Sight, last: Sight) -> bool:

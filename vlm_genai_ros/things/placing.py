@@ -1,12 +1,13 @@
 """Puts the things that one camera follows on the map, and gives their events a thing's id."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from vlm_genai_ros.things.context import Context
 from vlm_genai_ros.things.estimate import Estimate
 from vlm_genai_ros.things.followed import Followed
 from vlm_genai_ros.things.identity import Claim, identify
+from vlm_genai_ros.things.spell import Spell
 
 # A height is implausible if it differs from the usual one of its check by over this factor.
 _SAME_KIND = 1.7
@@ -17,11 +18,21 @@ _ALIKE = 1.25
 
 
 def place_on_map(
-    check: str, followed: Sequence[Followed], map_frame: str, context: Context
+    check: str,
+    followed: Sequence[Followed],
+    due: Collection[Spell],
+    map_frame: str,
+    context: Context,
 ) -> None:
-    """Bring the known things up to date with these tracks, all of which have an open event."""
+    """Bring the known things up to date with these tracks, all of which have an open event.
+
+    A fit takes milliseconds, so only those with an event that is `due` get a new one.
+    """
     known = context.things
     usual = known.usual_height(check)
+    for own in followed:
+        if any(spell in due for spell in own.events):
+            own.track.place.refresh(usual[0] if usual and usual[1] <= _ALIKE else None)
     claims = {own: claim for own in followed if (claim := _claim(own, usual, map_frame, context))}
     things = identify(check, list(claims.values()), known) if claims else {}
     positions = {}
@@ -46,7 +57,7 @@ def _claim(
     place = own.track.place
     if not place.frame_id:
         return None
-    estimate = place.estimate(usual[0] if usual and usual[1] <= _ALIKE else None)
+    estimate = place.estimate
     is_guess = estimate is None
     if estimate and not place.is_measured:
         # Boxes that hold a changing part of a thing look like a motion, or like a small thing.

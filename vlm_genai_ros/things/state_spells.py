@@ -47,7 +47,7 @@ class StateSpells:
         """See `tracker.Spells`."""
         return state
 
-    def place(self) -> None:
+    def place(self, due: Collection[Spell]) -> None:
         """See `tracker.Spells`. Without a box, there is no place."""
 
     def remove(self, spells: Collection[Spell]) -> None:

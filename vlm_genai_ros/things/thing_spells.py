@@ -88,11 +88,11 @@ class ThingSpells:
         # The check's state is unknown while the camera or the scout fails.
         return UNKNOWN if state == UNKNOWN and followed.state == spell.state else followed.state
 
-    def place(self) -> None:
+    def place(self, due: Collection[Spell]) -> None:
         """See `tracker.Spells`."""
         self._survey.catch_up()
         with_events = [followed for followed in self._followed if followed.events]
-        place_on_map(self._check, with_events, self._map_frame, self._context)
+        place_on_map(self._check, with_events, set(due), self._map_frame, self._context)
 
     def remove(self, spells: Collection[Spell]) -> None:
         """See `tracker.Spells`. A track goes with its last event."""
@@ -195,7 +195,7 @@ class ThingSpells:
             other.beside.discard(followed)
             if followed.thing:
                 other.other_things.append(followed.thing)
-        estimate = followed.track.place.estimate(None) if followed.key else None
+        estimate = followed.track.place.estimate
         # A height that was refused counts too, or a kind with two sizes would never be learnt.
         if estimate and estimate.height and not estimate.has_moved:
             self._context.things.note_height(self._check, estimate.height)

@@ -61,8 +61,8 @@ class Spells(Protocol):
     def state_of(self, spell: Spell, state: str) -> str:
         """Return the state that keeps a spell going or ends it, while the check's is `state`."""
 
-    def place(self) -> None:
-        """Bring the events' things and positions up to date."""
+    def place(self, due: Collection[Spell]) -> None:
+        """Bring the things and positions up to date, above all those of the `due` events."""
 
     def remove(self, spells: Collection[Spell]) -> None:
         """Forget spells that have run out."""
@@ -111,8 +111,8 @@ class EventTracker:
         steps: Steps = []
         for own in self._checks.values():
             over = [spell for spell in own.spells if self._runs_out(spell, own, since=before)]
-            if over or is_due:
-                own.place()
+            if due := own.spells if is_due else over:
+                own.place(due)
             own.remove(over)
             steps += [(Step.ENDED, spell) for spell in over if spell.id]
             for spell in own.spells:
@@ -146,7 +146,7 @@ class EventTracker:
                 steps.append((Step.STARTED, spell))
             checks[name] = own.with_events(entry)
             if ready:
-                own.place()
+                own.place(ready)
         started = (spell.evidence for step, spell in steps if step is Step.STARTED)
         evidence = next(filter(None, started), None)
         observation.record = replace(record, checks=checks or None, evidence=evidence)
@@ -156,7 +156,7 @@ class EventTracker:
         """End the events of these checks now."""
         steps = []
         for own in [self._checks.pop(name) for name in checks if name in self._checks]:
-            own.place()
+            own.place(own.spells)
             steps += [(Step.ENDED, spell) for spell in own.spells if spell.id]
             own.remove(own.spells)
         return steps

@@ -107,7 +107,10 @@ def _costs(track: Track, view: View, boxes: np.ndarray) -> np.ndarray:
         depths = depths_for(move)
         expected = np.vstack([moved, if_standing(last, move, depths)])
         costs = misfits(expected, boxes, view.bounds, _SLACK, by_size)
-        costs += np.append(_BY_MOVING, _BY_HISTORY * _surprise(track, depths, by_size))[:, None]
+        costs[0] += _BY_MOVING
+        # This takes as long again, and is of no use for a thing that has left the picture.
+        if costs[1:].min() < _MOST_COST:
+            costs[1:] += _BY_HISTORY * _surprise(track, depths, by_size)[:, None]
     return costs.min(axis=0) + _BY_YOUTH / len(track.history)
 
 

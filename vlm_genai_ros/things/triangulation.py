@@ -143,7 +143,7 @@ def _fit(
         step = np.linalg.solve(information, weighed @ misses + pull * (thing - expected)[:free])
         # A step may move it by a third of its distance, and change its shape by a half.
         excess = max(3 * np.linalg.norm(step[_CENTRE]) / nearest, 2 * np.abs(step[3:7]).max(), 1)
-        thing = thing - np.pad(step, (0, 9 - free)) / excess
+        thing = thing - step @ np.eye(9)[:free] / excess
         if np.linalg.norm(step[_CENTRE]) < 0.01 * nearest:
             break
     return thing, information

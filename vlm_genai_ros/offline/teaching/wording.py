@@ -29,7 +29,7 @@ _FAIR_FROM = 0.75
 # The same for the F1 over things. They are lower, since a passing thing has many frames to be
 # found in, and half-hidden ones count too.
 _GOOD_F1_FROM = 0.8
-_FAIR_F1_FROM = 0.6
+_FAIR_F1_FROM = 0.5
 
 
 def notes(lesson: Lesson, quality: Quality, trial: Trial | None, picture: Path) -> list[str]:
