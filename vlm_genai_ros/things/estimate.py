@@ -9,6 +9,8 @@ import numpy as np
 _NINE_IN_TEN = 1.7
 # Views of one thing share some errors, so more of them make its place no surer than so many would.
 _INDEPENDENT = 3
+# All views may miss the same hidden part, so the error stays at least this share of the size.
+_LEAST_ERROR = 0.45
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,9 +50,11 @@ def fused(estimates: Sequence[Estimate]) -> Estimate:
     apart = points - point
     count = 1 / (shares @ shares)
     disagreement = (apart.T * shares) @ apart / min(count, _INDEPENDENT)
-    return Estimate(
+    result = Estimate(
         point=point,
         covariance=covariance * max(count / _INDEPENDENT, 1) + disagreement,
         size=float(shares @ [each.size for each in estimates]),
         height=estimates[shares.argmax()].height,
     )
+    least = min(_LEAST_ERROR * result.size, *(each.error for each in estimates))
+    return replace(result, covariance=result.covariance * max(least / result.error, 1) ** 2)
