@@ -211,3 +211,17 @@ def test_events_that_end_together_all_leave_their_last_record(tmp_path, monkeypa
     gate.set()
     evidence.wait()
     assert (len(world.ended), evidence.take_loss()) == (40, '')
+
+
+def test_one_that_has_left_by_the_side_is_not_the_next_that_passes_there():
+    world = World(map_frame='')
+    for x in (0.5, 0.6, 0.75, 0.95, None, 0.8, 0.85):
+        world.show(answer_of([box(x)] if x else []))
+    assert len({event['id'] for event in world.events}) == 2
+
+
+def test_a_jerk_of_the_camera_starts_no_second_event():
+    world = World(map_frame='')
+    for x in [0.3] * 3 + [0.75] * 3:
+        world.show(answer_of([box(x)]))
+    assert len(world.events) == 1

@@ -24,8 +24,8 @@ from vlm_genai_ros.imaging.decoding import decode
 from vlm_genai_ros.offline.labels.reading import read_labels
 from vlm_genai_ros.offline.recordings.embedding_cache import CachedEncoder
 from vlm_genai_ros.offline.recordings.recording import Recording
-from vlm_genai_ros.pipeline.output.answers import CameraOutput
 from vlm_genai_ros.scout.scout import LocalScout
+from vlm_genai_ros.things.thing_spells import ThingSpells
 
 # Metres. A place is right if it is this near to a parked vehicle's 3D box.
 _NEAR = 1.0
@@ -120,8 +120,8 @@ def second_pass(source: Path, path: Path) -> Path:
 
 
 def _timed(vlm: Vlm, source: Path) -> list[Event]:
-    """Return the events, and print the time of all that follows the scout beside its own."""
-    seconds = {'look': 0.0, 'add_scout_result': 0.0}
+    """Return the events, and print the time of tracks and places beside the scout's."""
+    seconds = {'look': 0.0, 'observe': 0.0, 'place': 0.0}
 
     def timing(owner: type, name: str) -> Any:
         original = getattr(owner, name)
@@ -136,12 +136,13 @@ def _timed(vlm: Vlm, source: Path) -> list[Event]:
 
     with (
         timing(LocalScout, 'look'),
-        timing(CameraOutput, 'add_scout_result'),
+        timing(ThingSpells, 'observe'),
+        timing(ThingSpells, 'place'),
         mock.patch.object(CachedEncoder, 'recall', return_value=None),
     ):
         events = list(vlm.events(source))
-    share = seconds['add_scout_result'] / seconds['look']
-    print(f"  states, tracks and places add {share:.1%} to the scout's {seconds['look']:.1f} s")
+    share = (seconds['observe'] + seconds['place']) / seconds['look']
+    print(f"  tracks and places add {share:.1%} to the scout's {seconds['look']:.1f} s")
     return events
 
 

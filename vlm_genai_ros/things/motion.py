@@ -5,7 +5,7 @@ Boxes here have their centre and their size on the image plane: x, y, width and 
 
 import numpy as np
 
-# These were chosen on the teaching parts of the `things` benchmark's streets and corridors.
+# These were chosen on the streets of the `things` benchmark.
 
 # The depths that are tried for a thing that stands still, as the camera's way over the depth.
 _PARALLAXES = np.linspace(0.03, 0.87, 28) ** 2

@@ -17,7 +17,7 @@ from vlm_genai_ros.things.spell import Observation, Spell, Support
 from vlm_genai_ros.things.support import support
 from vlm_genai_ros.things.survey import Survey
 from vlm_genai_ros.things.tracks import Track, associate
-from vlm_genai_ros.things.view import EDGE, Detection, View, view_of
+from vlm_genai_ros.things.view import Detection, View, view_of
 
 # A track that is no event yet is dropped once so many frames in a row lack it.
 _MOST_MISSES = 3
@@ -25,9 +25,9 @@ _MOST_MISSES = 3
 _MOST_TRACKS = 300
 # Two boxes are of two things if less than this share of the smaller lies in the larger.
 _SEPARATE = 0.1
-# The frames that an additional thing needs, and those if the picture's side cuts it off.
+# The frames that an additional thing needs, and those if its box holds only a part of it.
 _ADDITIONAL = 2
-_ADDITIONAL_AT_SIDE = 4
+_ADDITIONAL_PART = 4
 # Logits. The scout doubts no choice with this lead.
 _SURE = 1.0
 # Frames come quickly if they are at most so many nanoseconds apart.
@@ -125,13 +125,12 @@ class ThingSpells:
         # The first thing is reported as soon as it is clear. Beside it, a box is often a part of
         # it, so an additional thing needs more frames, wherever those come quickly.
         is_quick = entry.lead is not None and observation.frame.time - self._time <= _QUICK
-        is_additional = bool(self._owners) and is_quick
         ready = {}
         for followed in shown:
             followed.misses = 0
             about = _about(followed.track.detection, entry)
             weight = support(camera.checks[self._check], about)
-            if is_additional and not followed.events:
+            if is_quick and not followed.events and (self._owners or followed is not shown[0]):
                 weight = min(weight, 1 / _frames_for_additional(followed.track.detection))
             if spell := self._count(followed, observation, about, weight, camera):
                 ready[spell] = followed
@@ -223,8 +222,8 @@ def _about(detection: Detection, entry: CheckAnswer) -> CheckAnswer:
 
 
 def _frames_for_additional(detection: Detection) -> int:
-    left, _, right, _ = detection.candidate.found.box
-    return _ADDITIONAL if left > EDGE and right < 1 - EDGE else _ADDITIONAL_AT_SIDE
+    is_part = detection.is_at_side or not detection.candidate.is_outline
+    return _ADDITIONAL_PART if is_part else _ADDITIONAL
 
 
 def _note_neighbours(shown: Sequence[Followed]) -> None:

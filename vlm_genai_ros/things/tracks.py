@@ -11,7 +11,7 @@ from vlm_genai_ros.things.motion import centred, depths_for, if_standing, misfit
 from vlm_genai_ros.things.places import Place
 from vlm_genai_ros.things.view import Detection, View
 
-# These were chosen on the teaching parts of the `things` benchmark's streets and corridors.
+# These were chosen on the streets of the `things` benchmark, and the corridors of `events`.
 
 # A box continues a track if its cost is below this. A cost of 1 is a miss by the box's own size.
 _MOST_COST = 0.85
@@ -40,6 +40,10 @@ _WORST_SURPRISE = 3.0
 # Radians that a box may be off by with poses, and without any, radians more for each second.
 _SLACK = 0.02
 _UNKNOWN_TURN = 0.5
+# Radians that it may be off by after a jerk of a camera without poses.
+_JERK = 1.0
+# A share of the picture. A thing this near to its side may well have left it by the next frame.
+_ABOUT_TO_LEAVE = 0.08
 # Seconds. A track's motion is carried on for no longer, and its slack grows for no longer.
 _FORESIGHT = 0.6
 # The share of a new frame in a track's speed, and in its looks.
@@ -82,25 +86,38 @@ def associate(tracks: Sequence[Track], view: View, previous: float) -> dict[Dete
     if not (tracks and view.detections):
         return {}
     boxes = centred(np.array([each.corners for each in view.detections]))
-    costs = np.array([_costs(track, view, boxes) for track in tracks])
+    costs = np.array([_costs(track, view, boxes, previous) for track in tracks])
     unseen = np.array([previous - track.view.time for track in tracks])
     costs += _BY_AGE * unseen.clip(0, _OLDEST)[:, None]
-    costs += _BY_LOOKS * _unlikeness(tracks, view.detections)
+    by_looks = _BY_LOOKS * _unlikeness(tracks, view.detections)
+    costs += by_looks
     is_faint = np.array([each.candidate.lead < 0 for each in view.detections])
     pairs = assign(np.where(is_faint, np.inf, costs), _MOST_COST)
     costs[list(pairs)] = np.inf
     pairs |= assign(np.where(is_faint, costs, np.inf), _MOST_FAINT_COST)
+    if not view.viewpoint:
+        # A thing that is gone from mid-picture as a like one appears is the same, after a jerk.
+        costs = (
+            np.array([_after_jerk(track, view, boxes, previous) for track in tracks]) + by_looks
+        )
+        costs[list(pairs)] = np.inf
+        costs[:, [*pairs.values(), *np.flatnonzero(is_faint)]] = np.inf
+        pairs |= assign(costs, _MOST_COST)
     return {view.detections[column]: tracks[row] for row, column in pairs.items()}
 
 
-def _costs(track: Track, view: View, boxes: np.ndarray) -> np.ndarray:
+def _costs(track: Track, view: View, boxes: np.ndarray, previous: float) -> np.ndarray:
     """Return each box's cost by the best of two guesses: the thing moves on, or it stands."""
     seconds = max(view.time - track.view.time, 0)
     ahead = min(seconds, _FORESIGHT)
     last = centred(track.detection.corners)
     moved = last if track.speed is None else last + np.append(track.speed * ahead, (0, 0))
-    by_size = _BY_OUTLINE if track.detection.candidate.is_outline else _BY_PART
-    if (move := _move(track.view, view)) is None:
+    by_size = _by_size(track)
+    move = _move(track.view, view)
+    if move is None and track.view.time < previous and track.detection.is_at_side:
+        # It has most likely left, and what comes by there next is another thing.
+        costs = misfits(moved[None], boxes, view.bounds, _SLACK, by_size)
+    elif move is None:
         slack = _SLACK + _UNKNOWN_TURN * ahead
         costs = misfits(np.vstack([moved, last]), boxes, view.bounds, slack, by_size)
     else:
@@ -112,6 +129,19 @@ def _costs(track: Track, view: View, boxes: np.ndarray) -> np.ndarray:
         if costs[1:].min() < _MOST_COST:
             costs[1:] += _BY_HISTORY * _surprise(track, depths, by_size)[:, None]
     return costs.min(axis=0) + _BY_YOUTH / len(track.history)
+
+
+def _after_jerk(track: Track, view: View, boxes: np.ndarray, previous: float) -> np.ndarray:
+    """Return each box's cost if the camera has turned suddenly since the frame before."""
+    left, _, right, _ = track.detection.candidate.found.box
+    if track.view.time < previous or min(left, 1 - right) < _ABOUT_TO_LEAVE:
+        return np.full(len(boxes), np.inf)
+    last = centred(track.detection.corners)[None]
+    return misfits(last, boxes, view.bounds, _JERK, _by_size(track))[0]
+
+
+def _by_size(track: Track) -> float:
+    return _BY_OUTLINE if track.detection.candidate.is_outline else _BY_PART
 
 
 def _surprise(track: Track, depths: np.ndarray, by_size: float) -> np.ndarray:

@@ -14,7 +14,7 @@ from vlm_genai_ros.imaging.pictures import size_of
 from vlm_genai_ros.things.geometry import Viewpoint
 
 # A share of the picture. A box that is this near to its edge holds only a part of the thing.
-EDGE = 0.01
+_EDGE = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +29,13 @@ class Detection:
     def is_uncut(self) -> np.ndarray:
         """Whether each of its four sides is the thing's own, and not the picture's edge."""
         left, top, right, bottom = self.unturned
-        return np.array([left, top, 1 - right, 1 - bottom]) > EDGE
+        return np.array([left, top, 1 - right, 1 - bottom]) > _EDGE
+
+    @property
+    def is_at_side(self) -> bool:
+        """Whether it touches the left or the right side of the turned picture."""
+        left, _, right, _ = self.candidate.found.box
+        return min(left, 1 - right) <= _EDGE
 
     @property
     def is_whole(self) -> bool:
