@@ -75,8 +75,8 @@ def test_what_is_no_taught_file_is_refused(tmp_path, monkeypatch):
         (to_bytes(replace(good, answers=('a', 'b', 'c'))), 'do not fit'),
     ]
     with monkeypatch.context() as later:
-        later.setattr(files, 'VERSION', 3)
-        contents.append((to_bytes(good), 'version 3. Upgrade'))
+        later.setattr(files, 'VERSION', 4)
+        contents.append((to_bytes(good), 'version 4. Upgrade'))
     for content, words in contents:
         (tmp_path / 'x').write_bytes(content)
         with pytest.raises(InputError, match=words):

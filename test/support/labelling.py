@@ -93,6 +93,9 @@ class Person:
             kind = 'touchMove' if step else 'touchStart'
             screen.send('Input.dispatchTouchEvent', {'type': kind, 'touchPoints': points})
             self.page.evaluate('() => new Promise(requestAnimationFrame)')
+        # Lifted at speed, a finger starts a fling, and Chromium takes the next tap to stop that.
+        self.page.wait_for_timeout(200)
+        screen.send('Input.dispatchTouchEvent', {'type': 'touchMove', 'touchPoints': points})
         screen.send('Input.dispatchTouchEvent', {'type': 'touchEnd', 'touchPoints': []})
         screen.detach()
 

@@ -136,7 +136,7 @@ def _slerp(first: Sequence[float], second: Sequence[float], share: float) -> tup
     angle = max(math.acos(min(abs(cosine), 1.0)), _STRAIGHT)
     of_first = math.sin((1 - share) * angle) / math.sin(angle)
     of_second = math.copysign(math.sin(share * angle) / math.sin(angle), cosine)
-    return tuple(a * of_first + b * of_second for a, b in pairs)
+    return _unit([a * of_first + b * of_second for a, b in pairs])
 
 
 def _unit(quaternion: Sequence[float]) -> tuple[float, float, float, float]:

@@ -43,7 +43,7 @@ def test_a_threshold_or_a_confirm_that_the_user_set_keeps_its_meaning():
 def test_events_start_and_end_just_as_if_it_were_a_no(chances):
     def events(rig):
         ids = [bool(record['checks']['c'].get('event')) for record in rig.records]
-        return ids, [{**event, 'id': ''} for event in rig.events]
+        return ids, [{**event, 'id': '', 'thing': ''} for event in rig.events]
 
     rig = after(chances)
     assert events(rig) == events(after(chances, checks__c__threshold=MEASURED))

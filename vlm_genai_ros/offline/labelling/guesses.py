@@ -37,6 +37,9 @@ _NEW_SHARE = 1 / 6
 _MOST_KEPT = 320
 # A logit, or a chance of 18%. A less likely place is not worth showing.
 _UNLIKELY = -1.5
+# A head that knows one frame scores new things low, so its cut is this much lower, and less so
+# with each further frame. A wrong proposal is quicker to delete than a missing one is to draw.
+_BOLDER = 0.2
 # A frame, and the things in it.
 _Shown = tuple[FrameKey, tuple[Mark, ...]]
 
@@ -113,7 +116,8 @@ class Guesses:
         # Boxes that leave no background yet give no head, and the next frame may mend that.
         with suppress(InputError):
             if boxed:
-                head = BoxFitter(examples, region, patches).fit((USUAL_SLOPE, USUAL_CUT))
+                cut = USUAL_CUT - _BOLDER / len(boxed)
+                head = BoxFitter(examples, region, patches).fit((USUAL_SLOPE, cut))
             else:
                 head = PointFitter(examples, region, is_alone).fit()
             with self._lock:

@@ -291,9 +291,10 @@ class Schedule:
     def _forget_things(self, before: Settings, now: Settings) -> None:
         """Forget the things of checks that have gone or ask something else, or of another map."""
         things = self.context.things
-        for name in before.check_names:
-            own = now.checks[name].meaning if name in now.check_names else None
-            if (own, now.map_frame) != (before.checks[name].meaning, before.map_frame):
+        for name in before.checks.keys() & before.check_names:
+            check = now.checks.get(name) if name in now.check_names else None
+            is_same = check and check.meaning == before.checks[name].meaning
+            if not is_same or now.map_frame != before.map_frame:
                 things.forget(name)
         self._send(ThingChange(*change) for change in things.take_changes().items())
 
