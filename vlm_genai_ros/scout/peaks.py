@@ -32,7 +32,9 @@ def peaks(scores: np.ndarray, inside: np.ndarray, slope: float, cut: float) -> l
     is_high = scores >= max(cut, float(scores.max()) - _BELOW_BEST)
     reach = np.ones([max(round(_APART * side), 1) for side in scores.shape], np.uint8)
     count, places = cv2.connectedComponents(cv2.dilate(is_high.astype(np.uint8), reach))
-    for place in set(range(1, count)) - {places.flat[scores.argmax()]}:
+    # The first box is round the peak of the enlarged map, which need not be the best patch.
+    first = places.repeat(_FINER, axis=0).repeat(_FINER, axis=1).flat[_enlarged(scores).argmax()]
+    for place in set(range(1, count)) - {first or places.flat[scores.argmax()]}:
         score = min(peak_score(scores[is_high & (places == place)]), best_score)
         alone = np.where(places == place, scores, scores.min())
         found.append(_sighting(alone, slope * (score - cut), usual=np.median(scores)))
@@ -40,13 +42,17 @@ def peaks(scores: np.ndarray, inside: np.ndarray, slope: float, cut: float) -> l
 
 
 def _sighting(scores: np.ndarray, logit: float, usual: np.floating) -> Sighting:
-    fine = cv2.resize(scores, None, fx=_FINER, fy=_FINER, interpolation=cv2.INTER_LINEAR)
+    fine = _enlarged(scores)
     height = fine.max() - usual
     return Sighting(
         logit=logit,
         box=_around_peak(fine, fine.max() - _BOX_EDGE * height),
         extent=_around_peak(fine, fine.max() - _EXTENT_EDGE * height),
     )
+
+
+def _enlarged(scores: np.ndarray) -> np.ndarray:
+    return cv2.resize(scores, None, fx=_FINER, fy=_FINER, interpolation=cv2.INTER_LINEAR)
 
 
 def _around_peak(scores: np.ndarray, least: float) -> Box:

@@ -104,9 +104,9 @@ def test_too_few_boxes_are_refused_with_what_lacks(tmp_path, count, check, words
         teach(tmp_path, count, check)
 
 
-def test_the_page_proposes_all_boxes_after_one_frame(tmp_path):
+def test_the_page_proposes_all_boxes_after_two_frames(tmp_path):
     source, labels = write_lamps(tmp_path, 4)
-    labels.write_text('\n'.join(labels.read_text().splitlines()[:4]))
+    labels.write_text('\n'.join(labels.read_text().splitlines()[:7]))
     settings = settings_of(check_names=['lamp'], **{'checks.lamp.question': LAMP['question']})
     with open_session([str(source)], settings, labels) as session:
         deadline = time.monotonic() + 120

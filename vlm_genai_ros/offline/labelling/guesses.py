@@ -39,7 +39,7 @@ _MOST_KEPT = 320
 _UNLIKELY = -1.5
 # A head that knows one frame scores new things low, so its cut is this much lower, and less so
 # with each further frame. A wrong proposal is quicker to delete than a missing one is to draw.
-_BOLDER = 0.2
+_BOLDER = 0.15
 # A frame, and the things in it.
 _Shown = tuple[FrameKey, tuple[Mark, ...]]
 
