@@ -43,6 +43,8 @@ _MOST_SPREAD = 0.25
 # size. It is larger along the line of sight, since the far side is hidden.
 WANDER = 0.12
 _HIDDEN = 0.45
+# Where a box holds only a part, the thing is taken to be so many times as large as that.
+_WHOLE_OF_PART = 1.35
 # What is fitted: the centre, the logarithms of half the width and height, the stretch, the speed.
 _CENTRE = slice(0, 3)
 _RADII = slice(3, 5)
@@ -99,7 +101,8 @@ def triangulate(sights: Sequence[Sight], usual_height: float | None = None) -> E
     way = np.linalg.norm(moving[_SPEED]) * np.ptp(planes.times)
     has_moved = bool(_misfit(planes, moving) < _BETTER_MOVING * misfit and way > size)
     hidden = _HIDDEN**2 * np.outer(best.direction, best.direction)
-    covariance += size**2 * (WANDER**2 * np.eye(3) + hidden)
+    whole = size if planes.touches.any() else _WHOLE_OF_PART * size
+    covariance += whole**2 * (WANDER**2 * np.eye(3) + hidden)
     height = 2 * float(np.exp(thing[_RADII][1])) if planes.touches.any() else 0.0
     return Estimate(point, covariance, size, height, has_moved)
 
