@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from support.world import World, answer_of
+from vlm_genai_ros.core.found import found_boxes
 from vlm_genai_ros.core.record import Candidate, CheckAnswer, FoundBox
 from vlm_genai_ros.imaging import pictures
 from vlm_genai_ros.things.evidence import Evidence
@@ -225,3 +226,9 @@ def test_a_jerk_of_the_camera_starts_no_second_event():
     for x in [0.3] * 3 + [0.75] * 3:
         world.show(answer_of([box(x)]))
     assert len(world.events) == 1
+
+
+def test_a_likelier_box_without_an_event_does_not_borrow_anothers():
+    boxes = (FoundBox(box(0.2), 0.9), FoundBox(box(0.7), 0.8, event='a'))
+    entry = CheckAnswer('yes', boxes=boxes, event='a')
+    assert [each.event for each in found_boxes(entry)] == [None, 'a']

@@ -11,7 +11,7 @@ def found_boxes(entry: CheckAnswer) -> list[FoundBox]:
     boxes = list(entry.boxes or ())
     if entry.box and not boxes:
         boxes = [FoundBox(entry.box, entry.probability_of(entry.answer) or 0)]
-    if boxes:
+    if boxes and all(each.event != entry.event for each in boxes[1:]):
         boxes[0] = replace(boxes[0], event=boxes[0].event or entry.event)
     return [replace(each, answer=each.answer or entry.answer) for each in boxes]
 
