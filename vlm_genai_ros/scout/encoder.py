@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from vlm_genai_ros.core.boxes import WHOLE_PICTURE
 from vlm_genai_ros.core.errors import BackendError, InputError
 from vlm_genai_ros.core.frames import Frame
 from vlm_genai_ros.imaging.allocator import release_free_memory
@@ -135,7 +136,7 @@ class Encoder:
 
 def rows_in(windows: np.ndarray, region: Sequence[float]) -> np.ndarray:
     """Return the small windows that are centred in a region, or else the nearest one."""
-    left, top, right, bottom = region or (0, 0, 1, 1)
+    left, top, right, bottom = region or WHOLE_PICTURE
     x, y = (windows[1:, :2] + windows[1:, 2:]).T / 2
     inside = np.flatnonzero((left <= x) & (x <= right) & (top <= y) & (y <= bottom))
     nearest = np.hypot(x - (left + right) / 2, y - (top + bottom) / 2).argmin()

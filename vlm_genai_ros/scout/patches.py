@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from vlm_genai_ros.core.boxes import WHOLE_PICTURE
+
 # How quickly likeness falls off with the angle between two patches.
 _SHARPNESS = 1.5
 # All patches are this alike at least, which gives a head its bias.
@@ -36,7 +38,7 @@ def centres(shape: Sequence[int]) -> np.ndarray:
 
 def in_region(shape: Sequence[int], region: Sequence[float]) -> np.ndarray:
     """Say of each patch whether it touches the region."""
-    left, top, right, bottom = region or (0, 0, 1, 1)
+    left, top, right, bottom = region or WHOLE_PICTURE
     rows, columns = shape[:2]
     x, y = np.moveaxis(centres(shape) / (columns, rows), -1, 0)
     wide = 0.5 / columns

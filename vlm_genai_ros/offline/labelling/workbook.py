@@ -4,6 +4,7 @@ import threading
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from vlm_genai_ros.core.boxes import WHOLE_PICTURE
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.offline.labelling.corrections import Click, Edits, edits_for
 from vlm_genai_ros.offline.labelling.previews import FrameKey, Previews
@@ -176,7 +177,7 @@ class Workbook:
 def _check_click(click: Click, frames: range, region: tuple[float, ...]) -> None:
     if click.index not in frames:
         raise InputError(_NO_SUCH_FRAME)
-    left, top, right, bottom = region or (0, 0, 1, 1)
+    left, top, right, bottom = region or WHOLE_PICTURE
     x, y = click.point
     if not (left <= x <= right and top <= y <= bottom):
         raise InputError("That point is outside the check's region, where it never looks.")
