@@ -114,15 +114,6 @@ def test_each_choice_of_one_thing_is_an_event_of_that_thing():
     assert (end['id'], green['thing']) == (red['id'], red['thing']) != (None, other['thing'])
 
 
-def test_the_model_decides_about_a_doubtful_thing():
-    world = World(map_frame='', checks__c__second_opinion=True)
-    world.show(replace(answer_of([box(0.5)], lead=0.1), answer='unknown', doubt='unsure'))
-    assert not world.events
-    world.schedule.work()
-    (start,) = world.events
-    assert (tuple(start['box']), ids(world)) == (box(0.5), [start['id']])
-
-
 def test_a_file_that_gives_no_boxes_takes_over():
     world = World(map_frame='')
     world.show(answer_of([box(0.2), box(0.7)]))
@@ -178,14 +169,6 @@ def test_a_trigger_raises_an_event_for_each_thing_at_once():
     world = World(map_frame='')
     world.show(replace(answer_of([box(0.2), box(0.7)], lead=0.3), lead=None))
     assert len(world.events) == 2
-
-
-def test_a_doubt_about_one_things_choice_does_not_hide_the_others():
-    world = World(map_frame='', checks__c__choices=['red', 'green', 'no light'])
-    entry = answer_of([box(0.2), box(0.7)], ['red', 'green'])
-    candidates = (replace(entry.candidates[0], lead=0.1), entry.candidates[1])
-    world.show(replace(entry, answer='unknown', doubt='unsure', candidates=candidates))
-    assert [event['state'] for event in world.events] == ['green']
 
 
 def test_weak_frames_from_long_ago_do_not_count():

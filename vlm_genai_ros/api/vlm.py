@@ -27,7 +27,7 @@ from vlm_genai_ros.offline.replay.wrappers import OfflineBackend
 from vlm_genai_ros.pipeline.answering.answerer import Answerer
 from vlm_genai_ros.pipeline.answering.backend import Backend
 from vlm_genai_ros.scout.scout import make_scout
-from vlm_genai_ros.settings.configuration import at_startup, overlaid
+from vlm_genai_ros.settings.configuration import at_startup, check_problems, overlaid
 from vlm_genai_ros.settings.fields import Settings
 from vlm_genai_ros.settings.params_file import read_params
 from vlm_genai_ros.settings.paths import typed_path
@@ -277,7 +277,8 @@ class Vlm:
     def _to_run(self, values: Mapping[str, Any]) -> Settings:
         """Return the settings for a job that, unlike a question, needs a prompt or a check."""
         asks = any(c.prompt or c.checks for c in self.settings.active_cameras().values())
-        return self.settings if asks and values == self._values else at_startup(values)
+        is_ready = asks and values == self._values and not check_problems(self.settings)
+        return self.settings if is_ready else at_startup(values)
 
     def _model(self) -> Backend:
         with self._lock, ExitStack() as unless_loaded:

@@ -1,9 +1,10 @@
 """An event: one thing's time in view or, for a check without boxes, one spell of a state."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from vlm_genai_ros.core.record import Pose, internal, known_fields
+from vlm_genai_ros.core.record import CheckAnswer, Pose, internal, known_fields
 
 SCHEMA = 1
 START = 'start'
@@ -39,6 +40,12 @@ class Event:
     position: Position | None = None
     # The id of the physical thing. It may change until the end.
     thing: str | None = None
+    # For a check that is `about` another, the id of that one's event.
+    about: str | None = None
+    # What the model said about this very thing, for each check that is about it and to `describe`.
+    answers: Mapping[str, CheckAnswer] | None = None
+    description: str | None = None
+    description_error: str | None = None
     # From a recording: as it was given, and the start and the end in seconds, as in labels.
     source: str | None = None
     time: float | None = None

@@ -10,9 +10,7 @@ def found_boxes(entry: CheckAnswer) -> list[FoundBox]:
     """Return an entry's boxes, the likeliest first, each with its `answer` and any `event`."""
     boxes = list(entry.boxes or ())
     if entry.box and not boxes:
-        boxes = [FoundBox(entry.box, entry.probability_of(entry.answer) or 0)]
-    if boxes and all(each.event != entry.event for each in boxes[1:]):
-        boxes[0] = replace(boxes[0], event=boxes[0].event or entry.event)
+        boxes = [FoundBox(entry.box, entry.probability_of(entry.answer) or 0, event=entry.event)]
     return [replace(each, answer=each.answer or entry.answer) for each in boxes]
 
 
@@ -25,7 +23,8 @@ def truncation_warnings(outcome: Outcome) -> list[str]:
     """Return a warning for each check that found more things than a record holds."""
     return [
         f'{name} finds more than {MOST_BOXES} things in a frame, and only the {MOST_BOXES} '
-        f'likeliest get a box. If many are wrong, raise checks.{name}.taught_threshold.'
+        f'likeliest get a box. If many are wrong, raise checks.{name}.'
+        f'{"taught_threshold" if entry.taught else "when_score"}.'
         for name, entry in outcome.answers.items()
         if entry.boxes_truncated
     ]

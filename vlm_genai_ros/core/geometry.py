@@ -27,9 +27,24 @@ class Transform:
 
 
 @dataclass(frozen=True)
+class Detected:
+    """One thing that a detector saw, with its likeliest class."""
+
+    class_id: str
+    score: float = 1.0
+    # Left, top, right and bottom, in pixels of the frame as it was sent.
+    pixels: tuple[float, ...] = (0.0, 0.0, 0.0, 0.0)
+
+
+@dataclass(frozen=True)
 class Detections:
-    """The classes that a detector saw in the frame with this header."""
+    """What a detector saw in the frame with this header."""
 
     stamp: int
     frame_id: str
-    classes: frozenset[str]
+    found: tuple[Detected, ...]
+
+    @property
+    def classes(self) -> frozenset[str]:
+        """The classes among them."""
+        return frozenset(each.class_id for each in self.found)

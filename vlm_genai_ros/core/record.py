@@ -13,6 +13,9 @@ SCHEMA = 1
 YES = 'yes'
 NO = 'no'
 UNKNOWN = 'unknown'
+# Why the scout leaves an answer to the model.
+UNSURE = 'unsure'
+UNFAMILIAR = 'unfamiliar'
 DARK = 'dark'
 BLOWN_OUT = 'blown_out'
 BLANK = 'blank'
@@ -85,14 +88,18 @@ class CheckAnswer:
     blind: str | None = None
     # Whether the check was not asked, since its detector reported nothing. It has an `error` too.
     undetected: bool | None = None
+    # Whether a check that is `about` another still waits for the model's answer about a thing.
+    pending: bool | None = None
     state: str | None = None
     # How far it is from being another answer, in logits. None where the model does not show that.
     lead: float | None = internal(None)
     # From a check that gives boxes, whatever its answer: those of `boxes` first, then faint ones.
     candidates: tuple[Candidate, ...] | None = internal(None)
+    # From such a check, its answer for a picture without the thing. Choices may have none.
+    absent: str = internal(NO)
     # Whether an `unknown` is a yes that is too faint to count. It ends an event as a no does.
     is_faint: bool = internal(False)
-    # Whether it is `undetected` because a detector that works has seen nothing.
+    # Whether it is `unknown` only because there is no thing in view to answer about.
     saw_nothing: bool = internal(False)
 
     @property
@@ -111,18 +118,9 @@ class CheckAnswer:
 
     def published(self) -> 'CheckAnswer':
         """Return it without the boxes of mere candidates."""
-        return self if self.is_sighting else self.with_boxes_of(CheckAnswer(UNKNOWN))
-
-    def with_boxes_of(self, other: 'CheckAnswer') -> 'CheckAnswer':
-        """Return it with all that another answer says about where the things are."""
-        return replace(
-            self,
-            box=other.box,
-            count=other.count,
-            boxes=other.boxes,
-            boxes_truncated=other.boxes_truncated,
-            bearing=other.bearing,
-        )
+        if self.is_sighting:
+            return self
+        return replace(self, box=None, count=None, boxes=None, boxes_truncated=None, bearing=None)
 
     @classmethod
     def not_asked(cls, reason: str, saw_nothing: bool) -> 'CheckAnswer':
@@ -161,6 +159,7 @@ class Outcome:
     finish_reason: str | None = None
     choice: str | None = None
     probabilities: Mapping[str, float] | None = None
+    description: str | None = None
     error: str | None = None
     presented_as: str | None = None
     metrics: Mapping[str, float] | None = None
@@ -176,14 +175,6 @@ class Outcome:
     def answers(self) -> Mapping[str, CheckAnswer]:
         """The checks' answers, which may be none."""
         return self.checks or {}
-
-    def with_boxes_of(self, scouts: Mapping[str, CheckAnswer]) -> 'Outcome':
-        """Return a second opinion with the places at which the scout was in doubt."""
-        checks = {
-            name: own.with_boxes_of(scouts[name]) if name in scouts else own
-            for name, own in self.answers.items()
-        }
-        return replace(self, checks=checks or None)
 
     @property
     def failure(self) -> str:
@@ -210,6 +201,9 @@ class Record(Outcome):
     by: str | None = None
     latency_ms: int | None = None
     pose: Pose | None = None
+    # Only in a record about one thing or event: the part of the frame that the model saw.
+    close_up: Box | None = None
+    thing: str | None = None
     evidence: str | None = None
     # Only in a file of evidence: its event, as last known.
     event: Mapping[str, Any] | None = None
@@ -228,8 +222,6 @@ class Record(Outcome):
         content = {'schema': SCHEMA, 'status': self.status, **known_fields(self)}
         if self.data:
             content['data'] = self.data.value
-        if self.checks:
-            content['checks'] = {name: known_fields(each) for name, each in self.checks.items()}
         return content
 
     def to_json(self) -> str:
@@ -291,4 +283,6 @@ def known_fields(item: Any) -> dict[str, Any]:
 def _as_json(value: Any) -> Any:
     if isinstance(value, tuple):
         return [_as_json(each) for each in value]
+    if isinstance(value, Mapping):
+        return {key: _as_json(each) for key, each in value.items()}
     return known_fields(value) if is_dataclass(value) else value

@@ -119,10 +119,10 @@ def blindness_of(frame: Frame) -> str:
     return blindness(decode(frame.image)) or FROZEN * frame.frozen
 
 
-def size_of(image: Image) -> tuple[int, int]:
-    """Return the width and the height. This decodes nothing."""
+def size_of(image: Image, rotation: int = 0) -> tuple[int, int]:
+    """Return the width and the height after a rotation. This decodes nothing."""
     known = read_header(image) if isinstance(image, CompressedImage) else image
-    return known.width, known.height
+    return (known.height, known.width) if rotation % 180 else (known.width, known.height)
 
 
 def same_bytes(first: Image, second: Image) -> bool:

@@ -16,7 +16,6 @@ from vlm_genai_ros.core.frames import SECOND, Frame
 from vlm_genai_ros.core.log import ThrottledLog
 from vlm_genai_ros.imaging.draw import draw_record
 from vlm_genai_ros.imaging.pictures import Picture, from_rgb
-from vlm_genai_ros.pipeline.answering.scout import SCOUT
 from vlm_genai_ros.ros.camera import CameraLink
 from vlm_genai_ros.ros.messages import LATCHED, to_message
 from vlm_genai_ros.ros.overlay_frames import OverlayFrames
@@ -74,13 +73,16 @@ class OverlayNode(Runnable, Node):
         record = json.loads(message.data)
         if record.get('camera', '') != self._params.get('camera'):
             return
+        # An answer about one thing comes again with the next frame's boxes.
+        if 'close_up' in record:
+            return
         # Records of the scout, and of the frames that it forwards, do not replace the caption.
         if 'prompt' in record or not self._has_caption():
             self._record = record
             self._received = time.monotonic()
         stamp = record.get('timestamp', 0)
         checks = record.get('checks', {})
-        is_scouts = record.get('by') == SCOUT
+        is_scouts = 'by' in record
         has_boxes = any(map(_has_boxes, checks.values()))
         has_waited = is_scouts and self._frames.answer(stamp, has_boxes, time.monotonic())
         shown = self._frames.shown

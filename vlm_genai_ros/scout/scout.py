@@ -6,18 +6,21 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 
 from vlm_genai_ros.core.boxes import Box
+from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.frames import Frame
 from vlm_genai_ros.core.record import CheckAnswer
+from vlm_genai_ros.imaging.close_ups import close_up
 from vlm_genai_ros.imaging.pictures import Picture, blindness_of, from_rgb
 from vlm_genai_ros.models.store import find_scout
 from vlm_genai_ros.pipeline.answering.scout import ScoutResult
-from vlm_genai_ros.scout.crops import crop_for_encoder, crop_for_model
+from vlm_genai_ros.scout.crops import crop_for_encoder
 from vlm_genai_ros.scout.encoder import Encoder, RegionHead, text_score, view_of
 from vlm_genai_ros.scout.locator import fitted
 from vlm_genai_ros.scout.sighting import Sighting
 from vlm_genai_ros.scout.stillness import Still
 from vlm_genai_ros.scout.taught import Taught
 from vlm_genai_ros.scout.taught_file import read_taught
+from vlm_genai_ros.settings.about import NEEDS_BOXES
 from vlm_genai_ros.settings.cameras_and_checks import Camera, Check
 from vlm_genai_ros.settings.fields import Settings
 from vlm_genai_ros.things.assignment import assign
@@ -65,11 +68,12 @@ class LocalScout:
         encoder = self.encoder
         texts = dict(zip(self._questions, encoder.embed_texts(self._questions), strict=True))
         answers = {}
+        size = rgb.shape[1::-1]
         crops = {}
         scores = {}
         for name, sightings in self._sight(rgb, checks).items():
             answers[name] = located(self.taught[name], checks[name], sightings, rgb, encoder)
-            crops[name] = crop_for_model(rgb, sightings[0].box)
+            crops[name] = close_up(sightings[0].box, size, self.taught[name].has_outlines)
         if rest := {name: check for name, check in checks.items() if name not in answers}:
             embedding = encoder.embed(encoder.picture(Frame(from_rgb(rgb), 0), 0))
         for name, check in rest.items():
@@ -137,4 +141,10 @@ def make_scout(
             kept = before and f'checks.{name}.taught' not in touched and before.taught.get(name)
             taught[name] = kept or read_taught(check.taught)
             taught[name].check_fits(name, check, encoder)
+    for name in settings.check_names:
+        about = settings.checks.get(name, Check()).about
+        if about in taught and not taught[about].thing_head:
+            raise InputError(
+                f'checks.{name}.about names {about}, which was taught without boxes. {NEEDS_BOXES}'
+            )
     return LocalScout(settings, encoder, taught)

@@ -7,7 +7,17 @@ import numpy as np
 
 from vlm_genai_ros.core.boxes import MOST_BOXES, Box
 from vlm_genai_ros.core.errors import InputError
-from vlm_genai_ros.core.record import NO, UNKNOWN, YES, Candidate, CheckAnswer, FoundBox, log_odds
+from vlm_genai_ros.core.record import (
+    NO,
+    UNFAMILIAR,
+    UNKNOWN,
+    UNSURE,
+    YES,
+    Candidate,
+    CheckAnswer,
+    FoundBox,
+    log_odds,
+)
 from vlm_genai_ros.scout.encoder import Encoder, view_of
 from vlm_genai_ros.scout.head import Head, margins, probabilities
 from vlm_genai_ros.scout.locator import LOCATOR_ID
@@ -15,8 +25,6 @@ from vlm_genai_ros.scout.sighting import Sighting
 from vlm_genai_ros.scout.thing_head import ThingHead
 from vlm_genai_ros.settings.cameras_and_checks import Check
 
-UNSURE = 'unsure'
-UNFAMILIAR = 'unfamiliar'
 NO_STAMP = -1
 THUMBNAIL_SIZE = (16, 10)
 # Calibration puts the cut between yes and no at this probability.
@@ -49,7 +57,7 @@ class Taught:
     scout: str
     # Of the encoder that `head` was fitted on.
     fingerprint: str
-    # A lead of the best answer below this, in logits, is doubt.
+    # About a whole view, a lead of the best answer below this many logits is doubt.
     sure_from: float
     head: Head | None = None
     # Whole pictures that span the teaching footage, and the likeness to one that is enough.
@@ -69,7 +77,10 @@ class Taught:
         logits = self.head.logits(view_of(embedding[None], windows, self.region))[0]
         is_strange = (self.landmarks @ embedding[0].astype(float)).max() < self.familiar_from
         shares = dict(zip(self.head.answers, probabilities(logits).tolist(), strict=True))
-        return self._answer(shares, check, UNFAMILIAR if is_strange else None)
+        entry = self._answer(shares, check)
+        if check.second_opinion and (is_strange or (entry.lead or 0) < self.sure_from):
+            return replace(entry, answer=UNKNOWN, doubt=UNFAMILIAR if is_strange else UNSURE)
+        return entry
 
     def located(
         self,
@@ -85,23 +96,22 @@ class Taught:
         cut = _cut(check)
         things = [best, *(x for x in others if round(x.probability, 4) >= cut)]
         # The places that points give may be parts of one thing, so none narrows another's look.
-        neighbours = things if self._has_outlines else []
+        neighbours = things if self.has_outlines else []
         shares = {}
         for thing in things[:MOST_BOXES]:
             close = look_closely(thing, [x.box for x in neighbours if x is not thing])
             shares[thing] = self._shares(thing, close)
         if self.absent or best.probability >= cut:
-            entry = self._answer(shares[best], check, None)
+            entry = self._answer(shares[best], check)
         else:
             # No choice stands for a picture without the thing, so none is given.
-            doubt = UNSURE if check.second_opinion else None
-            entry = CheckAnswer(UNKNOWN, doubt=doubt, taught=self.id)
+            entry = CheckAnswer(UNKNOWN, taught=self.id, saw_nothing=True)
             shares = {}
         if entry.answer == self.absent:
             shares = {}
         followed = (x for x in sightings if x in shares or x.logit > log_odds(cut) - _FAINT)
         candidates = tuple(self._candidate(x, shares.get(x), check) for x in followed)
-        entry = replace(entry, candidates=candidates[:MOST_BOXES])
+        entry = replace(entry, candidates=candidates[:MOST_BOXES], absent=self.absent)
         if not shares:
             return entry
         return replace(
@@ -133,7 +143,8 @@ class Taught:
             encoder.locator.check_prepared()
 
     @property
-    def _has_outlines(self) -> bool:
+    def has_outlines(self) -> bool:
+        """Whether its boxes hold whole things, and not just their most telling parts."""
         return bool(self.thing_head and self.thing_head.outlines is not None)
 
     def _shares(self, sighting: Sighting, close: np.ndarray | None) -> dict[str, float]:
@@ -161,9 +172,9 @@ class Taught:
             found = replace(found, answer=answer, probabilities=_rounded(shares))
             rival = max(share for other, share in shares.items() if other != answer)
             lead = float(np.log(max(shares[answer], _NEVER) / max(rival, _NEVER)))
-        return Candidate(found, lead, self._has_outlines, sighting.appearance)
+        return Candidate(found, lead, self.has_outlines, sighting.appearance)
 
-    def _answer(self, shares: Mapping[str, float], check: Check, doubt: str | None) -> CheckAnswer:
+    def _answer(self, shares: Mapping[str, float], check: Check) -> CheckAnswer:
         if check.choices:
             answer = max(shares, key=shares.__getitem__)
             lead = margins(np.log(np.maximum(list(shares.values()), _NEVER)))
@@ -172,9 +183,6 @@ class Taught:
             cut = _cut(check)
             entry = CheckAnswer(YES if round(shares[YES], 4) >= cut else NO, round(shares[YES], 4))
             lead = np.abs(log_odds(shares[YES]) - log_odds(cut))
-        doubt = doubt or (UNSURE if lead < self.sure_from else None)
-        if doubt and check.second_opinion:
-            entry = replace(entry, answer=UNKNOWN, doubt=doubt)
         return replace(entry, taught=self.id or None, lead=float(lead))
 
 

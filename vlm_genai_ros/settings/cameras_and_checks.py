@@ -97,12 +97,24 @@ class Check:
     )
     when_topic: str = setting(
         '',
-        'A Detection2DArray topic. The check is asked only about the frames that it reports.',
+        'A Detection2DArray topic. A question is asked only about the frames that it reports. '
+        'With no question, its boxes are the answer.',
         cost=Cost.SUBSCRIBE,
         check=check_topic,
     )
     when_classes: tuple[str, ...] = setting(
         (), "The detector's classes that count. Empty means any.", list_of='texts'
+    )
+    when_score: float = setting(
+        0.0, 'The least score of a detection that counts.', Rule(float, low=0, high=1)
+    )
+    about: str = setting(
+        '',
+        'Another check, which gives boxes. This one is asked about each of its things, close up.',
+        check=check_name,
+    )
+    describe: str = setting(
+        '', 'A prompt that the model answers for each event, on the close-up if there is a box.'
     )
 
     @property
@@ -113,12 +125,30 @@ class Check:
     @property
     def scouted(self) -> bool:
         """Whether the scout answers it, or picks its frames."""
-        return bool(self.question and (self.taught or (self.catch and not self.when_topic)))
+        picks_frames = self.catch and not self.when_topic
+        return bool(self.question and not self.about and (self.taught or picks_frames))
+
+    @property
+    def is_detected(self) -> bool:
+        """Whether a detector answers it, with its boxes."""
+        return bool(self.when_topic and not (self.question or self.about))
+
+    @property
+    def is_dependent(self) -> bool:
+        """Whether its frames come from a detector, or from another check."""
+        return bool(self.when_topic or self.about)
+
+    @property
+    def asks_model(self) -> bool:
+        """Whether the model answers it, and neither the scout nor a detector."""
+        return not (self.taught or self.is_detected)
 
     @property
     def meaning(self) -> tuple[object, ...]:
         """What it asks. An answer holds only for as long as this stays the same."""
-        return self.question, frozenset(self.choices), self.region
+        if self.is_detected:
+            return self.when_topic, frozenset(self.when_classes), self.region
+        return self.question, frozenset(self.choices), self.region, self.about
 
 
 @dataclass(frozen=True)
@@ -150,36 +180,41 @@ class Camera:
         return any(check.scouted and not check.when_topic for check in self.checks.values())
 
     @property
+    def has_quick_checks(self) -> bool:
+        """Whether the scout or a detector looks at its frames, without waiting for the model."""
+        return self.is_scouted or any(check.is_detected for check in self.checks.values())
+
+    @property
     def samples_chunks(self) -> bool:
         """Whether it has a prompt, or a check that needs neither the scout nor a detector."""
         return bool(self.prompt) or not all(
-            c.scouted or c.when_topic for c in self.checks.values()
+            c.scouted or c.is_dependent for c in self.checks.values()
         )
 
     @property
     def needs_model(self) -> bool:
-        """Whether it has a prompt, or a check that is not taught."""
-        return bool(self.prompt) or not all(check.taught for check in self.checks.values())
+        """Whether it has a prompt, or a check that the model answers or describes."""
+        return bool(self.prompt) or any(c.asks_model or c.describe for c in self.checks.values())
 
     @property
     def may_ask_model(self) -> bool:
         """Whether it needs the model, or has a taught check with a second opinion."""
-        return self.needs_model or any(check.second_opinion for check in self.checks.values())
+        return self.needs_model or any(c.taught and c.second_opinion for c in self.checks.values())
 
     def only(self, names: Collection[str]) -> 'Camera':
         """Return it with these checks alone, and no prompt."""
         checks = {name: check for name, check in self.checks.items() if name in names}
         return replace(self, prompt='', checks=checks)
 
-    def without_detector_checks(self) -> 'Camera':
-        """Return it without the checks that wait for a detector."""
-        return replace(self, checks={n: c for n, c in self.checks.items() if not c.when_topic})
+    def without_dependent_checks(self) -> 'Camera':
+        """Return it without the checks that wait for a detector or for another check."""
+        return replace(self, checks={n: c for n, c in self.checks.items() if not c.is_dependent})
 
     def for_chunks(self) -> 'Camera':
         """Return it with its prompt, and the checks that need neither scout nor detector."""
         return replace(
             self, checks={n: c for n, c in self.checks.items() if not c.scouted}
-        ).without_detector_checks()
+        ).without_dependent_checks()
 
 
 def with_transport(topic: str, transport: str) -> str:

@@ -10,6 +10,8 @@ from typing import Any
 
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.settings import constraints
+from vlm_genai_ros.settings.about import about_problem, boxes_problem, lineage
+from vlm_genai_ros.settings.cameras_and_checks import Check
 from vlm_genai_ros.settings.endpoint import HIDDEN_KEY, origin
 from vlm_genai_ros.settings.fields import GROUPS, HTTP, SPECS, Settings
 from vlm_genai_ros.settings.placeholders import place_frames
@@ -71,6 +73,7 @@ def changed(settings: Settings, updates: Mapping[str, Any]) -> Settings:
             'That would leave nothing to ask. Set another prompt, add a check, or set periodic '
             'to false first.'
         )
+    _refuse_new_abouts(settings, result)
     return result
 
 
@@ -84,7 +87,9 @@ def at_startup(values: Mapping[str, Any], needs_work: bool = True) -> Settings:
     for name in ('http_server_url', 'http_extra_body'):
         if HIDDEN_KEY in getattr(settings, name):
             _log.warning('A parameter dump holds no API key. Put it back into %s.', name)
-    if problems := [*missing_for_backend(settings), *check_problems(settings)]:
+    # A check that has no boxes yet may be on its way to being labelled and taught.
+    problems = check_problems(settings, needs_boxes=needs_work)
+    if problems := [*missing_for_backend(settings), *problems]:
         raise InputError(' '.join(problems))
     if needs_work and _has_nothing_to_ask(settings):
         raise InputError(
@@ -121,16 +126,21 @@ def missing_for_backend(settings: Settings) -> list[str]:
     return [f'The backend {HTTP} needs {name}.' for name in needed if not getattr(settings, name)]
 
 
-def check_problems(settings: Settings) -> list[str]:
+def check_problems(settings: Settings, needs_boxes: bool = True) -> list[str]:
     """Say which of the listed checks cannot run, and why."""
     problems = []
     for name in settings.check_names:
-        check = settings.checks.get(name)
-        if check is None or not check.question:
+        check = settings.checks.get(name, Check())
+        is_detected = check.is_detected and not (check.taught or check.choices)
+        if not (check.question or is_detected):
             problems.append(f'The check {name} needs checks.{name}.question.')
         elif check.cameras and not set(check.cameras) & set(settings.camera_names):
             hint = did_you_mean(check.cameras[0], settings.camera_names)
             problems.append(f'checks.{name}.cameras names no camera in camera_names.{hint}')
+        elif problem := about_problem(name, settings.check_names, settings.checks):
+            problems.append(problem)
+        elif needs_boxes:
+            problems += filter(None, [boxes_problem(name, settings.checks)])
     return problems
 
 
@@ -139,6 +149,19 @@ def remarks_on_change(before: Settings, after: Settings) -> list[str]:
     known = {*check_problems(before), *(unused.text for unused in unused_settings(before))}
     idle = [unused.text for unused in unused_settings(after) if not unused.is_staged]
     return [text for text in (*check_problems(after), *idle) if text not in known]
+
+
+def _refuse_new_abouts(before: Settings, after: Settings) -> None:
+    """Refuse an `about` that is being set, or whose check is being listed, if it cannot work."""
+    for name, check in after.checks.items():
+        is_listed = name in after.check_names
+        is_set = check.about != before.checks.get(name, Check()).about
+        if is_set or (is_listed and name not in before.check_names):
+            # Both checks may be set up first, and listed later.
+            known = after.check_names if is_listed else (*after.check_names, *after.checks)
+            problem = about_problem(name, known, after.checks)
+            if problem := problem or boxes_problem(name, after.checks):
+                raise InputError(problem)
 
 
 def _shown(settings: Settings) -> dict[str, str]:
@@ -237,7 +260,11 @@ def _check_combination(settings: Settings) -> None:
         )
     if len(kinds := [kind for kind in constraints.KINDS if getattr(settings, kind)]) > 1:
         raise InputError(f'Only one of {" and ".join(kinds)} can be set. Empty the other first.')
+    for name in settings.checks:
+        lineage(name, settings.checks)
     for camera in settings.active_cameras().values():
         place_frames(camera.prompt, settings.chunk_size)
         for check in camera.checks.values():
-            place_frames(check.question, 1 if check.scouted else settings.chunk_size)
+            is_single = check.scouted or check.is_dependent
+            place_frames(check.question, 1 if is_single else settings.chunk_size)
+            place_frames(check.describe, 1)

@@ -1,11 +1,12 @@
 """The node's settings, each with its type, default, help, limits and what a change costs."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
 from vlm_genai_ros.settings import constraints, endpoint, option_keys
+from vlm_genai_ros.settings.about import lineage
 from vlm_genai_ros.settings.cameras_and_checks import Camera, CameraSettings, Check
 from vlm_genai_ros.settings.placeholders import check_no_placeholders
 from vlm_genai_ros.settings.specs import (
@@ -217,9 +218,21 @@ class Settings:
         is_local = self.backend == LOCAL or self.local_fallback
         return is_local and bool(self.check_names) and not asks
 
+    @property
+    def follows_events(self) -> bool:
+        """Whether a detector gives things, or the model is asked about events."""
+        cameras = self.active_cameras().values()
+        checks = (check for camera in cameras for check in camera.checks.values())
+        return any(check.is_detected or check.describe for check in checks)
+
     def active_cameras(self) -> dict[str, Camera]:
         """Return the named cameras, or the one whose name is empty."""
         return dict(self._active_cameras)
+
+    def without_prompts(self) -> 'Settings':
+        """Return them with the checks alone."""
+        cameras = {name: replace(own, prompt='') for name, own in self.cameras.items()}
+        return replace(self, prompt='', prompt_from_file='', cameras=cameras)
 
     def scouted_checks(self) -> dict[str, Check]:
         """Return the checks that run with the scout."""
@@ -237,6 +250,11 @@ class Settings:
     def _camera(self, name: str) -> Camera:
         own = self.cameras.get(name, CameraSettings())
         checks = {check: self.checks.get(check) or Check() for check in self.check_names}
+        # A check that is about another runs only where that one does.
+        runs_here = {key: not c.cameras or name in c.cameras for key, c in checks.items()}
+        wanted = [
+            key for key in checks if all(runs_here.get(n, True) for n in lineage(key, checks))
+        ]
         return Camera(
             name,
             own.topic or 'image',
@@ -244,7 +262,7 @@ class Settings:
             self.frame_rate if own.frame_rate is None else own.frame_rate,
             own.image_transport or self.image_transport,
             self.rotation if own.rotation is None else own.rotation,
-            {key: c for key, c in checks.items() if not c.cameras or name in c.cameras},
+            {key: checks[key] for key in wanted},
             own.depth_topic or self.depth_topic,
         )
 

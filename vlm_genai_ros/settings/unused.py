@@ -22,10 +22,10 @@ class UnusedSetting:
 def unused_settings(settings: Settings) -> Iterator[UnusedSetting]:
     """Yield each name that has no effect, with the nearest one that would."""
     yield from _of_the_other_backend(settings)
-    # A check with a question, or a camera with a topic, is set up to be listed later.
+    # A check with a question or a detector, or a camera with a topic, may be listed later.
     for group, listing, required in (
-        ('checks', 'check_names', 'question'),
-        ('cameras', 'camera_names', 'topic'),
+        ('checks', 'check_names', {'question', 'when_topic'}),
+        ('cameras', 'camera_names', {'topic'}),
     ):
         listed = getattr(settings, listing)
         for name, entry in getattr(settings, group).items():
@@ -37,8 +37,8 @@ def unused_settings(settings: Settings) -> Iterator[UnusedSetting]:
                 text = f'The {group[:-1]} {name} is not in {listing}, so {names} has no effect.'
                 yield UnusedSetting(
                     text + hint,
-                    is_typo=bool(hint) and required not in keys,
-                    is_staged=not hint and required in keys,
+                    is_typo=bool(hint) and required.isdisjoint(keys),
+                    is_staged=not hint and not required.isdisjoint(keys),
                 )
     for name, check in settings.checks.items():
         for camera in check.cameras if name in settings.check_names else ():

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from vlm_genai_ros.core.frames import SECOND, CompressedImage, Frame, Image, RawImage
-from vlm_genai_ros.core.geometry import Detections, Transform
+from vlm_genai_ros.core.geometry import Detected, Detections, Transform
 from vlm_genai_ros.core.record import Pose
 
 # The message type of each `image_transport`.
@@ -63,17 +63,12 @@ def transforms_of(message: Any, is_static: bool) -> list[Transform]:
 
 
 def detections_of(message: Any) -> Detections:
-    """Return the likeliest class of each detection, under the header of their frame."""
-    classes = frozenset(
-        str(max((r.hypothesis for r in each.results), key=lambda h: h.score).class_id)
-        if each.results
-        else ''
-        for each in message.detections
-    )
+    """Return each detection, under the header of their frame."""
     # Some detectors stamp only their detections.
     headers = [message.header, *(each.header for each in message.detections)]
     header = next((each for each in headers if _nanoseconds(each.stamp)), message.header)
-    return Detections(_nanoseconds(header.stamp), header.frame_id, classes)
+    found = tuple(map(_detected, message.detections))
+    return Detections(_nanoseconds(header.stamp), header.frame_id, found)
 
 
 def info_topic(image_topic: str) -> str:
@@ -89,6 +84,17 @@ def base_topic(image_topic: str) -> str:
 def stamp_of(message: Any) -> int:
     """Return the stamp in a message's header, in nanoseconds."""
     return _nanoseconds(message.header.stamp)
+
+
+def _detected(detection: Any) -> Detected:
+    box = detection.bbox
+    x = box.center.position.x
+    y = box.center.position.y
+    pixels = (x - box.size_x / 2, y - box.size_y / 2, x + box.size_x / 2, y + box.size_y / 2)
+    hypotheses = (result.hypothesis for result in detection.results)
+    if best := max(hypotheses, key=lambda each: each.score, default=None):
+        return Detected(str(best.class_id), float(best.score), pixels)
+    return Detected('', pixels=pixels)
 
 
 def _pose(header: Any, position: Any, orientation: Any) -> Pose:

@@ -3,16 +3,14 @@
 from collections import deque
 from dataclasses import dataclass, field
 
-from vlm_genai_ros.core.boxes import Box
 from vlm_genai_ros.core.record import UNKNOWN
 from vlm_genai_ros.things.estimate import Estimate
 from vlm_genai_ros.things.known import Visit
+from vlm_genai_ros.things.opinions import Opinion
 from vlm_genai_ros.things.spell import Spell, Support
 from vlm_genai_ros.things.support import is_enough
 from vlm_genai_ros.things.tracks import Track
 
-# The boxes of so many frames are remembered, for a second opinion that comes seconds later.
-_REMEMBERED = 100
 # The ids of so many events are kept, for a thing that changes its choice all day in one view.
 _MOST_EVENTS = 100
 # So many things are remembered as having been seen beside it.
@@ -30,7 +28,11 @@ class Followed:
     # Frames in a row that lack it, and whether the last had at least a faint box for it.
     misses: int = 0
     is_faint: bool = False
-    boxes: deque[tuple[int, Box]] = field(default_factory=lambda: deque(maxlen=_REMEMBERED))
+    # The choice or the yes that waits for the model's opinion, and the latest such opinion.
+    in_doubt: str = ''
+    opinion: Opinion | None = None
+    # Whether it went out of view for good while it waited.
+    has_left: bool = False
     # The id of its first event, and that of the known thing that it is taken for.
     key: str = ''
     thing: str = ''
@@ -41,6 +43,7 @@ class Followed:
     _first_seen: int = 0
     _answer: str = UNKNOWN
     _streak: float = 0.0
+    _was_sure: bool = False
 
     @property
     def events(self) -> list[Spell]:
@@ -53,15 +56,26 @@ class Followed:
         """The id of its present event, if it has one."""
         return self.events[-1].id if self.events else None
 
-    def count(self, camera: str, check: str, support: Support, weight: float) -> Spell | None:
-        """Take a frame that shows it. Return the spell that is now ready to be an event."""
-        answer = support.entry.answer
+    @property
+    def doubted(self) -> Spell | None:
+        """The spell that would be an event, if the scout were sure."""
+        return self.spells.get(self.in_doubt)
+
+    def weigh(self, answer: str, weight: float, is_sure: bool) -> None:
+        """Let a frame that shows it move its state, or put it in doubt."""
         if answer != self._answer:
-            self._streak = 0.0
+            self._start_over()
         self._answer = answer
         self._streak += weight
-        if is_enough(self._streak):
-            self.state = answer
+        self.misses = 0
+        if is_enough(self._streak) or self.in_doubt:
+            # A sure frame outweighs the doubtful ones that follow it.
+            self._settle(answer, is_sure or self._was_sure or answer == self.state)
+        self._was_sure |= is_sure
+
+    def add(self, camera: str, check: str, support: Support) -> Spell | None:
+        """Take the frame that was weighed. Return the spell that is now ready to be an event."""
+        answer = support.entry.answer
         self.spells = {s: x for s, x in self.spells.items() if x.id or s == answer}
         if answer not in self.spells:
             self.spells[answer] = Spell.begin(camera, check, support)
@@ -70,12 +84,32 @@ class Followed:
             spell.add(support)
         return spell if not spell.id and answer == self.state else None
 
+    def decide(self, opinion: Opinion) -> Spell | None:
+        """Take the model's opinion of the doubted spell. Return it if it is to be an event."""
+        spell = self.spells[self.in_doubt]
+        if not spell.id:
+            del self.spells[self.in_doubt]
+        self.opinion = opinion
+        self._start_over()
+        if opinion.verdict is None:
+            return None
+        self.state = opinion.verdict
+        if opinion.verdict in self.spells:
+            return None
+        if spell.id:
+            # That event goes on until its release, beside the one for the model's choice.
+            spell = Spell.begin(spell.camera, spell.check, spell.latest)
+        spell.state = opinion.verdict
+        self.spells[opinion.verdict] = spell
+        return spell
+
     def miss(self, is_faint: bool) -> None:
         """Take a frame that lacks it, or has only a faint box for it."""
         self.misses += 1
         self.is_faint = is_faint
         if not is_faint:
             self._streak = 0.0
+            self._was_sure = False
 
     def note_new_events(self) -> None:
         """Take note of events that have just started."""
@@ -100,4 +134,16 @@ class Followed:
             box=best.best.entry.box or (),
             picture=best.evidence,
             rank=best.best.rank,
+            answers=dict(best.answers),
+            description=best.description,
         )
+
+    def _settle(self, answer: str, is_sure: bool) -> None:
+        self.in_doubt = '' if is_sure else answer
+        if is_sure:
+            self.state = answer
+
+    def _start_over(self) -> None:
+        self._streak = 0.0
+        self._was_sure = False
+        self.in_doubt = ''

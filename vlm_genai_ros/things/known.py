@@ -5,15 +5,16 @@ import logging
 import math
 import statistics
 from collections import OrderedDict, defaultdict, deque
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from vlm_genai_ros.core.boxes import Box
-from vlm_genai_ros.core.event import Position
+from vlm_genai_ros.core.event import Event, Position
 from vlm_genai_ros.core.log import ThrottledLog
-from vlm_genai_ros.core.thing import Thing
+from vlm_genai_ros.core.record import CheckAnswer
+from vlm_genai_ros.core.thing import Thing, best_answers
 from vlm_genai_ros.things.estimate import Estimate, fused
 
 _warnings = ThrottledLog(logging.getLogger(__name__))
@@ -46,6 +47,8 @@ class Visit:
     box: Box
     picture: str | None
     rank: tuple[float, ...]
+    answers: Mapping[str, CheckAnswer] = field(default_factory=dict)
+    description: str | None = None
 
 
 @dataclass(eq=False)
@@ -107,6 +110,17 @@ class KnownThings:
             self._forget(next(iter(self._things)))
         return self._renew(thing)
 
+    def amend(self, event: Event) -> None:
+        """Take the model's answers about an event, which may come after its track has gone."""
+        if not (known := self._things.get(event.thing or '')):
+            return
+        for key, visit in known.visits.items():
+            if event.id in visit.events:
+                answers = event.answers or {}
+                known.visits[key] = replace(visit, answers=answers, description=event.description)
+                self._renew(event.thing or '')
+                return
+
     def take_back(self, thing: str, key: str) -> None:
         """Remove a visit that turned out to be to another thing, or to have no place."""
         if (known := self._things.get(thing)) and known.visits.pop(key, None):
@@ -140,7 +154,9 @@ class KnownThings:
         xyz = tuple(estimate.point.round(3).tolist())
         position = Position(known.frame_id, xyz, round(estimate.error, 3))
         visits = list(known.visits.values())
-        best = max(filter(None, (known.earlier_best, *visits)), key=lambda visit: visit.rank)
+        all_visits = filter(None, (known.earlier_best, *visits))
+        by_view = sorted(all_visits, key=lambda visit: visit.rank, reverse=True)
+        best = by_view[0]
         events = (*known.earlier_events, *(event for visit in visits for event in visit.events))
         self._changes[thing] = Thing(
             id=thing,
@@ -152,6 +168,8 @@ class KnownThings:
             first_seen=known.first_seen,
             last_seen=visits[-1].last_seen,
             events=events[-_MOST_EVENTS:],
+            answers=best_answers(visit.answers for visit in by_view) or None,
+            description=next(filter(None, (visit.description for visit in by_view)), None),
         )
         return position
 

@@ -1,18 +1,12 @@
 """A spell: the frames that support one state of a check, or of one thing that it follows."""
 
-import hashlib
-import uuid
-from dataclasses import dataclass
+import enum
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from vlm_genai_ros.core.event import END, Event, Position
 from vlm_genai_ros.core.frames import Frame
 from vlm_genai_ros.core.record import CheckAnswer, Record
-from vlm_genai_ros.imaging.pictures import Picture
-from vlm_genai_ros.things.context import Context
-
-# The pixels on the longer side of the copy of a frame that goes into an event's id.
-_THUMBNAIL = 32
 
 
 class Moment(NamedTuple):
@@ -43,6 +37,11 @@ class Support(NamedTuple):
     observation: Observation
     entry: CheckAnswer
     rank: tuple[float, ...]
+    # Of its box, if it has one: the side of a square with as many pixels, whether the picture's
+    # edge leaves it whole, and whether it is the thing's outline.
+    pixels: float = 0.0
+    is_whole: bool = True
+    is_outline: bool = True
 
 
 @dataclass(eq=False)
@@ -57,10 +56,16 @@ class Spell:
     # When its last frame was seen.
     seen: float
     best: Support
+    latest: Support
     id: str = ''
     evidence: str | None = None
     thing: str = ''
     position: Position | None = None
+    # These four are as in `Event`.
+    about: str | None = None
+    answers: dict[str, CheckAnswer] = field(default_factory=dict)
+    description: str | None = None
+    description_error: str | None = None
     # The seconds that count towards `release`.
     absent: float = 0.0
     # When it was last reported, and whether it has had a better frame since.
@@ -79,6 +84,7 @@ class Spell:
             last=moment,
             seen=support.observation.seen,
             best=support,
+            latest=support,
         )
 
     def add(self, support: Support) -> None:
@@ -86,37 +92,16 @@ class Spell:
         if support.observation.seen >= self.seen:
             self.last = support.observation.moment
             self.seen = support.observation.seen
+            self.latest = support
             self.absent = 0.0
         if support.rank > self.best.rank:
             self.best = support
             self.has_improved = True
 
-    def become_event(self, count: int, origin: int, context: Context) -> None:
-        """Take an id and a name for its evidence, as its check's `count`th event.
-
-        `origin` is the stamp at which the camera's timeline began.
-        """
-        words = [self.camera, self.check, self.state]
-        if context.recording is None:
-            self.id = uuid.uuid4().hex[:16]
-            stamp = None
-        else:
-            # Every video starts at 0, so its stamps alone do not tell it from another.
-            image = self.best.observation.frame.image
-            pixels = Picture(image, rotation=0, longest=_THUMBNAIL).digest
-            facts = repr(
-                [context.recording, words, (self.first.stamp, self.first.number), count]
-            ).encode()
-            self.id = hashlib.sha256(facts + pixels).hexdigest()[:16]
-            # This goes on counting where a bag's stamps start again, so names stay in order.
-            stamp = origin + self.first.time
-        self.thing = self.id
-        if context.evidence:
-            self.evidence = context.evidence.new_name([*words, self.id[:8]], stamp)
-
     def event(self, phase: str) -> Event:
         """Return it as it stands."""
-        observation, entry, _ = self.best
+        observation = self.best.observation
+        entry = self.best.entry
         return Event(
             id=self.id,
             phase=phase,
@@ -133,5 +118,20 @@ class Spell:
             evidence=self.evidence,
             position=self.position,
             thing=self.thing,
+            about=self.about,
+            answers=dict(self.answers) or None,
+            description=self.description,
+            description_error=self.description_error,
             frames=(self.first.number, observation.frame.number, self.last.number),
         )
+
+
+class Step(enum.Enum):
+    """What has happened to an event."""
+
+    STARTED = enum.auto()
+    CONTINUED = enum.auto()
+    ENDED = enum.auto()
+
+
+Steps = list[tuple[Step, Spell]]

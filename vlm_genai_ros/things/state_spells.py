@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 
+from vlm_genai_ros.core.frames import Frame
 from vlm_genai_ros.core.record import NO, UNKNOWN, CheckAnswer
 from vlm_genai_ros.settings.cameras_and_checks import Camera
 from vlm_genai_ros.things.spell import Observation, Spell, Support
@@ -19,6 +20,19 @@ class StateSpells:
     def spells(self) -> list[Spell]:
         """See `tracker.Spells`."""
         return list(self._by_state.values())
+
+    @property
+    def doubted(self) -> list[Spell]:
+        """See `tracker.Spells`. Without boxes, second opinions are about frames."""
+        return []
+
+    def follow(self, frame: Frame, entry: CheckAnswer, camera: Camera) -> CheckAnswer:
+        """See `tracker.Spells`."""
+        return entry
+
+    def decide(self, spell: Spell, models: CheckAnswer, camera: Camera) -> list[Spell]:
+        """See `tracker.Spells`."""
+        return []
 
     def observe(self, observation: Observation, camera: Camera) -> list[Spell]:
         """See `tracker.Spells`. A spell is ready once the check's state agrees."""

@@ -1,14 +1,17 @@
 """How many answers it takes to change a check's state."""
 
+from vlm_genai_ros.core.frames import SECOND
 from vlm_genai_ros.core.record import CheckAnswer
 from vlm_genai_ros.settings.cameras_and_checks import Check
 
 # An answer with this lead, in logits, is clear. With a threshold of 0.5, that is from 0.88 on.
-_CLEAR = 2.0
+CLEAR = 2.0
 # So many weak answers of the model in a row always change the state.
 _WEAK_OF_MODEL = 2
-# The scout needs more of them, since its answers come quickly and are near copies.
+# The scout and a detector need more, since their answers come quickly and are near copies.
 _WEAK_OF_SCOUT = 4
+# Frames come quickly if they are at most so many nanoseconds apart.
+QUICK = SECOND // 2
 
 
 def support(check: Check, entry: CheckAnswer) -> float:
@@ -18,7 +21,8 @@ def support(check: Check, entry: CheckAnswer) -> float:
     # `catch` shows the model one frame of a sighting, so there is no second answer to wait for.
     if entry.lead is None or (check.catch and not check.taught):
         return 1.0
-    return max(entry.lead / _CLEAR, 1 / (_WEAK_OF_SCOUT if entry.taught else _WEAK_OF_MODEL))
+    is_quick = entry.taught or check.is_detected
+    return max(entry.lead / CLEAR, 1 / (_WEAK_OF_SCOUT if is_quick else _WEAK_OF_MODEL))
 
 
 def is_enough(total: float) -> bool:

@@ -7,20 +7,24 @@ from dataclasses import replace
 import numpy as np
 
 from vlm_genai_ros.core.boxes import area
-from vlm_genai_ros.core.frames import SECOND
-from vlm_genai_ros.core.record import NO, UNKNOWN, YES, CheckAnswer
-from vlm_genai_ros.settings.cameras_and_checks import Camera
+from vlm_genai_ros.core.frames import SECOND, Frame
+from vlm_genai_ros.core.record import NO, UNKNOWN, YES, Candidate, CheckAnswer
+from vlm_genai_ros.imaging.pictures import size_of
+from vlm_genai_ros.settings.cameras_and_checks import Camera, Check
 from vlm_genai_ros.things.context import Context
 from vlm_genai_ros.things.followed import Followed
+from vlm_genai_ros.things.opinions import Opinion, in_doubt, is_doubtful, with_things
 from vlm_genai_ros.things.placing import place_on_map
 from vlm_genai_ros.things.spell import Observation, Spell, Support
-from vlm_genai_ros.things.support import support
+from vlm_genai_ros.things.support import QUICK, support
 from vlm_genai_ros.things.survey import Survey
 from vlm_genai_ros.things.tracks import Track, associate
 from vlm_genai_ros.things.view import Detection, View, view_of
 
 # A track that is no event yet is dropped once so many frames in a row lack it.
 _MOST_MISSES = 3
+# One that the model has judged lasts longer, or each flicker would be put to the model again.
+_MOST_MISSES_JUDGED = 15
 # Tracks of one check and camera. Beyond so many, a box starts none.
 _MOST_TRACKS = 300
 # Two boxes are of two things if less than this share of the smaller lies in the larger.
@@ -28,10 +32,6 @@ _SEPARATE = 0.1
 # The frames that an additional thing needs, and those if its box holds only a part of it.
 _ADDITIONAL = 2
 _ADDITIONAL_PART = 4
-# Logits. The scout doubts no choice with this lead.
-_SURE = 1.0
-# Frames come quickly if they are at most so many nanoseconds apart.
-_QUICK = SECOND // 2
 
 
 class ThingSpells:
@@ -44,8 +44,9 @@ class ThingSpells:
         self._survey = Survey(camera, map_frame, context.geometry)
         self._followed: list[Followed] = []
         self._owners: dict[Spell, Followed] = {}
-        # The thing of each of the last answer's boxes.
-        self._in_answer: list[Followed | None] = []
+        # The thing of each of the last answer's boxes, and what that answer says about it alone.
+        self._in_answer: list[tuple[Followed | None, CheckAnswer]] = []
+        self._absent = NO
         self._time = -math.inf
 
     @property
@@ -53,32 +54,77 @@ class ThingSpells:
         """See `tracker.Spells`. Only events are among them. The others go with their tracks."""
         return list(self._owners)
 
-    def observe(self, observation: Observation, camera: Camera) -> list[Spell]:
+    @property
+    def doubted(self) -> list[Spell]:
+        """See `tracker.Spells`."""
+        return [spell for followed in self._followed if (spell := followed.doubted)]
+
+    def follow(self, frame: Frame, entry: CheckAnswer, camera: Camera) -> CheckAnswer:
         """See `tracker.Spells`. Each thing gathers its own support."""
-        entry = observation.record.answers[self._check]
         self._in_answer = []
-        if entry.candidates is None:
-            ready = self._take_opinion(observation, entry, camera)
         # A trigger's answer waits for the model, so newer frames may have overtaken it.
-        elif observation.frame.time >= self._time:
-            ready = self._take_frame(observation, entry, camera)
-            self._time = observation.frame.time
-        else:
-            ready = {}
+        if entry.candidates is None or frame.time < self._time:
+            return entry
+        check = camera.checks[self._check]
+        lens = self._context.geometry.calibration(camera.name)
+        view = view_of(frame, entry.candidates, lens, camera.rotation)
+        things = view.detections[: len(entry.boxes or ())]
+        found = self._follow(view, things, check)
+        kept = [
+            (found.get(detection), candidate)
+            for detection in things
+            if (candidate := _as_judged(found.get(detection), detection, check, view.time))
+        ]
+        shown = [(followed, candidate) for followed, candidate in kept if followed]
+        self._note_misses([followed for followed, _ in shown], view, check)
+        is_quick = entry.lead is not None and frame.time - self._time <= QUICK
+        self._weigh(shown, entry, check, is_quick)
+        self._time = frame.time
+        self._absent = entry.absent
+        self._in_answer = [(followed, _about(candidate, entry)) for followed, candidate in kept]
+
+        candidates = [candidate for _, candidate in kept]
+        if candidates != [detection.candidate for detection in things]:
+            entry = with_things(entry, candidates)
+        waits = shown and all(followed.in_doubt for followed, _ in shown)
+        return in_doubt(entry) if waits else entry
+
+    def observe(self, observation: Observation, camera: Camera) -> list[Spell]:
+        """See `tracker.Spells`."""
+        ready = {}
+        for followed, about in self._in_answer:
+            if followed and followed in self._followed:
+                view = self._support(followed.track.detection, observation, about, camera)
+                if spell := followed.add(camera.name, self._check, view):
+                    ready[spell] = followed
         self._owners |= ready
         return list(ready)
 
+    def decide(self, spell: Spell, models: CheckAnswer, camera: Camera) -> list[Spell]:
+        """See `tracker.Spells`."""
+        check = camera.checks[self._check]
+        followed = next(each for each in self._followed if each.doubted is spell)
+        opinion = replace(
+            Opinion.of(spell.state, models, self._absent),
+            was_sure=not is_doubtful(followed.track.detection.candidate, check),
+            until=self._time / SECOND + check.max_age,
+        )
+        if not (ready := followed.decide(opinion)):
+            return []
+        self._owners[ready] = followed
+        return [ready]
+
     def with_events(self, entry: CheckAnswer) -> CheckAnswer:
         """See `tracker.Spells`. The entry's own is its best box's, or else the one seen last."""
-        for followed in filter(None, self._in_answer):
-            followed.note_new_events()
-        ids = [followed.event_id if followed else None for followed in self._in_answer]
+        ids = [followed.event_id if followed else None for followed, _ in self._in_answer]
         latest = max(self._owners, key=lambda spell: spell.seen, default=None)
         event = next(filter(None, ids), latest.id if latest else None)
         boxes = entry.boxes
         if boxes and ids:
             boxes = tuple(replace(box, event=id_) for box, id_ in zip(boxes, ids, strict=True))
-        return replace(entry, event=event, boxes=boxes, candidates=None)
+        # Only for a doubt do they say more than the boxes.
+        candidates = entry.candidates if entry.doubt else None
+        return replace(entry, event=event, boxes=boxes, candidates=candidates)
 
     def state_of(self, spell: Spell, state: str) -> str:
         """See `tracker.Spells`. A faint box says as little as `unknown` does."""
@@ -92,6 +138,8 @@ class ThingSpells:
         """See `tracker.Spells`."""
         self._survey.catch_up()
         with_events = [followed for followed in self._followed if followed.events]
+        for followed in with_events:
+            followed.note_new_events()
         place_on_map(self._check, with_events, set(due), self._map_frame, self._context)
 
     def remove(self, spells: Collection[Spell]) -> None:
@@ -99,46 +147,21 @@ class ThingSpells:
         for spell in spells:
             followed = self._owners.pop(spell)
             del followed.spells[spell.state]
-            if not followed.events:
+            if not (followed.events or followed.in_doubt):
                 self._drop(followed)
+            elif not followed.events:
+                followed.state = UNKNOWN
 
-    def _take_frame(
-        self, observation: Observation, entry: CheckAnswer, camera: Camera
-    ) -> dict[Spell, Followed]:
-        lens = self._context.geometry.calibration(camera.name)
-        view = view_of(observation.frame, entry.candidates or (), lens, camera.rotation)
+    def _follow(
+        self, view: View, may_start: Sequence[Detection], check: Check
+    ) -> dict[Detection, Followed]:
+        """Return the thing of each box that continues a track, or starts one."""
         if view.detections:
             self._survey.locate(view)
-        self._drop_stale(view.time - camera.checks[self._check].max_age)
-        things = _things_among(view.detections, entry)
-        # Where the scout is in doubt, its best box needs a track for the model's answer.
-        found = self._follow(view, [*things, *view.detections[: bool(entry.doubt)]])
-        self._survey.add(view, {box: followed.track.place for box, followed in found.items()})
-        self._in_answer = [found.get(detection) for detection in things]
-        shown = [followed for followed in self._in_answer if followed]
-        _note_neighbours(shown)
-        for followed in [each for each in self._followed if each not in shown]:
-            followed.miss(is_faint=followed.track.view is view)
-            if not followed.events and followed.misses >= _MOST_MISSES and not followed.is_faint:
+        for followed in list(self._followed):
+            if view.time - followed.track.view.time > check.max_age and _is_idle(followed):
                 self._drop(followed)
-
-        # The first thing is reported as soon as it is clear. Beside it, a box is often a part of
-        # it, so an additional thing needs more frames, wherever those come quickly.
-        is_quick = entry.lead is not None and observation.frame.time - self._time <= _QUICK
-        ready = {}
-        for followed in shown:
-            followed.misses = 0
-            about = _about(followed.track.detection, entry)
-            weight = support(camera.checks[self._check], about)
-            if is_quick and not followed.events and (self._owners or followed is not shown[0]):
-                weight = min(weight, 1 / _frames_for_additional(followed.track.detection))
-            if spell := self._count(followed, observation, about, weight, camera):
-                ready[spell] = followed
-        return ready
-
-    def _follow(self, view: View, may_start: Sequence[Detection]) -> dict[Detection, Followed]:
-        """Return the thing of each box that continues a track, or starts one."""
-        by_track = {followed.track: followed for followed in self._followed}
+        by_track = {each.track: each for each in self._followed if not each.has_left}
         pairs = associate(list(by_track), view, previous=self._time / SECOND)
         found = {detection: by_track[track] for detection, track in pairs.items()}
         for detection in may_start:
@@ -147,46 +170,55 @@ class ThingSpells:
                 self._followed.append(found[detection])
         for detection, followed in found.items():
             followed.track.take(view, detection)
-            followed.boxes.append((view.stamp, detection.candidate.found.box))
+        self._survey.add(view, {box: followed.track.place for box, followed in found.items()})
         return found
 
-    def _take_opinion(
-        self, observation: Observation, entry: CheckAnswer, camera: Camera
-    ) -> dict[Spell, Followed]:
-        """Count the model's answer for the thing that it was shown, if the scout was in doubt."""
-        stamp = observation.frame.stamp
-        shown = [(stamp, each.box) for each in entry.boxes or ()]
-        self._in_answer = [
-            next((x for x in self._followed if at in x.boxes), None) for at in shown
-        ]
-        followed = self._in_answer[0] if shown else None
-        # An audit, or an answer that newer frames have overtaken, changes no state.
-        if not followed or entry.answer != entry.state:
-            return {}
-        if followed.is_faint or followed.track.view.stamp == stamp:
-            followed.misses = 0
-        weight = support(camera.checks[self._check], entry)
-        spell = self._count(followed, observation, entry, weight, camera)
-        return {spell: followed} if spell else {}
+    def _note_misses(self, shown: Sequence[Followed], view: View, check: Check) -> None:
+        _note_neighbours(shown)
+        for followed in [each for each in self._followed if each not in shown]:
+            followed.miss(is_faint=followed.track.view is view)
+            most = _MOST_MISSES_JUDGED if followed.opinion else _MOST_MISSES
+            if followed.in_doubt:
+                followed.has_left = view.time - followed.track.view.time > check.release
+            elif _is_idle(followed) and followed.misses >= most and not followed.is_faint:
+                self._drop(followed)
 
-    def _count(
+    def _weigh(
         self,
-        followed: Followed,
-        observation: Observation,
-        about: CheckAnswer,
-        weight: float,
-        camera: Camera,
-    ) -> Spell | None:
-        # The best view shows all of the thing, large and clear.
-        quality = area(about.box or ()) ** 0.5 * (about.probability_of(about.answer) or 0.0)
-        rank = (bool(about.taught), followed.track.detection.is_whole, quality)
-        about = self._context.geometry.with_bearing(about, camera)
-        return followed.count(camera.name, self._check, Support(observation, about, rank), weight)
+        shown: Sequence[tuple[Followed, Candidate]],
+        entry: CheckAnswer,
+        check: Check,
+        is_quick: bool,
+    ) -> None:
+        for number, (followed, candidate) in enumerate(shown):
+            about = _about(candidate, entry)
+            weight = support(check, about)
+            is_doubted = is_doubtful(candidate, check)
+            # The first thing is reported as soon as it is clear. Beside it, a box is often a part
+            # of it, so an additional thing needs more frames, wherever those come quickly.
+            if is_quick and not followed.events and (self._owners or number):
+                weight = min(weight, 1 / _frames_for_additional(followed.track.detection))
+            # If no frame will come soon, there is nothing to wait for but the model.
+            elif is_doubted and not (is_quick or check.confirm):
+                weight = 1.0
+            opinion = followed.opinion if check.second_opinion else None
+            was_rejected = opinion and not opinion.verdict and opinion.is_about(candidate)
+            followed.weigh(about.answer, weight, is_sure=not (is_doubted or was_rejected))
 
-    def _drop_stale(self, oldest: float) -> None:
-        """Drop the tracks without an event that were last found before this time."""
-        for followed in [x for x in self._followed if x.track.view.time < oldest and not x.events]:
-            self._drop(followed)
+    def _support(
+        self, detection: Detection, observation: Observation, about: CheckAnswer, camera: Camera
+    ) -> Support:
+        share = area(about.box or ())
+        # The best view shows all of the thing, large and clear. Some detectors give no scores.
+        quality = share**0.5 * (about.probability_of(about.answer) or 1.0)
+        return Support(
+            observation=observation,
+            entry=self._context.geometry.with_bearing(about, camera),
+            rank=(detection.is_whole, quality),
+            pixels=(share * math.prod(size_of(observation.frame.image))) ** 0.5,
+            is_whole=detection.is_whole,
+            is_outline=detection.candidate.is_outline,
+        )
 
     def _drop(self, followed: Followed) -> None:
         self._followed.remove(followed)
@@ -200,16 +232,23 @@ class ThingSpells:
             self._context.things.note_height(self._check, estimate.height)
 
 
-def _things_among(detections: Sequence[Detection], entry: CheckAnswer) -> list[Detection]:
-    """Return those that count as things. A doubt about one's choice leaves the others clear."""
-    if entry.doubt:
-        return [x for x in detections if x.candidate.found.answer and x.candidate.lead >= _SURE]
-    return list(detections[: len(entry.boxes or ())])
+def _is_idle(followed: Followed) -> bool:
+    return not (followed.events or followed.in_doubt)
 
 
-def _about(detection: Detection, entry: CheckAnswer) -> CheckAnswer:
+def _as_judged(
+    followed: Followed | None, detection: Detection, check: Check, time: float
+) -> Candidate | None:
+    """Return a box as the model's opinion of its thing leaves it, or None if that rejects it."""
+    opinion = followed.opinion if followed else None
+    if opinion and opinion.holds_for(detection.candidate, check, time):
+        return opinion.applied_to(detection.candidate)
+    return detection.candidate
+
+
+def _about(candidate: Candidate, entry: CheckAnswer) -> CheckAnswer:
     """Return a frame's answer as it would be if it had only this thing."""
-    found = detection.candidate.found
+    found = candidate.found
     return CheckAnswer(
         answer=found.answer or YES,
         probability=None if found.probabilities else found.probability,
@@ -217,7 +256,7 @@ def _about(detection: Detection, entry: CheckAnswer) -> CheckAnswer:
         box=found.box,
         taught=entry.taught,
         # A trigger's answer has no lead, so that it counts as clear.
-        lead=None if entry.lead is None else detection.candidate.lead,
+        lead=None if entry.lead is None else candidate.lead,
     )
 
 

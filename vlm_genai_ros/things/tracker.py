@@ -2,12 +2,11 @@
 
 An event starts when a state becomes yes or a choice: each thing's own if the check gives boxes,
 and else the check's. It ends once that state has been another for the check's `release`, or
-unknown for three times that. A reset ends it at once.
+unknown for three times that. A reset ends it at once. Otherwise, its end waits for what the
+model is still to say about it, which `inquiries.py` sees to.
 """
 
-import enum
 import math
-from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Protocol
@@ -16,7 +15,10 @@ from vlm_genai_ros.core.frames import Frame
 from vlm_genai_ros.core.record import UNKNOWN, CheckAnswer, Record
 from vlm_genai_ros.settings.cameras_and_checks import Camera, Check
 from vlm_genai_ros.things.context import Context
-from vlm_genai_ros.things.spell import Observation, Spell
+from vlm_genai_ros.things.event_ids import EventIds
+from vlm_genai_ros.things.inquiries import Inquiries
+from vlm_genai_ros.things.inquiry import CloseUp, Urgency
+from vlm_genai_ros.things.spell import Observation, Spell, Step, Steps
 from vlm_genai_ros.things.state_spells import StateSpells
 from vlm_genai_ros.things.thing_spells import ThingSpells
 
@@ -34,17 +36,6 @@ _PLACING_PERIOD = 1.0
 _ROUNDING = 1e-6
 
 
-class Step(enum.Enum):
-    """What has happened to an event."""
-
-    STARTED = enum.auto()
-    CONTINUED = enum.auto()
-    ENDED = enum.auto()
-
-
-Steps = list[tuple[Step, Spell]]
-
-
 class Spells(Protocol):
     """The spells of one check on one camera."""
 
@@ -52,8 +43,18 @@ class Spells(Protocol):
     def spells(self) -> list[Spell]:
         """Those that may run out."""
 
+    @property
+    def doubted(self) -> list[Spell]:
+        """Those that wait for the model's opinion, to become events."""
+
+    def follow(self, frame: Frame, entry: CheckAnswer, camera: Camera) -> CheckAnswer:
+        """Take the check's answer about a frame. Return it as the model's opinions leave it."""
+
     def observe(self, observation: Observation, camera: Camera) -> list[Spell]:
-        """Take the check's answer about a frame. Return the spells that are to become events."""
+        """Take that frame's record. Return the spells that are to become events."""
+
+    def decide(self, spell: Spell, models: CheckAnswer, camera: Camera) -> list[Spell]:
+        """Take the model's opinion of a doubted spell. Return it if it is to become an event."""
 
     def with_events(self, entry: CheckAnswer) -> CheckAnswer:
         """Return that answer with the ids of its events, once the new ones have theirs."""
@@ -77,9 +78,8 @@ class EventTracker:
         self._context = context
         self._checks: dict[str, Spells] = {}
         self._states: dict[str, str] = {}
-        # Each check counts its own events, so that their ids do not depend on other checks.
-        self._events: Counter[str] = Counter()
-        self._origin: int | None = None
+        self._ids = EventIds(context)
+        self.inquiries = Inquiries(camera, self._ids, context)
         self._now = -math.inf
         self._placed_at = -math.inf
 
@@ -90,10 +90,11 @@ class EventTracker:
             ended = self.end_all()
         else:
             kept = [n for n, x in before.checks.items() if _asks_the_same(camera.checks.get(n), x)]
-            ended = self.end([name for name in self._checks if name not in kept])
+            changed = [name for name in before.checks if name not in kept]
+            ended = self.end(changed) + self.inquiries.cut_short(changed)
         self._camera = camera
         self._map_frame = map_frame
-        return ended
+        return ended + self.inquiries.configure(camera)
 
     def note_state(self, check: str, state: str, now: float) -> Steps:
         """Take a check's new state."""
@@ -121,59 +122,93 @@ class EventTracker:
                     spell.reported = self._now
                     spell.has_improved = False
                     steps.append((Step.CONTINUED, spell))
+        steps = self._passed(steps)
+        for spell in self.inquiries.overdue():
+            steps += self._decide(spell, CheckAnswer(UNKNOWN))
         return steps
+
+    def follow(
+        self, frame: Frame, answers: Mapping[str, CheckAnswer], asked: Mapping[str, Check]
+    ) -> tuple[dict[str, CheckAnswer], Steps]:
+        """Take the answers about a frame, before they move the states. `observe` must follow.
+
+        Return them without the things that the model has rejected, and any events that ended.
+        """
+        answers = dict(answers)
+        steps: Steps = []
+        for name in self._current(answers, asked):
+            steps += self._choose_kind(name, answers[name])
+            answers[name] = self._checks[name].follow(frame, answers[name], self._camera)
+        return answers, steps
 
     def observe(
         self, record: Record, frame: Frame, asked: Mapping[str, Check], seen: float
     ) -> tuple[Record, Steps]:
         """Take a record about `frame`. Return it with its events' ids, and the new events."""
-        if self._origin is None:
-            self._origin = frame.stamp - frame.time
+        self._ids.note(frame)
         observation = Observation(frame, record, seen)
         steps: Steps = []
         checks = dict(record.answers)
-        for name, entry in record.answers.items():
-            check = self._camera.checks.get(name)
-            if not check or not _asks_the_same(check, asked[name]):
-                continue
-            steps += self._choose_kind(name, entry)
+        for name in self._current(checks, asked):
             own = self._checks[name]
-            ready = own.observe(observation, self._camera)
-            for spell in ready:
-                self._events[name] += 1
-                spell.become_event(self._events[name], self._origin, self._context)
-                spell.reported = self._now
-                steps.append((Step.STARTED, spell))
-            checks[name] = own.with_events(entry)
-            if ready:
-                own.place(ready)
+            steps += self._start(own.observe(observation, self._camera), own)
+            checks[name] = own.with_events(checks[name])
         started = (spell.evidence for step, spell in steps if step is Step.STARTED)
         evidence = next(filter(None, started), None)
         observation.record = replace(record, checks=checks or None, evidence=evidence)
-        return observation.record, steps
+        return observation.record, self._passed(steps)
+
+    def answer(self, close_up: CloseUp, entries: Mapping[str, CheckAnswer]) -> Steps:
+        """Take the model's answers to a close-up, by the names of its questions."""
+        spell = close_up.spell
+        if close_up.urgency is not Urgency.DOUBT:
+            return self.inquiries.answer(close_up, entries)
+        return [] if close_up.cancel.is_set() else self._decide(spell, entries[spell.check])
 
     def end(self, checks: Collection[str]) -> Steps:
-        """End the events of these checks now."""
-        steps = []
+        """Take it that the things of these checks have gone."""
+        steps: Steps = []
         for own in [self._checks.pop(name) for name in checks if name in self._checks]:
             own.place(own.spells)
             steps += [(Step.ENDED, spell) for spell in own.spells if spell.id]
             own.remove(own.spells)
-        return steps
+        return self._passed(steps)
 
     def end_all(self) -> Steps:
         """End every event now."""
+        steps = self.end(list(self._checks)) + self.inquiries.cut_short()
         self._now = -math.inf
         self._placed_at = -math.inf
-        return self.end(list(self._checks))
+        return steps
+
+    def _current(self, names: Collection[str], asked: Mapping[str, Check]) -> list[str]:
+        """Return the checks that still ask what they were asked."""
+        return [n for n in names if _asks_the_same(self._camera.checks.get(n), asked[n])]
+
+    def _start(self, ready: Collection[Spell], own: Spells) -> Steps:
+        for spell in ready:
+            self._ids.make_event(spell)
+            spell.reported = self._now
+        if ready:
+            own.place(ready)
+        return [(Step.STARTED, spell) for spell in ready]
+
+    def _decide(self, spell: Spell, models: CheckAnswer) -> Steps:
+        own = self._checks[spell.check]
+        return self._passed(self._start(own.decide(spell, models, self._camera), own))
+
+    def _passed(self, steps: Steps) -> Steps:
+        doubted = [spell for own in self._checks.values() for spell in own.doubted]
+        return self.inquiries.take(steps, doubted, self._now)
 
     def _choose_kind(self, name: str, entry: CheckAnswer) -> Steps:
-        """Follow things if the check's taught file gives boxes, which only its answers show."""
+        """Follow things if the check gives boxes, which for a taught file only answers show."""
         own = self._checks.get(name)
         follows = isinstance(own, ThingSpells)
+        gives_boxes = entry.candidates is not None
         # A failure or a second opinion says nothing about the file.
-        is_files_own = entry.taught or not self._camera.checks[name].taught
-        if own and (not is_files_own or follows == (entry.candidates is not None)):
+        is_telling = gives_boxes or entry.taught or self._camera.checks[name].asks_model
+        if own and (not is_telling or follows == gives_boxes):
             return []
         ended = self.end([name])
         if entry.candidates is None:

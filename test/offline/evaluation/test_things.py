@@ -13,7 +13,7 @@ from PIL import Image
 from support.box_scout import evaluate_with, seen
 from support.recordings import START, write_bag
 from vlm_genai_ros.core.frames import SECOND
-from vlm_genai_ros.core.record import CheckAnswer, FoundBox
+from vlm_genai_ros.core.record import Candidate, CheckAnswer, FoundBox
 
 HEADER = 'start,end,check,answer,left,top,right,bottom,use\n'
 LEFT = (0.1, 0.1, 0.3, 0.5)
@@ -82,7 +82,8 @@ def test_a_skipped_frame_is_scored_on_its_own_boxes(evaluated, tmp_path, scripte
 
 
 def test_a_frame_with_a_second_opinion_counts_once(evaluated, tmp_path, scripted):
-    doubt = replace(seen(LEFT, LOW), answer='unknown', doubt='unsure')
+    doubt = replace(seen(LEFT, LOW), lead=0.1)
+    doubt = replace(doubt, candidates=tuple(Candidate(box, 0.1) for box in doubt.boxes))
     scripted(a=lambda frame: doubt)
     labels = HEADER + ''.join(rows(n / 2, LEFT) for n in range(4))
     run = taught(checks__c__second_opinion=True, scout_rate=1)

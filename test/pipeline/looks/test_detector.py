@@ -9,7 +9,7 @@ from support.recordings import START, coloured, write_bag
 from support.rig import CHECK, Rig
 from vlm_genai_ros import InputError, Vlm
 from vlm_genai_ros.core.frames import SECOND
-from vlm_genai_ros.core.geometry import Detections
+from vlm_genai_ros.core.geometry import Detected, Detections
 from vlm_genai_ros.offline.recordings.recording import Recording
 from vlm_genai_ros.offline.replay.single_frames import answer_frames
 from vlm_genai_ros.pipeline.answering.backend import Reply
@@ -19,7 +19,9 @@ GATED = {**CHECK, 'checks__c__when_topic': '/people', 'checks__c__when_classes':
 
 
 def detect(rig, seconds, *classes):
-    rig.schedule.detect('/people', Detections(round(seconds * SECOND), '', frozenset(classes)))
+    rig.schedule.detect(
+        '/people', Detections(round(seconds * SECOND), '', tuple(map(Detected, classes)))
+    )
     rig.schedule.work()
 
 
@@ -179,7 +181,9 @@ def test_events_do_not_depend_on_how_busy_the_model_is(seconds, away, events):
     for number in range(350):
         rig.push()
         classes = frozenset(['person'] * (number < 250 and number % 50 < 50 - away))
-        rig.schedule.detect('/people', Detections(round(rig.now * SECOND), '', classes))
+        rig.schedule.detect(
+            '/people', Detections(round(rig.now * SECOND), '', tuple(map(Detected, classes)))
+        )
         rig.schedule.tick()
         if task and rig.now >= done_at:
             task = rig.schedule.finish(task, task.run())

@@ -13,7 +13,7 @@ def published(rotation=0, **checks):
     return detections(Record(checks=checks, timestamp=1), (200, 100), rotation).detections
 
 
-def test_each_box_has_its_own_class_and_score_and_the_best_has_the_event():
+def test_each_box_has_its_own_class_and_score_and_event():
     cars = (FoundBox(BOX, 0.9), FoundBox(BOX, 0.6), FoundBox(BOX, 0.5, event='own'))
     lights = (
         FoundBox(BOX, 0.9, 'red', {'red': 0.8, 'green': 0.2}),
@@ -27,7 +27,7 @@ def test_each_box_has_its_own_class_and_score_and_the_best_has_the_event():
     )
     hypotheses = [each.results[0].hypothesis for each in found]
     assert [(h.class_id, h.score, d.id) for h, d in zip(hypotheses, found, strict=True)] == [
-        ('car', 0.9, 'e'),
+        ('car', 0.9, ''),
         ('car', 0.6, ''),
         ('car', 0.5, 'own'),
         ('light: red', 0.8, ''),

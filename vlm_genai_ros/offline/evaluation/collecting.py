@@ -32,7 +32,7 @@ class RecordingTracks:
         self._tracks = _empty_tracks(recording, labels, scout)
         found = _by_track([(self._frames(timed), timed.record) for timed in replayed])
         for key, track in self._tracks.items():
-            track.replayed, track.audits = _judged(track, found[key])
+            track.replayed, track.audits = self._judged(track, found[key])
 
     @property
     def tracks(self) -> list[Track]:
@@ -46,7 +46,7 @@ class RecordingTracks:
         for (camera, name), track in self._tracks.items():
             check = settings.checks[name]
             # One frame says nothing about how the model does on longer chunks.
-            if settings.chunk_size > 1 and not (check.taught or check.when_topic):
+            if settings.chunk_size > 1 and not (check.taught or check.is_dependent):
                 continue
             times = {label.start for label in track.labels.rows if label.start == label.end}
             times -= {observation.time for observation in track.replayed}
@@ -60,12 +60,24 @@ class RecordingTracks:
         """Take all the records about the `unanswered` frames."""
         found = _by_track([([frame], record) for frame, record in answers])
         for key, track in self._tracks.items():
-            track.extra, _ = _judged(track, found[key])
+            track.extra, _ = self._judged(track, found[key])
 
     def add_live(self, live: Timed) -> None:
         """Take one record of the live estimate."""
         for check, seen in observations(self._frames(live), live.record, delay=live.seconds):
             self._tracks[live.camera, check].live.append(seen)
+
+    def _judged(
+        self, track: Track, found: Sequence[Observation]
+    ) -> tuple[list[Observation], list[bool]]:
+        is_about = bool(self._recording.settings.checks[track.check].about)
+        counted, audits = one_a_frame(found, track.labels.is_taught, is_about)
+        for observation in counted:
+            observation.truth = track.labels.of(observation.times)
+            things = track.labels.things_at(observation.time)
+            if track.gives_boxes and observation.truth and things is not None:
+                observation.matched = match_boxes(observation.boxes, things, track.labels.counts)
+        return counted, audits
 
     def _frames(self, timed: Timed) -> list[IndexedFrame]:
         return [self._recording.index[timed.camera][number] for number in timed.numbers]
@@ -96,7 +108,7 @@ def _empty_tracks(
                 check=name,
                 key=(recording.name, recording.topics[camera]),
                 files=[picture.name for picture in recording.pictures],
-                gives_boxes=bool(file and file.thing_head),
+                gives_boxes=check.is_detected or bool(file and file.thing_head),
             )
     return tracks
 
@@ -107,13 +119,3 @@ def _by_track(records: Sequence[_Framed]) -> dict[tuple[str, str], list[Observat
         for check, observation in observations(frames, record):
             found[frames[0].camera, check].append(observation)
     return found
-
-
-def _judged(track: Track, found: Sequence[Observation]) -> tuple[list[Observation], list[bool]]:
-    counted, audits = one_a_frame(found, is_taught=track.labels.is_taught)
-    for observation in counted:
-        observation.truth = track.labels.of(observation.times)
-        things = track.labels.things_at(observation.time)
-        if track.gives_boxes and observation.truth and things is not None:
-            observation.matched = match_boxes(observation.boxes, things, track.labels.counts)
-    return counted, audits

@@ -121,5 +121,7 @@ def _threshold(name: str, check: Check, backend: Backend) -> Threshold:
     if check.taught:
         value = TAUGHT_THRESHOLD if check.taught_threshold is None else check.taught_threshold
         return Threshold(parameter=f'checks.{name}.taught_threshold', value=value)
+    if check.is_detected:
+        return Threshold(parameter=f'checks.{name}.when_score', value=check.when_score)
     value = backend.threshold if check.threshold is None else check.threshold
     return Threshold(parameter=f'checks.{name}.threshold', value=value)

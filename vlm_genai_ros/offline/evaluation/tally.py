@@ -57,7 +57,7 @@ class Tally:
         if not record.failure:
             return
         self._first_failure = self._first_failure or record.failure
-        if record.by == SCOUT:
+        if record.by:
             self._scores.failed_scout_frames += 1
         else:
             self._scores.failed_chunks += 1

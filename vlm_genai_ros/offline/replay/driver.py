@@ -16,7 +16,7 @@ from vlm_genai_ros.offline.replay.clocks import LiveClock
 from vlm_genai_ros.offline.replay.wrappers import TaskBackend
 from vlm_genai_ros.pipeline.answering.backend import Backend, Request
 from vlm_genai_ros.pipeline.answering.look import Reason
-from vlm_genai_ros.pipeline.answering.scout import SCOUT, Scout, ScoutJob
+from vlm_genai_ros.pipeline.answering.scout import Scout, ScoutJob
 from vlm_genai_ros.pipeline.output.updates import Update
 from vlm_genai_ros.pipeline.schedule.loading import ModelHost
 from vlm_genai_ros.pipeline.schedule.schedule import Schedule
@@ -144,7 +144,7 @@ class Driver:
             yield self._answered(self._records.popleft())
 
     def _answered(self, record: Record) -> Answered:
-        sequence = None if record.by == SCOUT else record.sequence
+        sequence = None if record.by else record.sequence
         work = self._unpublished.pop((record.camera or '', sequence))
         seconds = work.backend.model_seconds or work.future.result()[1]
         reason = work.task.job.look.reason if isinstance(work.task, Task) else None

@@ -100,8 +100,7 @@ def _play_again(
         """Return what the work takes without the caches, which a live node does not have."""
         result, seconds = timed(task)
         if isinstance(task, ScoutJob):
-            assert scout
-            return result, scout.encoder.seconds
+            return result, scout.encoder.seconds if scout and task.scout is scout else seconds
         assert isinstance(task.job.backend, TaskBackend)
         return result, task.job.backend.model_seconds or seconds
 

@@ -14,7 +14,7 @@ from vlm_genai_ros.offline.replay.clocks import WaitingClock
 from vlm_genai_ros.offline.replay.driver import Answered, Driver
 from vlm_genai_ros.offline.replay.unjudged import Coverage
 from vlm_genai_ros.pipeline.answering.backend import Backend
-from vlm_genai_ros.pipeline.answering.scout import SCOUT, Scout
+from vlm_genai_ros.pipeline.answering.scout import Scout
 from vlm_genai_ros.pipeline.intake.intake import Taken
 from vlm_genai_ros.pipeline.intake.timeline import Break
 from vlm_genai_ros.sources.source import uniform_indices
@@ -46,8 +46,15 @@ def replay(
     """
     settings = recording.settings
     companions = Companions(recording)
-    # The change gate needs each answer before the next chunk, and so do the scout's states.
-    threads = 1 if settings.change_threshold or scout else backend.concurrency(settings)
+    coverage = Coverage(recording)
+
+    def take_event(event: Event) -> None:
+        coverage.add_event(event)
+        on_event(event)
+
+    # The change gate needs each answer before the next chunk, and so do tracks and their events.
+    is_in_turn = settings.change_threshold or scout or settings.follows_events
+    threads = 1 if is_in_turn else backend.concurrency(settings)
     ahead = _READ_AHEAD * (threads - 1)
     driver = Driver(
         settings,
@@ -63,14 +70,13 @@ def replay(
             things=KnownThings() if things is None else things,
             recording=recording.name,
         ),
-        on_event=on_event,
+        on_event=take_event,
     )
     if whole:
         answers = _one_chunk_each(recording, driver, on_frame)
     else:
         answers = _every_chunk(recording, driver, companions, on_frame)
     warnings = ThrottledLog(_log)
-    coverage = Coverage(recording)
     try:
         for answered in answers:
             if problem := _why_no_place(answered, companions.geometry, settings.map_frame):
@@ -81,8 +87,10 @@ def replay(
                 evidence.wait()
             coverage.add(answered)
             yield answered
+        conditions = driver.schedule.conditions()
+        driver.close()
         recording.unjudged = coverage.unjudged()
-        recording.notes = coverage.notes(driver.schedule.conditions())
+        recording.notes = coverage.notes(conditions)
     finally:
         driver.close()
         if evidence:
@@ -99,6 +107,9 @@ def _every_chunk(
         _count_refusal(recording, taken)
         if taken.cut_short:
             schedule.deliver(entry.camera, Taken(chunk=taken.cut_short))
+            yield from driver.work()
+        if taken.after is Break.REWIND:
+            schedule.hurry(entry.camera)
             yield from driver.work()
         if taken.after is Break.REWIND or taken.outage or (taken.frame and taken.frame.frozen):
             # Each of these voids the answers that are still to come.
@@ -146,7 +157,7 @@ def _count_refusal(recording: Recording, taken: Taken) -> None:
 def _why_no_place(answered: Answered, geometry: Geometry, map_frame: str) -> str:
     record = answered.record
     camera = answered.chunk.camera
-    has_box = record.by == SCOUT and any(entry.box for entry in record.answers.values())
+    has_box = record.by and any(entry.box for entry in record.answers.values())
     is_wanted = map_frame or geometry.has_depth(camera) or camera in geometry.lens_problems
     if not (is_wanted and has_box):
         return ''

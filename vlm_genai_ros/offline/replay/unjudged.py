@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from statistics import median_low
 
+from vlm_genai_ros.core.event import END, Event
 from vlm_genai_ros.core.frames import SECOND
 from vlm_genai_ros.core.record import UNKNOWN, CheckAnswer
 from vlm_genai_ros.offline.recordings.recording import Recording, Unjudged
@@ -40,18 +41,24 @@ class Coverage:
         self._tallies: dict[tuple[str, str], dict[str, _Tally]] = defaultdict(dict)
         self._asked: set[tuple[str, str]] = set()
         self._faint: Counter[str] = Counter()
+        # By camera and question: the events that it was for, and why some of them lack its answer.
+        self._events: Counter[tuple[str, str]] = Counter()
+        self._unanswered: dict[tuple[str, str], list[tuple[str, str]]] = defaultdict(list)
 
     def add(self, answered: Answered) -> None:
         """Take one record."""
         frame = answered.chunk.frames[-1]
+        checks = self._recording.cameras[answered.chunk.camera].checks
         for check, entry in answered.record.answers.items():
+            if checks[check].about:
+                continue
             key = (answered.chunk.camera, check)
             before = self._latest.get(key)
             is_new_frame = before is None or frame.time > before
             if is_new_frame:
                 self._latest[key] = frame.time
                 self._frames[key] += 1
-            if entry.was_asked:
+            if entry.is_sighting if checks[check].is_detected else entry.was_asked:
                 self._asked.add(key)
             if entry.is_faint:
                 self._faint[check] += 1
@@ -62,10 +69,26 @@ class Coverage:
                 if is_new_frame:
                     tally.nanoseconds += frame.time - (before or 0)
 
+    def add_event(self, event: Event) -> None:
+        """Take an event. Its end has the last word on what the model said about its thing."""
+        if event.phase != END:
+            return
+        answers = dict(event.answers or {})
+        if event.description or event.description_error:
+            described = CheckAnswer(event.description or UNKNOWN, error=event.description_error)
+            answers[f'checks.{event.check}.describe'] = described
+        for name, entry in answers.items():
+            self._events[event.camera, name] += 1
+            if entry.is_faint:
+                self._faint[name] += 1
+            if cause := _cause(entry, None):
+                self._unanswered[event.camera, name].append(cause)
+
     def unjudged(self) -> list[Unjudged]:
         """Return an entry for each camera and cause, once the recording has been read."""
         cameras = self._recording.cameras
-        return [each for name in cameras for each in (*self._of_camera(name), *self._outage(name))]
+        own = [each for name in cameras for each in (*self._of_camera(name), *self._outage(name))]
+        return [*own, *self._of_events()]
 
     def notes(self, conditions: Mapping[str, Condition]) -> list[str]:
         """Say where a yes was too faint, and which classes came in place of the wanted ones."""
@@ -94,7 +117,7 @@ class Coverage:
         # Checks that lack the same for the same reason share a sentence.
         sentences: dict[tuple[str, str, bool], list[str]] = defaultdict(list)
         is_most = False
-        for check in recording.cameras[camera].checks:
+        for check in (n for n, own in recording.cameras[camera].checks.items() if not own.about):
             frames = self._frames[camera, check]
             tallies = self._tallies[camera, check]
             if not frames:
@@ -111,6 +134,16 @@ class Coverage:
                 f'{self._where(camera)}: {amount} went unjudged for {", ".join(checks)}. {reason}'
             )
             yield Unjudged(text, is_failure, is_most)
+
+    def _of_events(self) -> Iterator[Unjudged]:
+        for (camera, name), causes in self._unanswered.items():
+            events = self._events[camera, name]
+            text = (
+                f'{self._where(camera)}: {len(causes)} of {events} events went unjudged for '
+                f'{name}. {causes[0][1][:_LONGEST_REASON]}'
+            )
+            is_failure = any(kind == _FAILED for kind, _ in causes)
+            yield Unjudged(text, is_failure, is_most=len(causes) > _MOSTLY * events)
 
     def _lacking_share(self, camera: str, check: str) -> float:
         tallies = self._tallies[camera, check].values()

@@ -16,6 +16,8 @@ from vlm_genai_ros.offline.rounds.saved import SavedEvents, is_evidence_folder
 from vlm_genai_ros.offline.rounds.writing import PAGE, TABLE, own_files, write_list
 from vlm_genai_ros.pipeline.answering.backend import Backend
 from vlm_genai_ros.scout.scout import make_scout
+from vlm_genai_ros.settings.about import relatives
+from vlm_genai_ros.settings.configuration import check_problems
 from vlm_genai_ros.settings.fields import Settings
 from vlm_genai_ros.settings.paths import typed_path
 from vlm_genai_ros.settings.values import did_you_mean
@@ -142,12 +144,15 @@ def _open(
             f'{sources[0]} is no folder of evidence, so it needs checks. Give a parameter file '
             'with check_names.'
         )
+    if problems := check_problems(settings):
+        raise InputError(' '.join(problems))
     if check and check not in names:
         raise _no_such_check(check, names)
     # Captions make no events, so the model is spared them.
-    cameras = {name: replace(own, prompt='') for name, own in settings.cameras.items()}
-    settings = replace(settings, prompt='', prompt_from_file='', cameras=cameras)
-    settings = replace(settings, check_names=(check,) if check else names)
+    settings = settings.without_prompts()
+    settings = replace(
+        settings, check_names=relatives(check, names, settings.checks) if check else names
+    )
     make_scout(settings)
     recordings = open_recordings(sources, settings, topic)
     for recording in recordings:

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from vlm_genai_ros.core.record import NO, YES, Record
+from vlm_genai_ros.imaging.close_ups import close_look
 from vlm_genai_ros.imaging.pictures import size_of
 from vlm_genai_ros.offline.recordings.recording import IndexedFrame, read_frames
 from vlm_genai_ros.offline.replay.single_frames import answer_frames
 from vlm_genai_ros.offline.search.moments import Moment
 from vlm_genai_ros.pipeline.answering.backend import Backend
-from vlm_genai_ros.scout.crops import close_look
 
 # The name of the one check that a search's settings have.
 CHECK = 'found'

@@ -17,8 +17,6 @@ from vlm_genai_ros.scout.thing_head import ThingHead
 
 # Labels. Up to so many, mirror images teach too. They double the work, and more labels need none.
 _MOST_MIRRORED = 80
-# Logits. A check alone doubts from 0.38 to 0.62. Each of several gets a narrower band.
-_SURE_FROM = 0.5
 
 
 def read_marked(lessons: Sequence[Lesson], footage: Footage) -> None:
@@ -69,7 +67,7 @@ def taught_of(
         region=lesson.check.region,
         scout=footage.encoder.model,
         fingerprint=footage.encoder.fingerprint,
-        sure_from=_SURE_FROM * len(footage.checks) ** -0.5,
+        sure_from=0.0,
         head=close_head,
         thing_head=thing_head,
         absent=lesson.marking.absent,

@@ -21,6 +21,8 @@ _THRESHOLDS = np.linspace(-6, 6, 121)
 _NEVER_CERTAIN = 1e-4
 # Below this AUC on the labelled frames, the model is no better than the scout's own doubt.
 _HELPFUL_AUC = 0.7
+# Logits by which a threshold for things stays below the least likely real one.
+_SAFETY = 0.5
 
 
 @dataclass(frozen=True)
@@ -57,9 +59,12 @@ def ask_model(
     return said
 
 
-def trial_of(said: ModelAnswers, labels: Mapping[IndexedFrame, str]) -> Trial:
-    """Hold the model's answers against the labels."""
-    return Trial(auc=_mean_auc(said, labels), threshold=_best_threshold(said, labels))
+def trial_of(
+    said: ModelAnswers, labels: Mapping[IndexedFrame, str], is_of_things: bool = False
+) -> Trial:
+    """Hold the model's answers against the labels. They are about frames, or about things."""
+    threshold = _safe_threshold if is_of_things else _best_threshold
+    return Trial(auc=_mean_auc(said, labels), threshold=threshold(said, labels))
 
 
 def _mean_auc(said: ModelAnswers, labels: Mapping[IndexedFrame, str]) -> float | None:
@@ -79,6 +84,17 @@ def _best_threshold(said: ModelAnswers, labels: Mapping[IndexedFrame, str]) -> f
     # Counting softly puts the threshold in the middle of a gap, and not at its edge.
     right = expit(2 * signs * (logits - _THRESHOLDS[:, None])).sum(1)
     return round(float(expit(_THRESHOLDS[right.argmax()])), 3)
+
+
+def _safe_threshold(said: ModelAnswers, labels: Mapping[IndexedFrame, str]) -> float | None:
+    """Return one that keeps every real thing, if the model says no to some.
+
+    Most doubtful things are real, and one that the model rejects is lost for good.
+    """
+    logits = _logits({frame: own for frame, own in said.items() if labels[frame] == YES})
+    if logits is None or logits.min() >= 0:
+        return None
+    return round(float(expit(logits.min() - _SAFETY)), 4)
 
 
 def _chance(opinion: CheckAnswer, answer: str) -> float:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from vlm_genai_ros.core.progress import Progress
+from vlm_genai_ros.imaging.close_ups import close_up
 from vlm_genai_ros.offline.recordings.index import spread
 from vlm_genai_ros.offline.recordings.recording import IndexedFrame
 from vlm_genai_ros.offline.teaching.fit import Fit
@@ -10,7 +11,6 @@ from vlm_genai_ros.offline.teaching.lesson import thinned
 from vlm_genai_ros.offline.teaching.marked import pictures_of
 from vlm_genai_ros.offline.teaching.model_answers import Trial, ask_model, trial_of
 from vlm_genai_ros.pipeline.answering.backend import Backend
-from vlm_genai_ros.scout.crops import crop_for_model
 
 # Frames of a check without points. The model takes seconds for each.
 _MOST_TO_TRY = 30
@@ -31,7 +31,9 @@ def try_the_model(
             wanted.setdefault(frame, []).append(name)
     crops = {
         frame: {
-            fit.lesson.name: crop_for_model(rgb, fit.hard_cases[frame].box)
+            fit.lesson.name: close_up(
+                fit.hard_cases[frame].box, rgb.shape[1::-1], fit.taught.has_outlines
+            )
             for fit in results
             if frame in fit.hard_cases
         }
@@ -39,7 +41,11 @@ def try_the_model(
     }
     with progress('Trying the model', len(wanted)) as on_frame:
         said = ask_model(backend, wanted, on_frame, crops)
-    return {name: trial_of(said.get(name, {}), labels) for name, labels in truth.items()}
+    of_things = [fit.lesson.name for fit in results if fit.lesson.marking]
+    return {
+        name: trial_of(said.get(name, {}), labels, is_of_things=name in of_things)
+        for name, labels in truth.items()
+    }
 
 
 def _frames_to_try(result: Fit, shared: Sequence[IndexedFrame]) -> dict[IndexedFrame, str]:

@@ -129,6 +129,9 @@ def _teachable(settings: Settings, labels: LabelSet, has_labels: bool) -> list[s
     cameras = [camera for each in labels.recordings for camera in each.cameras.values()]
     names = []
     for name in settings.check_names:
+        # The model answers about things, and a detector's check needs no teaching.
+        if settings.checks[name].about or settings.checks[name].is_detected:
+            continue
         if not any(name in camera.checks for camera in cameras):
             _log.warning(
                 'The check %s has no camera in these recordings, so it is not taught.', name

@@ -16,6 +16,7 @@ from vlm_genai_ros.pipeline.answering.look import Look, Reason
 from vlm_genai_ros.pipeline.answering.scout import SCOUT, Scout, ScoutJob, ScoutResult
 from vlm_genai_ros.settings.fields import LOCAL
 from vlm_genai_ros.settings.option_keys import generation_options
+from vlm_genai_ros.things.opinions import decided, in_doubt, is_doubtful
 
 
 def scout_first(look: Look, scout: Scout | None) -> tuple[ScoutResult | None, Look]:
@@ -28,6 +29,13 @@ def scout_first(look: Look, scout: Scout | None) -> tuple[ScoutResult | None, Lo
     if not scout or not taught or look.scouted:
         return None, look
     result = ScoutJob(look.last_frame, look.camera.only(taught), scout).run()
+    # No track will settle a doubtful thing in a frame that stands alone, so the model does now.
+    doubts = {
+        name: in_doubt(entry)
+        for name, entry in result.answers.items()
+        if entry.boxes and entry.candidates and is_doubtful(entry.candidates[0], unanswered[name])
+    }
+    result = replace(result, answers={**result.answers, **doubts})
     return result, replace(look.without(result.settled), scouted=result)
 
 
@@ -49,9 +57,10 @@ class Answerer:
             outcome = replace(outcome, error=result.error, backend=LOCAL, model=job.scout.model)
         if rest.camera.prompt or rest.camera.checks or not known:
             outcome = self._of_model(replace(job, look=rest))
-        if rest.scouted:
-            outcome = outcome.with_boxes_of(rest.scouted.answers)
         answers = {**outcome.answers, **known}
+        for name, scouts in rest.scouted.answers.items() if rest.scouted else ():
+            if name in outcome.answers:
+                answers[name] = decided(scouts, answers[name], rest.camera.checks[name])
         checks = {name: answers[name] for name in job.look.camera.checks}
         return replace(outcome, checks=checks or None)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from vlm_genai_ros.core.frames import Chunk
 from vlm_genai_ros.core.record import Outcome, Record, chunk_record
 from vlm_genai_ros.pipeline.answering.backend import Backend
-from vlm_genai_ros.pipeline.answering.look import Look, Reason
+from vlm_genai_ros.pipeline.answering.look import Look
 from vlm_genai_ros.pipeline.answering.scout import Scout
 from vlm_genai_ros.settings.constraints import Constraint
 from vlm_genai_ros.settings.fields import Settings
@@ -30,8 +30,9 @@ class Job:
     @property
     def constraint(self) -> Constraint | None:
         """The form that the answer to the prompt must have."""
-        is_question = self.look.reason is Reason.QUESTION
-        return self.look.constraint if is_question else self.settings.constraint
+        return (
+            self.look.constraint if self.look.reason.has_own_prompt else self.settings.constraint
+        )
 
     def record(self, outcome: Outcome, latency: float) -> Record:
         """Return its record, as published `latency` seconds after its last frame."""

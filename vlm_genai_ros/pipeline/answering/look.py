@@ -10,6 +10,7 @@ from vlm_genai_ros.core.record import CheckAnswer
 from vlm_genai_ros.pipeline.answering.scout import ScoutResult
 from vlm_genai_ros.settings.cameras_and_checks import Camera
 from vlm_genai_ros.settings.constraints import Constraint
+from vlm_genai_ros.things.inquiry import CloseUp
 
 
 class Reason(enum.Enum):
@@ -22,6 +23,12 @@ class Reason(enum.Enum):
     CATCH = 'The scout finds this frame the likeliest yes.'
     DOUBT = 'The scout is in doubt about the frame.'
     AUDIT = 'The scout is sure, and the frame was drawn at random to check on it.'
+    CLOSE_UP = 'There are questions about one thing, or one event.'
+
+    @property
+    def has_own_prompt(self) -> bool:
+        """Whether its prompt is not the camera's, so that neither its form nor its answer is."""
+        return self in (Reason.QUESTION, Reason.CLOSE_UP)
 
     @property
     def is_routine(self) -> bool:
@@ -46,6 +53,7 @@ class Look:
     constraint: Constraint | None = None
     choices: tuple[str, ...] = ()
     region: tuple[float, ...] = ()
+    close_up: CloseUp | None = None
     # Set once the answer is no longer wanted. The model stops soon, and there is no record.
     cancel: threading.Event = field(default_factory=threading.Event)
 

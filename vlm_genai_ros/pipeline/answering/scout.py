@@ -11,6 +11,7 @@ from vlm_genai_ros.settings.cameras_and_checks import Camera
 from vlm_genai_ros.settings.fields import LOCAL
 
 SCOUT = 'scout'
+DETECTOR = 'detector'
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,9 @@ class ScoutResult:
 class Scout(Protocol):
     """The small model, ready for the checks of one snapshot of the settings."""
 
-    model: str
+    @property
+    def model(self) -> str:
+        """Its name in the records."""
 
     def look(self, frame: Frame, camera: Camera) -> ScoutResult:
         """Look at a frame once, for all of the camera's checks that need it."""
@@ -47,24 +50,25 @@ class Scout(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class ScoutJob:
-    """A frame for the scout, with the checks that it is to look for."""
+    """A frame for the scout, with the checks that it is to look for. A detector may stand in."""
 
     frame: Frame
     camera: Camera
     scout: Scout
+    by: str = SCOUT
 
     def run(self) -> ScoutResult:
         """Ask the scout. This blocks, and never raises: a failure makes its checks unknown."""
         try:
             return self.scout.look(self.frame, self.camera)
         except Exception as error:
-            reason = f'The scout failed: {describe(error)}'
+            reason = f'The {self.by} failed: {describe(error)}'
             # One bad frame does not fail the checks with `catch`, whose best frame is still good.
             is_bad_frame = isinstance(error, FrameError)
             answers = {
                 name: CheckAnswer(UNKNOWN, error=reason)
-                for name, check in self.camera.scouted_checks.items()
-                if check.taught or not is_bad_frame
+                for name, check in self.camera.checks.items()
+                if not check.asks_model or (check.scouted and not is_bad_frame)
             }
             return ScoutResult(answers, error=reason)
 
@@ -78,4 +82,4 @@ class ScoutJob:
             model=self.scout.model,
             latency=latency,
         )
-        return replace(record, by=SCOUT)
+        return replace(record, by=self.by)

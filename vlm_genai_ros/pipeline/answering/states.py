@@ -141,7 +141,9 @@ class CheckStates:
                 # Two sure answers with a doubt between them are not in a row.
                 track.streak = 0
             if track and track.takes(asked[name], entry, seen):
-                track.newest = seen
+                # A detector that was silent may yet report on an earlier frame.
+                if not (entry.undetected and track.check.is_detected):
+                    track.newest = seen
                 track.newest_by = entry.by or by
                 failed = entry.answer == UNKNOWN and (entry.error or outcome.error) is not None
                 if failed or now - seen >= track.check.max_age:
@@ -180,9 +182,8 @@ class CheckStates:
     def forget_model(self) -> None:
         """Turn unknown each state that came from the model. The scout's own answers stay."""
         for name, track in self._tracks.items():
-            if not track.check.taught or (
-                track.settled != UNKNOWN and track.supported_by == MODEL
-            ):
+            is_models = track.settled != UNKNOWN and track.supported_by == MODEL
+            if track.check.asks_model or is_models:
                 self._forget(name)
 
     def _count(self, name: str, entry: CheckAnswer, seen: float) -> None:
@@ -228,6 +229,6 @@ def _reading(entry: CheckAnswer, by: str, model: str | None) -> Reading:
         probability=entry.probability_of(entry.answer),
         probabilities=entry.probabilities,
         by=by,
-        model=None if by == SCOUT else model,
+        model=model if by == MODEL else None,
         bearing=entry.bearing,
     )

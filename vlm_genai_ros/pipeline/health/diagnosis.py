@@ -142,11 +142,11 @@ def camera_health(condition: Condition, no_frames: str, unready: str) -> tuple[L
         return Level.WARN, unready
     if counts.failure:
         return Level.ERROR, f'Inference fails: {counts.failure}'
-    if camera.is_scouted and counts.scout_failure:
+    if camera.has_quick_checks and counts.scout_failure:
         return Level.ERROR, counts.scout_failure
     if camera.needs_model and workers.model_silence:
         return Level.WARN, _silent('model', workers.model_silence, condition)
-    if camera.is_scouted and workers.scout_silence:
+    if camera.has_quick_checks and workers.scout_silence:
         return Level.WARN, _silent('scout', workers.scout_silence, condition)
     if condition.detector_problems:
         return Level.WARN, ' '.join(condition.detector_problems.values())

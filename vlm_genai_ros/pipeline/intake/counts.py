@@ -27,6 +27,9 @@ class Counts:
     scout_dropped: int = 0
     scout_doubted: int = 0
     scout_failure: str = ''
+    # The things and events that wait for the model, and those that ended without its answer.
+    things_waiting: int = 0
+    things_not_asked: int = 0
     # Why the latest frame was refused, and why the latest chunk failed. Empty after a good one.
     refusal: str = ''
     failure: str = ''
@@ -76,5 +79,7 @@ class Counts:
             'chunks_failed': self.failed,
             'chunks_dropped': self.dropped,
             'chunks_pending': self.chunks - self.answered - self.failed - self.dropped,
+            'things_waiting': self.things_waiting,
+            'things_not_asked': self.things_not_asked,
         }
         return figures if self.latency_ms is None else figures | {'latency_ms': self.latency_ms}

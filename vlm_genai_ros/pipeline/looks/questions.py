@@ -63,7 +63,7 @@ class Question:
     def look(self, camera: Camera, frames: tuple[Frame, ...]) -> Look:
         """Return the look that answers it."""
         if self.text is None:
-            return Look(Reason.TRIGGER, camera.without_detector_checks(), frames)
+            return Look(Reason.TRIGGER, camera.without_dependent_checks(), frames)
         return Look(
             Reason.QUESTION,
             replace(camera, prompt=self.text, checks={}),

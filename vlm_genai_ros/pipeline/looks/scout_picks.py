@@ -92,10 +92,12 @@ class ScoutPicks(CameraSource):
     def _next_opinion(
         self, frame: Frame, result: ScoutResult, checks: Mapping[str, Check]
     ) -> Look | None:
-        doubted = [name for name, answer in result.answers.items() if answer.doubt]
+        # For a check that gives boxes, second opinions are about things, and not about frames.
+        answers = {name: own for name, own in result.answers.items() if own.candidates is None}
+        doubted = [name for name, answer in answers.items() if answer.doubt]
         sure = [
             name
-            for name, answer in result.answers.items()
+            for name, answer in answers.items()
             if checks[name].second_opinion and answer.answer != UNKNOWN
         ]
         if sure and self._random.random() < AUDITED_SHARE:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from vlm_genai_ros.core.event import Event
 from vlm_genai_ros.core.found import truncation_warnings
 from vlm_genai_ros.core.frames import Chunk, Frame
 from vlm_genai_ros.core.record import (
@@ -16,17 +17,21 @@ from vlm_genai_ros.core.record import (
 )
 from vlm_genai_ros.imaging.pictures import size_of
 from vlm_genai_ros.pipeline.answering.job import Job
-from vlm_genai_ros.pipeline.answering.look import Look, Reason
-from vlm_genai_ros.pipeline.answering.scout import SCOUT, ScoutJob, ScoutResult
+from vlm_genai_ros.pipeline.answering.look import Reason
+from vlm_genai_ros.pipeline.answering.scout import ScoutJob, ScoutResult
 from vlm_genai_ros.pipeline.answering.states import MODEL, CheckStates
 from vlm_genai_ros.pipeline.clock import TICK, Clock
 from vlm_genai_ros.pipeline.health.diagnosis import Agreement
 from vlm_genai_ros.pipeline.intake.counts import Counts
+from vlm_genai_ros.pipeline.output.about import AboutStates
+from vlm_genai_ros.pipeline.output.close_ups import close_up_record, entries_of, why_not_asked
 from vlm_genai_ros.pipeline.output.events import EventOutput
 from vlm_genai_ros.pipeline.output.updates import Boxes, Problem, Reset, StateChange, Update
 from vlm_genai_ros.settings.cameras_and_checks import Camera, Check
 from vlm_genai_ros.settings.fields import DEFAULT_MODEL, Settings
 from vlm_genai_ros.things.context import Context
+from vlm_genai_ros.things.inquiry import CloseUp, Urgency
+from vlm_genai_ros.things.spell import Steps
 from vlm_genai_ros.things.tracker import ABSENT, EventTracker
 
 
@@ -46,14 +51,16 @@ class CameraOutput:
         self._clock = clock
         self._context = context
         self._tracker = EventTracker(camera, settings.map_frame, context)
+        self.inquiries = self._tracker.inquiries
         self._scout_records = 0
+        self._about = AboutStates(self.states, self.inquiries, context.geometry)
         # The last frame that the model really saw. It is the evidence for a reused answer.
         self._judged: dict[Reason, Frame] = {}
 
     def configure(self, camera: Camera, settings: Settings) -> list[Update]:
         """Take new settings."""
         # The events that end now are saved as they were seen, under the old settings.
-        ended = self._events.report(self._tracker.configure(camera, settings.map_frame))
+        ended = self._report(self._tracker.configure(camera, settings.map_frame))
         if camera.scouted_checks != self._camera.scouted_checks:
             self.agreements.clear()
         self._camera = camera
@@ -64,19 +71,21 @@ class CameraOutput:
             self._counts.failure = ''
         if not camera.checks:
             self._counts.blindness = ''
+        self._about.forget()
         self.states.configure(camera.checks)
         return ended + self._state_changes()
 
     def reset(self) -> list[Update]:
         """End every event, and turn every check unknown."""
-        ended = self._events.report(self._tracker.end_all())
+        ended = self._report(self._tracker.end_all())
+        self._about.forget()
         self.states.forget()
         return [*ended, *self._state_changes(), Reset(self._camera.name)]
 
     def tick(self, now: float) -> list[Update]:
         """Let states time out, and events end."""
         self.states.expire(now + TICK)
-        return self._state_changes() + self._events.report(self._tracker.advance(now))
+        return self._state_changes() + self._report(self._tracker.advance(now))
 
     def lose_camera(self, at: float) -> list[Update]:
         """Take note that no frame had come for too long at this time."""
@@ -95,10 +104,10 @@ class CameraOutput:
         return self._state_changes()
 
     def add_scout_result(self, job: ScoutJob, result: ScoutResult) -> list[Update]:
-        """Take the scout's answers about a frame."""
+        """Take the scout's answers about a frame, or a detector's."""
         asked = job.camera.checks
         seen = self._clock.time_of(job.frame)
-        outcome, updates = self._observe(result.outcome, asked, seen, SCOUT)
+        outcome, updates = self._observe(result.outcome, job.frame, asked, seen, job.by)
         if result.error:
             updates.append(Problem('scout', result.error))
         updates += [Problem(text, text) for text in truncation_warnings(outcome)]
@@ -111,6 +120,8 @@ class CameraOutput:
     def add_outcome(self, job: Job, outcome: Outcome) -> tuple[Record, list[Update]]:
         """Take the model's answers to a look. Its record is also among the updates."""
         look = job.look
+        if look.close_up:
+            return self._add_close_up(job, look.close_up, outcome)
         asked = look.camera.checks
         seen = self._clock.time_of(look.last_frame)
         outcome = replace(outcome, model=outcome.model or job.backend.model)
@@ -118,13 +129,13 @@ class CameraOutput:
             # Whoever asks for one look cannot wait for a second, so each answer counts as clear.
             clear = {name: replace(entry, lead=None) for name, entry in outcome.answers.items()}
             outcome = replace(outcome, checks=clear)
-        ended = self._events.report(self._tracker.end(look.gone))
-        outcome, updates = self._observe(outcome, asked, seen, MODEL)
+        ended = self._report(self._tracker.end(look.gone))
+        outcome, updates = self._observe(outcome, look.last_frame, asked, seen, MODEL)
         record = job.record(outcome, self._clock.latency(look.last_frame))
-        self._counts.add(record)
-        self._count_agreement(look, outcome)
-        if record.failure:
-            updates.append(Problem('failed', f'An inference failed: {record.failure}'))
+        updates += self._count(record)
+        if look.reason is Reason.AUDIT and look.scouted:
+            for name, entry in outcome.answers.items():
+                self._count_agreement(name, look.scouted.answers[name].answer, entry.answer)
         self._counts.lateness = self._lateness(asked, seen)
         if self._counts.lateness:
             updates.append(Problem('slow', self._counts.lateness))
@@ -156,15 +167,39 @@ class CameraOutput:
     def _events(self) -> EventOutput:
         return EventOutput(self._context, self._camera.rotation, self._settings.max_image_size)
 
+    def _add_close_up(
+        self, job: Job, close_up: CloseUp, outcome: Outcome
+    ) -> tuple[Record, list[Update]]:
+        """Take the answers about one thing. They move a state only by way of its events."""
+        spell = close_up.spell
+        now = self._clock.now()
+        model = outcome.model or job.backend.model
+        entries = entries_of(close_up, outcome)
+        steps = self._tracker.answer(close_up, entries)
+        if (models := entries.get(spell.check)) and close_up.urgency is not Urgency.DOUBT:
+            self._count_agreement(spell.check, spell.state, models.answer)
+        elif models and not models.error:
+            opinion = Outcome(checks={spell.check: replace(models, lead=None)}, model=model)
+            seen = close_up.view.observation.seen
+            self.states.observe(opinion, close_up.questions, seen, now)
+        self._about.renew(self._camera, model, now)
+        updates = self._state_changes()
+        latency = self._clock.latency(job.look.last_frame)
+        record = close_up_record(job, outcome, self.states.states, steps, latency)
+        record = self._context.with_pose(record)
+        return record, [*updates, *self._count(record), record, *self._report(steps)]
+
     def _observe(
-        self, outcome: Outcome, asked: Mapping[str, Check], seen: float, by: str
+        self, outcome: Outcome, frame: Frame, asked: Mapping[str, Check], seen: float, by: str
     ) -> tuple[Outcome, list[Update]]:
         """Let the answers move the states. Return them with their bearings and states."""
         now = self._clock.now()
-        updates = self._events.report(self._tracker.advance(now))
+        updates = self._report(self._tracker.advance(now))
+        followed, ended = self._tracker.follow(frame, outcome.answers, asked)
+        updates += self._report(ended)
         checks = {
             name: self._context.geometry.with_bearing(entry, self._camera)
-            for name, entry in outcome.answers.items()
+            for name, entry in followed.items()
         }
         if checks:
             blind = (entry.error for entry in checks.values() if entry.blind)
@@ -182,7 +217,22 @@ class CameraOutput:
         """Return the record with its pose and its events' ids, and the events that it starts."""
         record = self._context.with_pose(record)
         record, started = self._tracker.observe(record, frame, asked, seen)
-        return record, self._events.report(started, alert=frame)
+        updates = self._report(started, alert=frame)
+        if about := self._about.add_frame(record.answers, self._camera, seen, self._clock.now()):
+            record = replace(record, checks={**record.answers, **about})
+        return record, updates + self._state_changes()
+
+    def _report(self, steps: Steps, alert: Frame | None = None) -> list[Update]:
+        updates = self._events.report(steps, alert)
+        reasons = [why_not_asked(each) for each in updates if isinstance(each, Event)]
+        for reason in filter(None, reasons):
+            self._counts.things_not_asked += 1
+            updates.append(Problem('not asked', f'An event ended without its answers. {reason}'))
+        return updates
+
+    def _count(self, record: Record) -> list[Update]:
+        self._counts.add(record)
+        return [Problem('failed', f'An inference failed: {record.failure}')] * bool(record.failure)
 
     def _state_changes(self, at: float | None = None) -> list[Update]:
         """Tell the tracker of the states that have changed, now or `at` an earlier time."""
@@ -190,19 +240,15 @@ class CameraOutput:
         updates = []
         for change in self.states.take_changes():
             state = ABSENT if change.counts_as_no else change.state
-            updates += self._events.report(self._tracker.note_state(change.check, state, at))
+            updates += self._report(self._tracker.note_state(change.check, state, at))
             if change.is_news:
                 updates.append(StateChange(self._camera.name, change.check, change.state))
         return updates
 
-    def _count_agreement(self, look: Look, outcome: Outcome) -> None:
-        if look.reason is not Reason.AUDIT or not look.scouted:
-            return
-        for name, entry in outcome.answers.items():
-            said = look.scouted.answers[name].answer
-            if UNKNOWN not in (said, entry.answer):
-                before = self.agreements.get(name, Agreement())
-                self.agreements[name] = before.after(entry.answer == said)
+    def _count_agreement(self, name: str, scouts: str, models: str) -> None:
+        if UNKNOWN not in (scouts, models):
+            before = self.agreements.get(name, Agreement())
+            self.agreements[name] = before.after(scouts == models)
 
     def _lateness(self, asked: Mapping[str, Check], seen: float) -> str:
         age = self._clock.now() - seen

@@ -10,8 +10,7 @@ from vlm_genai_ros.core.record import Record
 from vlm_genai_ros.imaging.pictures import Picture
 from vlm_genai_ros.pipeline.output.updates import ThingChange, Update
 from vlm_genai_ros.things.context import Context
-from vlm_genai_ros.things.spell import Spell
-from vlm_genai_ros.things.tracker import Step, Steps
+from vlm_genai_ros.things.spell import Spell, Step, Steps
 
 
 class EventOutput:
@@ -23,13 +22,14 @@ class EventOutput:
         self._longest = longest
 
     def report(self, steps: Steps, alert: Frame | None = None) -> list[Update]:
-        """Return the events and things that changed. New events started on the frame `alert`."""
+        """Return the events and things that changed. New ones show `alert` if it is given."""
         # The things of one frame share its picture, which is then encoded once.
         picture_of = cache(self._picture)
         updates: list[Update] = []
         for step, spell in steps:
             event = spell.event(END if step is Step.ENDED else START)
-            self._save(spell, event.phase, alert if step is Step.STARTED else None, picture_of)
+            shown = (alert or spell.best.observation.frame) if step is Step.STARTED else None
+            self._save(spell, event.phase, shown, picture_of)
             if step is not Step.CONTINUED:
                 updates.append(event)
         changes = self._context.things.take_changes()
@@ -49,12 +49,15 @@ class EventOutput:
     ) -> None:
         if not (evidence := self._context.evidence):
             return
-        observation, own, _ = spell.best
+        observation = spell.best.observation
+        own = spell.best.entry
         frame = observation.frame
         # An open event is saved with its end so far, which is all that a kill would leave.
         event = replace(spell.event(END), phase=phase).as_dict()
         checks = dict(observation.record.answers)
-        entry = replace(checks[spell.check], box=own.box, bearing=own.bearing)
+        entry = replace(
+            own if spell.about else checks[spell.check], box=own.box, bearing=own.bearing
+        )
         checks[spell.check] = replace(entry, event=spell.id, state=spell.state)
         record = replace(observation.record, checks=checks, evidence=spell.evidence, event=event)
         if alert and alert is not frame:

@@ -153,19 +153,23 @@ class Schedule:
             self._wake_if_useful()
 
     def flush(self, camera: str) -> tuple[Frame, ...]:
-        """At a recording's end, let the scout's pick go, and return the partial chunk."""
+        """At a recording's end, `hurry`, and return the partial chunk."""
         with self._lock:
-            stream = self._streams[camera]
-            stream.picks.make_due()
-            return stream.intake.flush()
+            self.hurry(camera)
+            return self._streams[camera].intake.flush()
+
+    def hurry(self, camera: str) -> None:
+        """Let all that waits for a later frame go to the model, since none will come."""
+        with self._lock:
+            self._streams[camera].hurry()
 
     def detect(self, topic: str, detections: Detections) -> None:
         """Take a detector's message. Of cameras with equal stamps, its `frame_id` chooses one."""
         with self._lock:
-            sources = [stream.detections for stream in self._streams.values()]
-            named = [source for source in sources if source.frame_id == detections.frame_id]
-            for source in named or sources:
-                source.detect(topic, detections)
+            streams = list(self._streams.values())
+            named = [own for own in streams if own.detections.frame_id == detections.frame_id]
+            for stream in named or streams:
+                stream.detect(topic, detections)
             self._wake_if_useful()
 
     def ask(self, question: Question, message: str | None = None) -> None:
@@ -230,7 +234,7 @@ class Schedule:
     def start_scout(self) -> ScoutJob | None:
         """Return the scout's next job, if there is one and it is free. It must be finished."""
         with self._lock:
-            if not (self._scout and (stream := self._next_for_scout())):
+            if not (stream := self._next_for_scout()):
                 return None
             self._scout_line.remove(stream)
             self._scout_line.append(stream)

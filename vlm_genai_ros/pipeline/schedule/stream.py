@@ -15,18 +15,20 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from vlm_genai_ros.core.frames import Frame
+from vlm_genai_ros.core.geometry import Detections
 from vlm_genai_ros.core.record import Outcome
 from vlm_genai_ros.pipeline.answering.answerer import Answerer
 from vlm_genai_ros.pipeline.answering.backend import Backend
 from vlm_genai_ros.pipeline.answering.job import Job
 from vlm_genai_ros.pipeline.answering.look import Look, Reason
-from vlm_genai_ros.pipeline.answering.scout import Scout, ScoutJob, ScoutResult
+from vlm_genai_ros.pipeline.answering.scout import SCOUT, Scout, ScoutJob, ScoutResult
 from vlm_genai_ros.pipeline.clock import Clock
 from vlm_genai_ros.pipeline.health.diagnosis import Condition
 from vlm_genai_ros.pipeline.health.workers import WorkerStatus
 from vlm_genai_ros.pipeline.intake.intake import Intake, Taken
 from vlm_genai_ros.pipeline.intake.timeline import Break
 from vlm_genai_ros.pipeline.looks.chunks import SampledChunks
+from vlm_genai_ros.pipeline.looks.close_ups import CloseUps
 from vlm_genai_ros.pipeline.looks.detections import DetectedFrames
 from vlm_genai_ros.pipeline.looks.scout_picks import ScoutPicks
 from vlm_genai_ros.pipeline.looks.source import CameraSource
@@ -50,9 +52,10 @@ class Stream:
         self.chunks = SampledChunks(camera, settings, self._counts)
         self.detections = DetectedFrames(camera, settings)
         self.picks = ScoutPicks(camera, settings)
-        # A new source of looks is added here. It then gets the frames, the settings and its turns.
-        self.sources: list[CameraSource] = [self.chunks, self.detections, self.picks]
         self.output = CameraOutput(camera, settings, self._counts, clock, context)
+        close_ups = CloseUps(camera, settings, self.output.inquiries)
+        # A new source of looks is added here. It then gets the frames, the settings and its turns.
+        self.sources: list[CameraSource] = [self.chunks, self.detections, self.picks, close_ups]
         self._settings = settings
         self._clock = clock
         self._answerer = Answerer()
@@ -99,7 +102,18 @@ class Stream:
                 self.scout_slot.offer(frame)
             for source in self.sources:
                 source.offer(taken)
+            self._pass_reports()
         return updates
+
+    def detect(self, topic: str, detections: Detections) -> None:
+        """Take a detector's message."""
+        self.detections.detect(topic, detections)
+        self._pass_reports()
+
+    def hurry(self) -> None:
+        """Let all that waits for a later frame go to the model, since none will come."""
+        self.picks.make_due()
+        self.output.inquiries.hurry()
 
     def tick(self, now: float, wants_frames: bool) -> list[Update]:
         """Let time pass."""
@@ -134,15 +148,16 @@ class Stream:
         while self._tasks and (outcome := self._tasks[0].outcome):
             yield self._tasks.pop(0).job, outcome
 
-    def start_scout(self, scout: Scout) -> ScoutJob:
-        """Hand the frame that waits to the scout."""
-        return self.scout_slot.start(self.camera.without_detector_checks(), scout)
+    def start_scout(self, scout: Scout | None) -> ScoutJob:
+        """Hand the frame or the detector's report that waits to the scout's worker."""
+        return self.scout_slot.start(self.camera, scout)
 
     def finish_scout(self, job: ScoutJob, result: ScoutResult) -> list[Update]:
         """Take what the scout made of a frame."""
         if not self.scout_slot.finish(job, result):
             return []
-        self.picks.add(job, result, self._clock.time_of(job.frame))
+        if job.by == SCOUT:
+            self.picks.add(job, result, self._clock.time_of(job.frame))
         return self.output.add_scout_result(job, result) if result.answers else []
 
     def lose_model(self) -> list[Update]:
@@ -170,7 +185,7 @@ class Stream:
         is_sending = self._settings.periodic and not liveness.outage(now)
         return Condition(
             camera=self.camera,
-            counts=replace(self._counts),
+            counts=replace(self._counts, things_waiting=self.output.inquiries.waiting),
             agreements=dict(self.output.agreements),
             workers=workers,
             answer_age=None if answered_at is None else now - answered_at,
@@ -183,6 +198,10 @@ class Stream:
             latest_frame=liveness.last if is_sending else None,
         )
 
+    def _pass_reports(self) -> None:
+        for report in self.detections.take_reports():
+            self.scout_slot.offer_report(report)
+
     def _next_sequence(self, look: Look) -> int:
         """Records are numbered as they start. A gap in the numbers is a dropped chunk."""
         if look.reason is not Reason.CHUNK:
@@ -193,7 +212,8 @@ class Stream:
     def _scouting(self) -> tuple[object, ...]:
         """Return all that the scout's work on this camera depends on."""
         return (
-            self.camera.without_detector_checks().scouted_checks,
+            self.camera.without_dependent_checks().scouted_checks,
+            {name: check for name, check in self.camera.checks.items() if check.is_detected},
             self.camera.frame_rate,
             self.camera.rotation,
             self._settings.scout_rate,

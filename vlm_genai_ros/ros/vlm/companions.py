@@ -106,7 +106,7 @@ class Companions:
         has_depth = any(camera.depth_topic for camera in settings.active_cameras().values())
         if (settings.map_frame or has_depth) and not self._locating:
             unused = 'map_frame' if settings.map_frame else _DEPTH
-            text = f'{unused} has no effect, since no check was taught with points.'
+            text = f'{unused} has no effect, since no check gives boxes.'
             yield 'position', (Level.WARN, text), {}
         self._earlier = {camera: own.latest_frame for camera, own in conditions.items()}
 

@@ -235,10 +235,11 @@ class VlmNode(Runnable, LifecycleNodeMixin, OverridesNode):
                 self._wanted[name],
             )
         taught = self._scout.taught if self._scout else {}
+        boxed = [name for name, file in taught.items() if file.thing_head]
         locating = {
             name: self._links[name].topic
             for name, camera in cameras.items()
-            if any(check in taught and taught[check].thing_head for check in camera.checks)
+            if any(key in boxed or check.is_detected for key, check in camera.checks.items())
         }
         self._companions.follow(settings, locating)
 

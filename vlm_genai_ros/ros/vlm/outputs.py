@@ -174,7 +174,7 @@ class Outputs:
                 needed[camera_topic(name, topic)] = (String, LATCHED)
             if Classification:
                 needed[camera_topic(name, 'classification')] = (Classification, 10)
-                if camera.is_scouted:
+                if camera.has_quick_checks:
                     needed[camera_topic(name, 'detections')] = (Detection2DArray, 10)
         for topic, (kind, qos) in needed.items():
             if topic not in self._publishers:

@@ -4,7 +4,6 @@ import numpy as np
 
 from vlm_genai_ros.offline.evaluation.metrics.bootstrap import FEWEST_TO_TELL
 from vlm_genai_ros.offline.evaluation.metrics.sample import NO_INDEX, Sample
-from vlm_genai_ros.offline.evaluation.metrics.tracks import DETECTOR
 from vlm_genai_ros.offline.evaluation.scores import Baseline
 
 
@@ -33,7 +32,7 @@ def _is_beaten(sample: Sample, answer: np.ndarray, constant_accuracy: float) -> 
         return None
     if not sample.choices:
         # A detector that rightly sees nothing must not make its check look worse than always no.
-        is_undetected = [o.by == DETECTOR for o in sample.observations]
+        is_undetected = [o.is_undetected for o in sample.observations]
         answer = np.where(is_undetected, NO_INDEX, answer)
     scores = sample.scores(answer)
     chance = 1 / labels

@@ -12,10 +12,10 @@ from vlm_genai_ros.offline.evaluation.metrics.baseline import baseline
 from vlm_genai_ros.offline.evaluation.metrics.false_alarms import FalseAlarms, false_alarms
 from vlm_genai_ros.offline.evaluation.metrics.sample import Sample
 from vlm_genai_ros.offline.evaluation.metrics.things import ThingSample
-from vlm_genai_ros.offline.evaluation.metrics.tracks import DETECTOR, Observation, Track
+from vlm_genai_ros.offline.evaluation.metrics.tracks import Observation, Track
 from vlm_genai_ros.offline.evaluation.metrics.tuning import better_threshold
 from vlm_genai_ros.offline.evaluation.scores import CheckScores
-from vlm_genai_ros.pipeline.answering.scout import SCOUT
+from vlm_genai_ros.pipeline.answering.scout import DETECTOR, SCOUT
 from vlm_genai_ros.pipeline.answering.states import MODEL
 
 NOBODY = 'nobody'
@@ -98,9 +98,9 @@ class Scored:
             decided_by={who: deciders[who] for who in (SCOUT, MODEL, DETECTOR, NOBODY)},
             audits=len(audits),
             audit_agreement=_share(audits),
-            extra_chunks=sum(o.by != DETECTOR for track in tracks for o in track.extra),
+            extra_chunks=sum(not o.is_undetected for track in tracks for o in track.extra),
             teaching_chunks=sum(_teaching_chunks(track) for track in tracks),
-            undetected=dict(Counter(o.truth for o in scored if o.truth and o.by == DETECTOR)),
+            undetected=dict(Counter(o.truth for o in scored if o.truth and o.is_undetected)),
             things=self.things.scores() if self.things else None,
         )
 

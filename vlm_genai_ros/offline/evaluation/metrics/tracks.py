@@ -3,14 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from vlm_genai_ros.core.record import YES, FoundBox
+from vlm_genai_ros.core.record import UNKNOWN, YES, FoundBox
 from vlm_genai_ros.offline.labels.box_matching import Matched
 from vlm_genai_ros.offline.labels.truth import Truth
 from vlm_genai_ros.offline.recordings.recording import IndexedFrame
+from vlm_genai_ros.pipeline.answering.scout import DETECTOR
 from vlm_genai_ros.pipeline.answering.states import MODEL
-
-# Beside the scout and the model: a check's detector saw nothing, so neither of them was asked.
-DETECTOR = 'detector'
 
 
 @dataclass(slots=True, eq=False)
@@ -31,8 +29,16 @@ class Observation:
     # The id of the open event.
     event: str | None = None
     boxes: Sequence[FoundBox] = ()
-    # How those fit the labels, if the labels give all the things in its frame.
+    # The boxes that the scout has left to the model, and whether this is its answer about one.
+    doubted: Sequence[FoundBox] = ()
+    is_close_up: bool = False
+    # How its boxes fit the labels, if the labels give all the things in its frame.
     matched: Matched | None = None
+
+    @property
+    def is_undetected(self) -> bool:
+        """Whether nobody was asked, since the check's detector gave no reason to."""
+        return self.by == DETECTOR and self.answer == UNKNOWN
 
     @property
     def time(self) -> float:
