@@ -14,7 +14,7 @@ unexport SOURCE
 export VLM_DEMO_SOURCE := $(value SOURCE)
 export OPENVINO_TELEMETRY_OPTOUT := 1
 
-.PHONY: setup scout venv chromium messages torch demo lint test test-server test-distros parity bench soak lock
+.PHONY: setup scout venv chromium messages torch detector demo lint test test-server test-distros parity bench soak lock
 
 setup: venv
 	@$(BIN)/vlm-genai prepare
@@ -33,6 +33,9 @@ messages: venv
 
 torch:
 	@$(PYTHON) tools/setup_env.py $(TORCH) torch
+
+detector: torch messages
+	@$(BIN)/python -m tools.detr
 
 demo: setup
 	@$(BIN)/python -m tools.demo
