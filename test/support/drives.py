@@ -3,6 +3,7 @@
 import csv
 import math
 from dataclasses import dataclass
+from itertools import repeat
 
 import cv2
 import numpy as np
@@ -106,7 +107,8 @@ def camera_info():
     return MAKE['CameraInfo'](header(START, 'camera'), HEIGHT, WIDTH, *lens, 0, 0, whole)
 
 
-def detections(stamp, *classes):
+def detections(stamp, *classes, pixels=()):
+    """Return a message with a detection of each class. `pixels` has their boxes."""
     store = typestore('cdr')
     make = {name.partition('/msg/')[::2]: made for name, made in store.types.items()}
 
@@ -115,11 +117,13 @@ def detections(stamp, *classes):
 
     pose = new('Pose', new('Point', 0, 0, 0), new('Quaternion', 0, 0, 0, 1))
     pose = new('PoseWithCovariance', pose, np.zeros(36))
-    box, head = (
-        new('BoundingBox2D', new('Pose2D', new('Point2D', 0, 0), 0), 1, 1),
-        header(stamp, ''),
-    )
-    results = (
-        [new('ObjectHypothesisWithPose', new('ObjectHypothesis', c, 1), pose)] for c in classes
-    )
-    return new('Detection2DArray', head, [new('Detection2D', head, r, box, '') for r in results])
+    head = header(stamp, '')
+    found = []
+    for kind, (left, top, right, bottom) in zip(
+        classes, pixels or repeat((0, 0, 1, 1)), strict=False
+    ):
+        middle = new('Pose2D', new('Point2D', (left + right) / 2, (top + bottom) / 2), 0)
+        box = new('BoundingBox2D', middle, right - left, bottom - top)
+        result = new('ObjectHypothesisWithPose', new('ObjectHypothesis', kind, 1), pose)
+        found.append(new('Detection2D', head, [result], box, ''))
+    return new('Detection2DArray', head, found)

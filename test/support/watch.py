@@ -1,9 +1,16 @@
 """A fixed camera behind a detector, and a model that tells what colour it is shown."""
 
+from types import SimpleNamespace
+
+import cv2
 import numpy as np
 
+from support.drives import detections
 from support.pictures import frame
+from support.recordings import START, write_bag
 from support.rig import Rig
+from support.server import completion, jpegs_of, text_of
+from vlm_genai_ros.core.frames import SECOND
 from vlm_genai_ros.core.geometry import Detected, Detections
 from vlm_genai_ros.pipeline.answering.backend import Reply
 
@@ -82,3 +89,22 @@ class Watch(Rig):
     def _generate(self, request, cancel):
         self.model.requests.append(request)
         return self.respond(request)
+
+
+def write_visits(path, *scenes):
+    """Write a bag at 5 Hz with a detector. Each scene is its seconds, and who is in it."""
+    messages = []
+    frames = [people for seconds, people in scenes for _ in range(round(seconds * 5))]
+    for number, people in enumerate(frames):
+        stamp = START + number * SECOND // 5
+        found = [detected for _, detected in people]
+        message = detections(stamp, *(x.class_id for x in found), pixels=[x.pixels for x in found])
+        messages += [('/image', stamp, picture(people)), ('/d', stamp, message)]
+    return write_bag(path, messages)
+
+
+def serve_colours(body):
+    """Answer as `by_colour` does, for the scripted server."""
+    bgr = cv2.imdecode(np.frombuffer(jpegs_of(body)[0], np.uint8), cv2.IMREAD_COLOR)
+    request = SimpleNamespace(pictures=[SimpleNamespace(rgb=bgr[..., ::-1])], prompt=text_of(body))
+    return completion(by_colour(request).text)

@@ -16,6 +16,8 @@ ON_RECORDINGS = {
     'boxes-cost': 'boxes.cost',
     'events': 'events.events',
     'things': 'things.things',
+    'opinions': 'close_ups.opinions',
+    'about': 'close_ups.about',
     'positions': 'events.positions',
     'scout-cost': 'scout.cost',
     'scout-memory': 'scout.memory',

@@ -98,3 +98,9 @@ def test_a_server_that_is_down_leaves_the_detectors_state():
     rig.respond = lambda request: rig.model.die()
     rig.show(person(100), seconds=2)
     assert [state for name, state in rig.states if name == 'person'] == ['unknown', 'yes']
+
+
+def test_a_thing_with_two_of_the_classes_is_one_thing():
+    rig = watch(checks__person__when_classes=['car', 'truck'])
+    rig.show(person(100, kind='truck', score=0.8), person(101, kind='car'), seconds=1)
+    assert [event['probability'] for event in rig.events] == [0.95]

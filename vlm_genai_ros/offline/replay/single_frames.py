@@ -124,7 +124,9 @@ def _answer_about_things(
     settings = entry.recording.settings
     needed = {own: None for name in names for own in lineage(name, settings.checks)}
     checks = {name: replace(settings.checks[name], confirm=1, describe='') for name in needed}
-    settings = replace(settings.without_prompts(), checks=checks, check_names=tuple(checks))
+    settings = replace(
+        settings.without_prompts(), checks=checks, check_names=tuple(checks), scout_rate=1.0
+    )
     driver = Driver(settings, backend, WaitingClock(0, None), room=1, scout=scout)
     records = []
     with closing(driver):

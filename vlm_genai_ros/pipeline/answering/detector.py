@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
-from vlm_genai_ros.core.boxes import MOST_BOXES, WHOLE_PICTURE, Box, centre, contains
+from vlm_genai_ros.core.boxes import MOST_BOXES, WHOLE_PICTURE, Box, centre, contains, iou
 from vlm_genai_ros.core.frames import Frame
 from vlm_genai_ros.core.geometry import Detected, Detections
 from vlm_genai_ros.core.record import NO, UNKNOWN, YES, Candidate, CheckAnswer, FoundBox, log_odds
@@ -16,6 +16,8 @@ from vlm_genai_ros.things.support import CLEAR
 
 # Logits. The detector has made its own cut, so two of its weakest boxes in a row are enough.
 _LEAST_LEAD = CLEAR / 2
+# Boxes with this IoU are one thing under two classes, such as car and truck.
+_SAME_THING = 0.85
 
 
 def counted(check: Check, detections: Detections) -> list[Detected]:
@@ -79,7 +81,7 @@ class DetectorReport:
         if not things:
             return CheckAnswer(NO, lead=0.0 if self.is_quick else CLEAR, candidates=())
         things.sort(key=lambda each: -each.found.probability)
-        entry = with_things(CheckAnswer(YES, lead=CLEAR), things[:MOST_BOXES])
+        entry = with_things(CheckAnswer(YES, lead=CLEAR), _distinct(things[:MOST_BOXES]))
         return replace(entry, boxes_truncated=len(things) > MOST_BOXES or None)
 
     def _candidate(self, score: float, box: Box) -> Candidate:
@@ -87,6 +89,15 @@ class DetectorReport:
         probability = round(min(score, 1.0), 4) if score > 0 else 0.0
         lead = max(log_odds(probability), _LEAST_LEAD if self.is_quick else CLEAR)
         return Candidate(FoundBox(box, probability), lead)
+
+
+def _distinct(things: list[Candidate]) -> list[Candidate]:
+    """Return the likeliest box of each thing. Give the likeliest first."""
+    kept: list[Candidate] = []
+    for thing in things:
+        if all(iou(thing.found.box, other.found.box) < _SAME_THING for other in kept):
+            kept.append(thing)
+    return kept
 
 
 def _box(detected: Detected, size: tuple[int, int], rotation: int) -> Box | None:
