@@ -215,3 +215,11 @@ def test_a_likelier_box_without_an_event_does_not_borrow_anothers():
     boxes = (FoundBox(box(0.2), 0.9), FoundBox(box(0.7), 0.8, event='a'))
     entry = CheckAnswer('yes', boxes=boxes, event='a')
     assert [each.event for each in found_boxes(entry)] == [None, 'a']
+
+
+def test_a_thing_that_comes_in_quickly_over_the_edge_is_one_event():
+    world = World(map_frame='')
+    for each in ((0.24, 0.9, 0.39, 1.0), (0.25, 0.35, 0.47, 1.0), (0.28, 0.3, 0.5, 0.98)):
+        for _ in range(1 + 3 * (each[3] < 1)):
+            world.show(answer_of([each]))
+    assert len(world.events) == 1

@@ -209,3 +209,25 @@ def test_a_thing_on_the_map_gets_the_answers_that_come_after_it_has_gone():
     assert [(x['thing'], x['position']) for x in world.ended] == [
         (thing['id'], thing['position'])
     ] * 2
+
+
+def test_a_toss_up_between_choices_raises_no_alert():
+    rig = Watch(checks__red__choices=['helmet', 'no helmet'])
+    rig.respond = lambda request: Reply(
+        'A',
+        finish_reason='stop',
+        tokens=[{'A': 0.9 + 0.002 * ('A. helmet' in request.prompt), 'B': 0.1}],
+    )
+    rig.show(person(100), seconds=1)
+    rig.show(seconds=3)
+    assert (answers(rig)[0]['answer'], rig.of('red')) == ('unknown', [])
+
+
+def test_an_end_that_has_its_answer_does_not_wait_long_for_a_better_one():
+    rig = Watch()
+    rig.show(person(320, size=50), seconds=2)
+    rig.is_busy = True
+    for size in (60, 72, 86, 104):
+        rig.show(person(320, size=size))
+    rig.show(seconds=5.2)
+    assert answers(rig) == [{'answer': 'yes'}]

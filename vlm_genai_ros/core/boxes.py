@@ -29,9 +29,14 @@ def contains(box: Box, point: Point) -> bool:
     return left <= point[0] <= right and top <= point[1] <= bottom
 
 
+def overlap(first: Box, second: Box) -> float:
+    """Return the area that two boxes share."""
+    return area((*map(max, first[:2], second[:2]), *map(min, first[2:], second[2:])))
+
+
 def iou(first: Box, second: Box) -> float:
     """Return the intersection of two boxes over their union."""
-    shared = area((*map(max, first[:2], second[:2]), *map(min, first[2:], second[2:])))
+    shared = overlap(first, second)
     return shared / (area(first) + area(second) - shared) if shared else 0.0
 
 

@@ -3,6 +3,7 @@
 Every step of an event passes through here. An end is held back while its answers are to come.
 """
 
+import math
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import replace
@@ -14,7 +15,7 @@ from vlm_genai_ros.imaging.decoding import measure
 from vlm_genai_ros.settings.cameras_and_checks import Camera, Check
 from vlm_genai_ros.things.context import Context
 from vlm_genai_ros.things.event_ids import EventIds
-from vlm_genai_ros.things.inquiry import DESCRIPTION, CloseUp, Inquiry, Questions
+from vlm_genai_ros.things.inquiry import DESCRIPTION, CloseUp, Inquiry, Questions, Urgency
 from vlm_genai_ros.things.spell import Spell, Step, Steps, Support
 
 # So many things that have gone out of view may wait for the model, with so many bytes of frames.
@@ -22,6 +23,8 @@ MOST_WAITING = 100
 MOST_BYTES = 256 << 20
 # Of a taught check's things that the scout is sure of, the model sees one in so many too.
 _AUDITED = 10
+# Seconds from its last frame. An end that has its answers waits no longer to improve on them.
+_FOR_A_REPEAT = 5.0
 NOT_ASKED = 'The model was not asked:'
 _TOO_MANY = f'{NOT_ASKED} things came faster than it answers.'
 _CUT_SHORT = f'{NOT_ASKED} the event was cut short, as by a shutdown or a change of its check.'
@@ -209,7 +212,7 @@ class Inquiries:
     def _patience(self, root: Inquiry) -> float | None:
         """Return the seconds from its last frame for which an end waits. None if it need not."""
         timeouts = [
-            check.timeout or self._check(root).max_age
+            min(check.timeout or self._check(root).max_age, _longest_wait(own, close_up))
             for own in root.family()
             if (close_up := own.running or own.due(self._questions(own), self._now))
             for check in close_up.questions.values()
@@ -243,6 +246,10 @@ def _questions_about(name: str, camera: Camera) -> Questions:
     if check.describe:
         questions[DESCRIPTION] = Check(question=check.describe, timeout=check.timeout)
     return questions
+
+
+def _longest_wait(own: Inquiry, close_up: CloseUp) -> float:
+    return _FOR_A_REPEAT if close_up.urgency is Urgency.REPEAT and not own.running else math.inf
 
 
 def _room_among(waiting: list[Inquiry]) -> int:

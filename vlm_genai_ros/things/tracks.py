@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from vlm_genai_ros.core.boxes import area
 from vlm_genai_ros.things.assignment import assign
 from vlm_genai_ros.things.motion import centred, depths_for, if_standing, misfits
 from vlm_genai_ros.things.places import Place
@@ -44,6 +45,10 @@ _UNKNOWN_TURN = 0.5
 _JERK = 1.0
 # A share of the picture. A thing this near to its side may well have left it by the next frame.
 _ABOUT_TO_LEAVE = 0.08
+# A larger box continues one that the edge cut off, if it lacks at most this share of it.
+_MOST_OUTSIDE = 0.5
+# That holds for a track of up to so many frames.
+_ENTERING = 2
 # Seconds. A track's motion is carried on for no longer, and its slack grows for no longer.
 _FORESIGHT = 0.6
 # The share of a new frame in a track's speed, and in its looks.
@@ -103,6 +108,15 @@ def associate(tracks: Sequence[Track], view: View, previous: float) -> dict[Dete
         costs[list(pairs)] = np.inf
         costs[:, [*pairs.values(), *np.flatnonzero(is_faint)]] = np.inf
         pairs |= assign(costs, _MOST_COST)
+    is_new = ~is_faint
+    is_new[list(pairs.values())] = False
+    costs = np.full(costs.shape, np.inf)
+    for row, track in enumerate(tracks):
+        is_entering = len(track.history) <= _ENTERING and not track.detection.is_whole
+        if is_entering and row not in pairs and track.view.time >= previous:
+            for column in np.flatnonzero(is_new):
+                costs[row, column] = _if_entering(track.detection, view.detections[column])
+    pairs |= assign(costs, _MOST_OUTSIDE)
     return {view.detections[column]: tracks[row] for row, column in pairs.items()}
 
 
@@ -138,6 +152,22 @@ def _after_jerk(track: Track, view: View, boxes: np.ndarray, previous: float) ->
         return np.full(len(boxes), np.inf)
     last = centred(track.detection.corners)[None]
     return misfits(last, boxes, view.bounds, _JERK, _by_size(track))[0]
+
+
+def _if_entering(part: Detection, later: Detection) -> float:
+    """Return the share of a cut-off box's width or height that a larger box lacks.
+
+    A thing that comes in over the picture's edge grows along the other way, far too quickly for
+    any guess at its motion.
+    """
+    before = np.reshape(part.unturned, (2, 2))
+    after = np.reshape(later.unturned, (2, 2))
+    along = int(part.is_uncut[[1, 3]].all())
+    shared = np.minimum(before[1], after[1]) - np.maximum(before[0], after[0])
+    sides = before[1] - before[0]
+    is_near = shared[1 - along] > -sides[1 - along]
+    has_grown = area(later.unturned) > area(part.unturned)
+    return 1 - shared[along] / sides[along] if is_near and has_grown else np.inf
 
 
 def _by_size(track: Track) -> float:

@@ -185,6 +185,7 @@ class CameraOutput:
         self._about.renew(self._camera, model, now)
         updates = self._state_changes()
         latency = self._clock.latency(job.look.last_frame)
+        outcome = replace(outcome, checks={name: entries[name] for name in outcome.answers})
         record = close_up_record(job, outcome, self.states.states, steps, latency)
         record = self._context.with_pose(record)
         return record, [*updates, *self._count(record), record, *self._report(steps)]

@@ -10,14 +10,20 @@ from vlm_genai_ros.things.inquiries import NOT_ASKED
 from vlm_genai_ros.things.inquiry import DESCRIPTION, CloseUp
 from vlm_genai_ros.things.spell import Step, Steps
 
+# One answer settles a thing, so a choice must have at least so many times an even share.
+_EVEN = 1.05
+
 
 def entries_of(close_up: CloseUp, outcome: Outcome) -> dict[str, CheckAnswer]:
     """Return the answer to each question. One that failed has its own `error`."""
     entries = {}
     for name, entry in outcome.answers.items():
         # If the whole look failed, only the outcome says why.
-        has_failed = entry == CheckAnswer(UNKNOWN)
-        entries[name] = replace(entry, error=outcome.error) if has_failed else entry
+        if entry == CheckAnswer(UNKNOWN):
+            entry = replace(entry, error=outcome.error)
+        elif (shares := entry.probabilities) and max(shares.values()) < _EVEN / len(shares):
+            entry = replace(entry, answer=UNKNOWN, text='The choices are equally likely.')
+        entries[name] = entry
     if DESCRIPTION in close_up.questions:
         entries[DESCRIPTION] = CheckAnswer(outcome.result or UNKNOWN, error=outcome.error)
     return entries
