@@ -16,6 +16,7 @@ ON_RECORDINGS = {
     'boxes-cost': 'boxes.cost',
     'events': 'events.events',
     'things': 'things.things',
+    'rounds': 'rounds.rounds',
     'opinions': 'close_ups.opinions',
     'about': 'close_ups.about',
     'positions': 'events.positions',

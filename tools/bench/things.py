@@ -77,7 +77,7 @@ def things() -> None:
 
 def judged(events: Sequence[Event], source: str) -> str:
     """Hold the things of some events against a street's parked vehicles."""
-    vehicles = list(_vehicles(source))
+    vehicles = list(vehicles_of(source))
     found = set()
     false = repeated = 0
     misses = []
@@ -105,6 +105,11 @@ def judged(events: Sequence[Event], source: str) -> str:
 
 def second_pass(source: Path, path: Path) -> Path:
     """Write the bag again a minute later, without its first frame, and with its map shifted."""
+    return write_bag(path, other_frames(source))
+
+
+def other_frames(source: Path) -> list[tuple[str, int, Any]]:
+    """Return the messages of such a second pass, each with its topic and its receive time."""
     messages = []
     with AnyReader([source], default_typestore=get_typestore(Stores.LATEST)) as reader:
         for connection, stamp, raw in reader.messages():
@@ -116,7 +121,7 @@ def second_pass(source: Path, path: Path) -> Path:
                     part.transform.translation.y += _OFF[1]
             messages.append((connection.topic, stamp + 60 * SECOND, message))
     del messages[next(n for n, each in enumerate(messages) if hasattr(each[2], 'format'))]
-    return write_bag(path, messages)
+    return messages
 
 
 def _timed(vlm: Vlm, source: Path) -> list[Event]:
@@ -158,7 +163,7 @@ def _counts(events: Sequence[Event]) -> tuple[int, int]:
     return placed, len({event['thing'] for event in events}) - placed
 
 
-def _vehicles(source: str) -> Iterator[Vehicle]:
+def vehicles_of(source: str) -> Iterator[Vehicle]:
     with (DATA / 'streets/things.csv').open() as file:
         for row in (row for row in csv.DictReader(file) if row['source'] == source):
             yield Vehicle(

@@ -36,7 +36,7 @@ from vlm_genai_ros.sources.source import OnLoss, warn
 if TYPE_CHECKING:
     from vlm_genai_ros.offline.evaluation.evaluate import Evaluation
     from vlm_genai_ros.offline.labelling.opening import Page
-    from vlm_genai_ros.offline.rounds.listing import EventList
+    from vlm_genai_ros.offline.rounds.listing import Lister, Listing
     from vlm_genai_ros.offline.search.search import Search
     from vlm_genai_ros.offline.teaching.teach import Teaching
 
@@ -142,24 +142,26 @@ class Vlm:
         output: StrPath | None = None,
         topic: str | None = None,
         progress: Progress = silently,
-    ) -> 'EventList':
+    ) -> 'Listing':
         """Return the ended events of recordings or evidence folders, in order of their starts."""
-        from vlm_genai_ros.offline.rounds.listing import list_events
-        from vlm_genai_ros.offline.rounds.saved import is_evidence_folder
+        lister = self._lister('events', sources, output, check=check, last=last, topic=topic)
+        return lister.run(self._model, progress)
 
-        given = names_of(sources)
-        could_save = not all(map(is_evidence_folder, given))
-        return list_events(
-            given,
-            self._with_own_evidence(self.settings, could_save),
-            self._model,
-            check=check,
-            last=last,
-            output=os.fspath(output) if output else None,
-            topic=topic,
-            inputs=self._files,
-            progress=progress,
-        )
+    def things(
+        self,
+        sources: Paths,
+        *,
+        since: StrPath | None = None,
+        map: StrPath | None = None,
+        check: str | None = None,
+        output: StrPath | None = None,
+        topic: str | None = None,
+        progress: Progress = silently,
+    ) -> 'Listing':
+        """Return each thing of one round once. With `since`, each has its `change`."""
+        map_file = os.fspath(map) if map else None
+        options = {'check': check, 'map_file': map_file, 'topic': topic}
+        return self._lister('things', sources, output, since, **options).run(self._model, progress)
 
     def evaluate(
         self,
@@ -266,6 +268,25 @@ class Vlm:
         model = self._model if confirm else None
         folder = os.fspath(output) if output else None
         return search(text, names_of(sources), settings, top, model, folder, topic, progress)
+
+    def _lister(
+        self,
+        kind: str,
+        sources: Paths,
+        output: StrPath | None,
+        since: StrPath | None = None,
+        **options: Any,
+    ) -> 'Lister':
+        from vlm_genai_ros.offline.rounds.listing import Lister
+        from vlm_genai_ros.offline.rounds.sources import is_listed_already
+
+        given = names_of(sources)
+        could_save = not all(map(is_listed_already, given))
+        settings = self._with_own_evidence(self.settings, could_save)
+        if since:
+            settings = replace(settings, known_things=os.fspath(since))
+        folder = os.fspath(output) if output else None
+        return Lister(kind, given, settings, output=folder, inputs=self._files, **options)
 
     def _with_own_evidence(self, settings: Settings, could_save: bool = True) -> Settings:
         if settings.evidence_path and not self._saves_evidence:

@@ -14,7 +14,18 @@ from vlm_genai_ros import __version__
 from vlm_genai_ros.core.errors import BackendError, InputError
 from vlm_genai_ros.imaging.allocator import keep_frame_buffers
 
-_VERBS = ('prepare', 'find', 'label', 'teach', 'replay', 'evaluate', 'events', 'ask', 'doctor')
+_VERBS = (
+    'prepare',
+    'find',
+    'label',
+    'teach',
+    'replay',
+    'evaluate',
+    'events',
+    'things',
+    'ask',
+    'doctor',
+)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

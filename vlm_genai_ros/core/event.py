@@ -19,6 +19,12 @@ class Position:
     xyz: tuple[float, ...]
     error_m: float
 
+    @classmethod
+    def from_dict(cls, content: Mapping[str, Any]) -> 'Position':
+        """Read the JSON's content."""
+        x, y, z = map(float, content['xyz'])
+        return cls(str(content['frame_id']), (x, y, z), float(content['error_m']))
+
 
 @dataclass(frozen=True)
 class Event:
@@ -46,12 +52,16 @@ class Event:
     answers: Mapping[str, CheckAnswer] | None = None
     description: str | None = None
     description_error: str | None = None
+    # With `known_things`, how its thing compares with those.
+    change: str | None = None
     # From a recording: as it was given, and the start and the end in seconds, as in labels.
     source: str | None = None
     time: float | None = None
     end_time: float | None = None
     # The numbers in their recording of its first, its best and its last frame.
     frames: tuple[int, int, int] = internal((0, 0, 0))
+    # What is known of its thing's place, as `Estimate.as_dict` gives it.
+    place: Mapping[str, Any] | None = internal(None)
 
     def as_dict(self) -> dict[str, Any]:
         """Return the JSON's content."""

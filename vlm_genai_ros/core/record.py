@@ -205,8 +205,9 @@ class Record(Outcome):
     close_up: Box | None = None
     thing: str | None = None
     evidence: str | None = None
-    # Only in a file of evidence: its event, as last known.
+    # Only in a file of evidence: its event as last known, and the details of its thing's place.
     event: Mapping[str, Any] | None = None
+    place: Mapping[str, Any] | None = None
     flagged: bool | None = None
     cancelled: bool | None = None
     id: Any = None

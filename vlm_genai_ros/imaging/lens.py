@@ -40,6 +40,28 @@ def on_image_plane(calibration: Calibration, boxes: np.ndarray) -> np.ndarray:
     return points[:, (0, 1, 2, 3), (0, 1, 0, 1)]
 
 
+def in_picture(calibration: Calibration, corners: np.ndarray) -> tuple[float, ...]:
+    """Return a box of the image plane in shares of the unturned picture, which it may overhang."""
+    left, top, right, bottom = corners
+    across = (left + right) / 2
+    down = (top + bottom) / 2
+    middles = np.array(
+        [[[left, down, 1], [across, top, 1], [right, down, 1], [across, bottom, 1]]]
+    )
+    project = cv2.fisheye.projectPoints if calibration.is_fisheye else cv2.projectPoints
+    distortion = np.array(calibration.distortion or (0.0,) * 4)
+    matrix = np.reshape(calibration.matrix, (3, 3))
+    pixels = project(middles, np.zeros(3), np.zeros(3), matrix, distortion)[0].reshape(4, 2)
+    x, y, width, height = calibration.view
+    shares = (pixels + 0.5 - (x, y)) / (width, height)
+    return tuple(shares[(0, 1, 2, 3), (0, 1, 0, 1)].tolist())
+
+
+def turned(box: Sequence[float], rotation: int) -> tuple[float, ...]:
+    """Return a box of the picture as it was sent, in the picture that is turned clockwise."""
+    return tuple(round(side, 4) for side in unturned(box, -rotation % 360))
+
+
 def _undistorted(calibration: Calibration, pixels: np.ndarray) -> np.ndarray:
     undistort = cv2.fisheye.undistortPoints if calibration.is_fisheye else cv2.undistortPoints
     distortion = np.array(calibration.distortion or (0.0,) * 4)

@@ -181,6 +181,9 @@ class Settings:
         cost=Cost.SUBSCRIBE,
         check=check_topic,
     )
+    known_things: str = setting(
+        '', 'A folder that vlm-genai things wrote. Things are compared with that round.'
+    )
     autostart: bool = setting(
         True, 'Configures and activates without a lifecycle manager.', cost=Cost.START
     )

@@ -17,7 +17,7 @@ from vlm_genai_ros.settings.sections import matches, read_sections
 
 _log = logging.getLogger(__name__)
 _OF_ROS = ('use_sim_time', 'qos_overrides', 'start_type_description_service')
-_PATHS = ('prompt_path', 'model_path', 'local_model_path', 'scout_model')
+_PATHS = ('prompt_path', 'model_path', 'local_model_path', 'scout_model', 'known_things')
 _USUAL_NAME = '/vlm'
 _ASKING = {'prompt', 'prompt_path', 'check_names', 'checks', 'cameras'}
 

@@ -45,6 +45,6 @@ class EventIds:
             spell.id = hashlib.sha256(facts + pixels).hexdigest()[:16]
             # This goes on counting where a bag's stamps start again, so names stay in order.
             stamp = (self._origin or 0) + spell.first.time
-        spell.thing = spell.id
+        spell.thing = spell.thing or spell.id
         if context.evidence:
             spell.evidence = context.evidence.new_name([*words, spell.id[:8]], stamp)

@@ -100,6 +100,7 @@ class Inquiry:
             raised.spell.seen = spell.seen
             raised.spell.thing = spell.thing
             raised.spell.position = spell.position
+            raised.spell.change = spell.change
             raised.is_over = self.is_over
             raised.update()
 

@@ -14,7 +14,9 @@ from vlm_genai_ros.core.boxes import Box
 from vlm_genai_ros.core.event import Event, Position
 from vlm_genai_ros.core.log import ThrottledLog
 from vlm_genai_ros.core.record import CheckAnswer
-from vlm_genai_ros.core.thing import Thing, best_answers
+from vlm_genai_ros.core.thing import MISSING, NEW, NOT_SEEN, SAME, Thing, best_answers
+from vlm_genai_ros.settings.fields import Settings
+from vlm_genai_ros.things.earlier import EarlierRound, EarlierThing, read_round
 from vlm_genai_ros.things.estimate import Estimate, fused
 
 _warnings = ThrottledLog(logging.getLogger(__name__))
@@ -59,9 +61,10 @@ class _Known:
     # By the id of each track's first event, the latest last.
     visits: dict[str, Visit] = field(default_factory=dict)
     # Of the visits that were dropped: their events, and the one with the best view.
-    earlier_events: tuple[str, ...] = ()
-    earlier_best: Visit | None = None
+    dropped_events: tuple[str, ...] = ()
+    dropped_best: Visit | None = None
     cell: _Cell | None = None
+    is_missing: bool = False
 
 
 class KnownThings:
@@ -72,9 +75,67 @@ class KnownThings:
         self._cells: dict[_Cell, set[str]] = defaultdict(set)
         self._heights: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=_HEIGHTS))
         self._changes: dict[str, Thing | None] = {}
+        self.earlier: EarlierRound | None = None
+        # Why the latest thing that seemed to be missing was not reported.
+        self.problem = ''
 
     def __len__(self) -> int:
         return len(self._things)
+
+    def __contains__(self, thing: object) -> bool:
+        return thing in self._things
+
+    def remember(self, earlier: EarlierRound | None) -> None:
+        """Compare with this round from now on, in place of any other."""
+        self.earlier = earlier
+        self.problem = ''
+        things = earlier.things if earlier else {}
+        for thing, known in list(self._things.items()):
+            known.is_missing = False
+            if thing not in things:
+                self._renew(thing)
+        for thing, own in things.items():
+            assert own.thing.position
+            check = own.thing.check
+            known = _Known(check, own.thing.position.frame_id, own.thing.first_seen)
+            self._things.setdefault(thing, known)
+            self._renew(thing)
+            if own.estimate.height:
+                self.note_height(check, own.estimate.height)
+
+    def awaited(self, thing: str, since: int) -> Estimate | None:
+        """Return an earlier thing's place, unless it is missing or was seen since this stamp."""
+        known = self._things.get(thing)
+        if not (known and (earlier := self._earlier(thing))) or known.is_missing:
+            return None
+        is_seen = any(visit.last_seen >= since for visit in known.visits.values())
+        return None if is_seen else earlier.estimate
+
+    def note_missing(self, thing: str) -> Position | None:
+        """Take note that an earlier thing is gone, and return where it was.
+
+        Return None if the rounds do not line up, since it then was never looked for.
+        """
+        self.problem = self.misalignment()
+        if self.problem:
+            _warnings.once(self.problem)
+            return None
+        self._things[thing].is_missing = True
+        return self._renew(thing)
+
+    def change(self, thing: str) -> str | None:
+        """Say whether a thing that has been seen is new, if there is a round to compare with."""
+        if not self.earlier:
+            return None
+        return SAME if thing in self.earlier.things else NEW
+
+    def misalignment(self) -> str:
+        """Say so if this round's things are plainly not on the earlier round's map."""
+        present = defaultdict(list)
+        for known in self._things.values() if self.earlier else ():
+            if (place := _own_estimate(known)) and not place.has_moved:
+                present[known.check].append(place)
+        return self.earlier.misalignment(present) if self.earlier else ''
 
     def take_changes(self) -> dict[str, Thing | None]:
         """Return each thing that is new or has changed, by its id. One that is gone is None."""
@@ -90,10 +151,10 @@ class KnownThings:
             yield from self._cells.get((check, x, y), ())
 
     def estimate(self, thing: str, without: frozenset[str] = frozenset()) -> Estimate | None:
-        """Return a thing's place by its visits, but for those `without`."""
-        visits = self._things[thing].visits
-        own = [x.estimate for key, x in visits.items() if not (x.is_guess or key in without)]
-        return fused(own) if own else None
+        """Return a thing's place by its visits, but for those `without`, or else as earlier."""
+        earlier = self._earlier(thing)
+        own = _own_estimate(self._things[thing], without)
+        return own or (earlier.estimate if earlier else None)
 
     def put(
         self, thing: str, check: str, frame_id: str, key: str, visit: Visit
@@ -102,6 +163,7 @@ class KnownThings:
         known = self._things.setdefault(thing, _Known(check, frame_id, visit.first_seen))
         known.visits.pop(key, None)
         known.visits[key] = visit
+        known.is_missing = False
         if len(known.visits) > _MOST_VISITS:
             _drop_one_visit(known)
         self._things.move_to_end(thing)
@@ -127,9 +189,13 @@ class KnownThings:
             self._renew(thing)
 
     def forget(self, check: str) -> None:
-        """Forget a check's things, since it now asks something else, or on another map."""
+        """Forget a check's things, since it now asks something else, or on another map.
+
+        Those of an earlier round stay, as they were then.
+        """
         for thing in [thing for thing, known in self._things.items() if known.check == check]:
-            self._forget(thing)
+            self._things[thing].visits.clear()
+            self._renew(thing)
         self._heights.pop(check, None)
 
     def note_height(self, check: str, height: float) -> None:
@@ -151,13 +217,16 @@ class KnownThings:
             return None
         x, y = estimate.point[:2].tolist()
         self._file(thing, None if estimate.has_moved else (known.check, _index(x), _index(y)))
-        xyz = tuple(estimate.point.round(3).tolist())
-        position = Position(known.frame_id, xyz, round(estimate.error, 3))
+        position = estimate.position(known.frame_id)
         visits = list(known.visits.values())
-        all_visits = filter(None, (known.earlier_best, *visits))
+        if not visits and (earlier := self._earlier(thing)):
+            change = MISSING if known.is_missing else NOT_SEEN
+            self._changes[thing] = replace(earlier.thing, picture=None, change=change)
+            return position
+        all_visits = filter(None, (known.dropped_best, *visits))
         by_view = sorted(all_visits, key=lambda visit: visit.rank, reverse=True)
         best = by_view[0]
-        events = (*known.earlier_events, *(event for visit in visits for event in visit.events))
+        events = (*known.dropped_events, *(event for visit in visits for event in visit.events))
         self._changes[thing] = Thing(
             id=thing,
             check=known.check,
@@ -165,13 +234,17 @@ class KnownThings:
             position=position,
             box=best.box,
             picture=best.picture,
-            first_seen=known.first_seen,
+            first_seen=min(known.first_seen, visits[0].first_seen),
             last_seen=visits[-1].last_seen,
             events=events[-_MOST_EVENTS:],
             answers=best_answers(visit.answers for visit in by_view) or None,
             description=next(filter(None, (visit.description for visit in by_view)), None),
+            change=MISSING if known.is_missing else self.change(thing),
         )
         return position
+
+    def _earlier(self, thing: str) -> EarlierThing | None:
+        return self.earlier.things.get(thing) if self.earlier else None
 
     def _forget(self, thing: str) -> None:
         self._file(thing, None)
@@ -189,12 +262,26 @@ class KnownThings:
             self._cells[cell].add(thing)
 
 
+def known_things_for(settings: Settings) -> KnownThings:
+    """Return the things that a replay starts with, which are those of `known_things`."""
+    things = KnownThings()
+    if earlier := read_round(settings):
+        earlier.check_frame(settings.map_frame)
+        things.remember(earlier)
+    return things
+
+
+def _own_estimate(known: _Known, without: frozenset[str] = frozenset()) -> Estimate | None:
+    own = [x.estimate for key, x in known.visits.items() if not (x.is_guess or key in without)]
+    return fused(own) if own else None
+
+
 def _drop_one_visit(known: _Known) -> None:
     """Drop the oldest guess, or else the oldest visit, but keep what the list shows of it."""
     older = list(known.visits)[:-1]
     visit = known.visits.pop(next((x for x in older if known.visits[x].is_guess), older[0]))
-    known.earlier_events = (*known.earlier_events, *visit.events)[-_MOST_EVENTS:]
-    known.earlier_best = max(visit, known.earlier_best or visit, key=lambda each: each.rank)
+    known.dropped_events = (*known.dropped_events, *visit.events)[-_MOST_EVENTS:]
+    known.dropped_best = max(visit, known.dropped_best or visit, key=lambda each: each.rank)
 
 
 def _index(metres: float) -> int:

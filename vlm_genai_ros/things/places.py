@@ -1,9 +1,12 @@
 """Turns the boxes of one track into its thing's place: by depth, or else by lines of sight."""
 
+from collections import Counter
+from dataclasses import replace
+
 import numpy as np
 
 from vlm_genai_ros.things.depth_reading import Distance
-from vlm_genai_ros.things.estimate import Estimate
+from vlm_genai_ros.things.estimate import Estimate, thinned
 from vlm_genai_ros.things.geometry import Viewpoint
 from vlm_genai_ros.things.ranging import Reading, ranged
 from vlm_genai_ros.things.sight import Sight, sight_of
@@ -27,6 +30,8 @@ class Place:
         self.frame_id = ''
         # Where the thing is, if the views up to the last `refresh` fix that.
         self.estimate: Estimate | None = None
+        # How many of its boxes lay where a thing of an earlier round was expected, by that thing.
+        self.fits: Counter[str] = Counter()
         self._sights: list[Sight] = []
         self._readings: list[Reading] = []
         self._is_stale = False
@@ -69,6 +74,8 @@ class Place:
             self.estimate = ranged(self._readings)
         elif self._is_stale:
             self.estimate = triangulate(self._sights, usual_height)
+        if self._is_stale and self.estimate:
+            self.estimate = replace(self.estimate, viewpoints=self._viewpoints())
         self._is_stale = False
 
     def guess(self, height: float) -> Estimate | None:
@@ -81,6 +88,13 @@ class Place:
         size = sight.size * metres
         across = np.eye(3) * (_GUESSED * size) ** 2
         return Estimate(sight.origin + metres * sight.direction, along + across, size)
+
+    def _viewpoints(self) -> np.ndarray:
+        """Return where the camera was when it found the thing, with the most of it in view."""
+        found = [sight for sight in self._sights if not sight.is_faint]
+        sides = max((len(sight.spreads) for sight in found), default=0)
+        origins = [sight.origin for sight in found if len(sight.spreads) == sides]
+        return thinned(np.reshape(origins, (-1, 3)))
 
     def _enter(self, frame_id: str) -> None:
         if frame_id != self.frame_id:

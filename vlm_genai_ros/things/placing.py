@@ -15,6 +15,8 @@ _SAME_KIND = 1.7
 _VARIED = 3
 # Things whose median factor is at most this are so alike that their height helps to place one.
 _ALIKE = 1.25
+# A track with no place of its own is an earlier thing, if it lay on that in so many frames.
+_FEWEST_FITS = 2
 
 
 def place_on_map(
@@ -46,7 +48,10 @@ def place_on_map(
             positions[thing] = known.put(thing, check, map_frame, own.key, visit)
     for own in followed:
         own.thing = things.get(own.key, '')
+        estimate = known.estimate(own.thing) if own.thing in known else None
         for spell in own.events:
+            spell.place = estimate.as_dict() if estimate else None
+            spell.change = known.change(own.thing)
             spell.thing = own.thing or own.key
             spell.position = positions.get(own.thing)
 
@@ -57,6 +62,7 @@ def _claim(
     place = own.track.place
     if not place.frame_id:
         return None
+    apart_from = {*own.other_things, *(other.key for other in own.beside if other.events)}
     estimate = place.estimate
     is_guess = estimate is None
     if estimate and not place.is_measured:
@@ -64,12 +70,22 @@ def _claim(
         # So such a place is not believed, unless a known thing stands right there.
         is_guess = estimate.has_moved or bool(usual and not _is_plausible(estimate, *usual))
         estimate = replace(estimate, has_moved=False)
+    if is_guess and (earlier := _expected_there(own, context)):
+        return Claim(own.key, earlier, is_guess, apart_from)
     estimate = estimate or (place.guess(usual[0]) if usual else None)
     correction = context.geometry.correction(place.frame_id, map_frame)
     if estimate is None or correction is None:
         return None
-    apart_from = {*own.other_things, *(other.key for other in own.beside if other.events)}
     return Claim(own.key, estimate.moved_by(correction), is_guess, apart_from)
+
+
+def _expected_there(own: Followed, context: Context) -> Estimate | None:
+    """Return the place of the earlier round's thing that a track's boxes have mostly lain on."""
+    earlier = context.things.earlier
+    for thing, count in own.track.place.fits.most_common(1):
+        if earlier and thing in earlier.things and count >= _FEWEST_FITS:
+            return earlier.things[thing].estimate
+    return None
 
 
 def _is_plausible(estimate: Estimate, height: float, factor: float) -> bool:

@@ -29,6 +29,7 @@ class Sight:
     # Each plane's normal, which points at the thing, and its standard deviation in radians.
     normals: np.ndarray
     spreads: np.ndarray
+    is_faint: bool = False
 
 
 def sight_of(detection: Detection, view: View, viewpoint: Viewpoint) -> Sight:
@@ -52,4 +53,5 @@ def sight_of(detection: Detection, view: View, viewpoint: Viewpoint) -> Sight:
         height=float(sizes[view.upright]) if candidate.is_outline else 0.0,
         normals=normals[kept] @ turn.T,
         spreads=spreads[kept] * (_IF_FAINT if candidate.lead < 0 else 1),
+        is_faint=candidate.lead < 0,
     )

@@ -1,8 +1,9 @@
 """A spell: the frames that support one state of a check, or of one thing that it follows."""
 
 import enum
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from vlm_genai_ros.core.event import END, Event, Position
 from vlm_genai_ros.core.frames import Frame
@@ -61,7 +62,9 @@ class Spell:
     evidence: str | None = None
     thing: str = ''
     position: Position | None = None
-    # These four are as in `Event`.
+    # These are as in `Event`.
+    place: Mapping[str, Any] | None = None
+    change: str | None = None
     about: str | None = None
     answers: dict[str, CheckAnswer] = field(default_factory=dict)
     description: str | None = None
@@ -118,6 +121,9 @@ class Spell:
             evidence=self.evidence,
             position=self.position,
             thing=self.thing,
+            # Until it has a place, it may yet turn out to be a known thing.
+            change=self.change if self.position or phase == END else None,
+            place=self.place,
             about=self.about,
             answers=dict(self.answers) or None,
             description=self.description,

@@ -51,6 +51,10 @@ class StateSpells:
             spell.add(support)
         return [spell] if not spell.id and entry.state == spell.state else []
 
+    def missing(self, now: float) -> list[Spell]:
+        """See `tracker.Spells`."""
+        return []
+
     def with_events(self, entry: CheckAnswer) -> CheckAnswer:
         """See `tracker.Spells`. It is the event of its state, or else the one seen last."""
         events = (spell for spell in self.spells if spell.id)

@@ -13,7 +13,9 @@ from vlm_genai_ros.imaging.pictures import size_of
 from vlm_genai_ros.settings.cameras_and_checks import Camera, Check
 from vlm_genai_ros.things.context import Context
 from vlm_genai_ros.things.followed import Followed
+from vlm_genai_ros.things.lookout import Lookout
 from vlm_genai_ros.things.opinions import Opinion, in_doubt, is_doubtful, with_things
+from vlm_genai_ros.things.places import Place
 from vlm_genai_ros.things.placing import place_on_map
 from vlm_genai_ros.things.spell import Observation, Spell, Support
 from vlm_genai_ros.things.support import QUICK, support
@@ -42,6 +44,9 @@ class ThingSpells:
         self._map_frame = map_frame
         self._context = context
         self._survey = Survey(camera, map_frame, context.geometry)
+        self._lookout = Lookout(check, map_frame, context)
+        # The latest frame's view and its tracks' places, until the frame has its record.
+        self._latest: tuple[View, dict[Detection, Place]] | None = None
         self._followed: list[Followed] = []
         self._owners: dict[Spell, Followed] = {}
         # The thing of each of the last answer's boxes, and what that answer says about it alone.
@@ -91,6 +96,9 @@ class ThingSpells:
 
     def observe(self, observation: Observation, camera: Camera) -> list[Spell]:
         """See `tracker.Spells`."""
+        if self._latest:
+            self._lookout.add(*self._latest, observation, camera)
+            self._latest = None
         ready = {}
         for followed, about in self._in_answer:
             if followed and followed in self._followed:
@@ -113,6 +121,10 @@ class ThingSpells:
             return []
         self._owners[ready] = followed
         return [ready]
+
+    def missing(self, now: float) -> list[Spell]:
+        """See `tracker.Spells`."""
+        return self._lookout.verdicts(now)
 
     def with_events(self, entry: CheckAnswer) -> CheckAnswer:
         """See `tracker.Spells`. The entry's own is its best box's, or else the one seen last."""
@@ -170,7 +182,8 @@ class ThingSpells:
                 self._followed.append(found[detection])
         for detection, followed in found.items():
             followed.track.take(view, detection)
-        self._survey.add(view, {box: followed.track.place for box, followed in found.items()})
+        self._latest = (view, {box: followed.track.place for box, followed in found.items()})
+        self._survey.add(*self._latest)
         return found
 
     def _note_misses(self, shown: Sequence[Followed], view: View, check: Check) -> None:

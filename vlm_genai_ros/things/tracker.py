@@ -7,7 +7,7 @@ model is still to say about it, which `inquiries.py` sees to.
 """
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import Protocol
 
@@ -55,6 +55,9 @@ class Spells(Protocol):
 
     def decide(self, spell: Spell, models: CheckAnswer, camera: Camera) -> list[Spell]:
         """Take the model's opinion of a doubted spell. Return it if it is to become an event."""
+
+    def missing(self, now: float) -> list[Spell]:
+        """Return a spell for each thing of an earlier round that has turned out to be gone."""
 
     def with_events(self, entry: CheckAnswer) -> CheckAnswer:
         """Return that answer with the ids of its events, once the new ones have theirs."""
@@ -125,7 +128,7 @@ class EventTracker:
         steps = self._passed(steps)
         for spell in self.inquiries.overdue():
             steps += self._decide(spell, CheckAnswer(UNKNOWN))
-        return steps
+        return steps + self._missing(self._checks.values(), self._now)
 
     def follow(
         self, frame: Frame, answers: Mapping[str, CheckAnswer], asked: Mapping[str, Check]
@@ -168,11 +171,12 @@ class EventTracker:
     def end(self, checks: Collection[str]) -> Steps:
         """Take it that the things of these checks have gone."""
         steps: Steps = []
-        for own in [self._checks.pop(name) for name in checks if name in self._checks]:
+        ended = [self._checks.pop(name) for name in checks if name in self._checks]
+        for own in ended:
             own.place(own.spells)
             steps += [(Step.ENDED, spell) for spell in own.spells if spell.id]
             own.remove(own.spells)
-        return self._passed(steps)
+        return self._passed(steps) + self._missing(ended, math.inf)
 
     def end_all(self) -> Steps:
         """End every event now."""
@@ -192,6 +196,13 @@ class EventTracker:
         if ready:
             own.place(ready)
         return [(Step.STARTED, spell) for spell in ready]
+
+    def _missing(self, checks: Iterable[Spells], now: float) -> Steps:
+        """Return an event for each missing thing. It ends as it starts, and asks no model."""
+        spells = [spell for own in checks for spell in own.missing(now)]
+        for spell in spells:
+            self._ids.make_event(spell)
+        return [(step, spell) for spell in spells for step in (Step.STARTED, Step.ENDED)]
 
     def _decide(self, spell: Spell, models: CheckAnswer) -> Steps:
         own = self._checks[spell.check]

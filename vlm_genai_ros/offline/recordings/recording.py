@@ -115,7 +115,12 @@ class Recording:
         self.refused_frames = 0
         # What the latest whole replay could not judge, and what else the user should know of it.
         self.unjudged: list[Unjudged] = []
+        self.unjudged_seconds = 0.0
         self.notes: list[str] = []
+        # Why the first of its boxes that got no bearing or no place did not, and whether TF has
+        # placed the camera for any frame.
+        self.had_viewpoint = False
+        self.place_problem = ''
 
     @property
     def expected_frames(self) -> int | None:
@@ -183,6 +188,11 @@ class Recording:
         lost = self.refused_frames + sum(loss.frames or 0 for loss in self.losses)
         is_mostly_lost = bool(self.index) and lost > sum(map(len, self.index.values()))
         return is_mostly_lost or any(each.fails_the_run for each in self.unjudged)
+
+    @property
+    def seconds(self) -> float:
+        """How long its longest camera runs, once it has been read."""
+        return max((index[-1].time for index in self.index.values() if index), default=0.0)
 
     def times(self, camera: str) -> list[float]:
         """Return the times of a camera's indexed frames, in order."""

@@ -21,7 +21,7 @@ from vlm_genai_ros.sources.source import uniform_indices
 from vlm_genai_ros.things.context import Context
 from vlm_genai_ros.things.evidence import Evidence
 from vlm_genai_ros.things.geometry import Geometry
-from vlm_genai_ros.things.known import KnownThings
+from vlm_genai_ros.things.known import KnownThings, known_things_for
 
 _log = logging.getLogger(__name__)
 # So many chunks are read ahead for each further request that a server takes at once. That keeps
@@ -67,7 +67,7 @@ def replay(
             poses=recording.poses,
             evidence=evidence,
             geometry=companions.geometry,
-            things=KnownThings() if things is None else things,
+            things=known_things_for(settings) if things is None else things,
             recording=recording.name,
         ),
         on_event=take_event,
@@ -81,6 +81,10 @@ def replay(
         for answered in answers:
             if problem := _why_no_place(answered, companions.geometry, settings.map_frame):
                 warnings.once(f'{recording.given}: {problem}')
+                recording.place_problem = recording.place_problem or problem
+            recording.had_viewpoint = recording.had_viewpoint or _is_placed(
+                answered, companions.geometry, settings.map_frame
+            )
             for warning in truncation_warnings(answered.record):
                 warnings.once(warning)
             if evidence:
@@ -90,6 +94,7 @@ def replay(
         conditions = driver.schedule.conditions()
         driver.close()
         recording.unjudged = coverage.unjudged()
+        recording.unjudged_seconds = coverage.seconds()
         recording.notes = coverage.notes(conditions)
     finally:
         driver.close()
@@ -152,6 +157,11 @@ def _count_refusal(recording: Recording, taken: Taken) -> None:
     # The intake has logged why.
     if taken.frame is None:
         recording.refused_frames += 1
+
+
+def _is_placed(answered: Answered, geometry: Geometry, map_frame: str) -> bool:
+    frame = answered.chunk.frames[-1]
+    return bool(geometry.viewpoint(answered.chunk.camera, frame.frame_id, frame.stamp, map_frame))
 
 
 def _why_no_place(answered: Answered, geometry: Geometry, map_frame: str) -> str:

@@ -90,6 +90,17 @@ class Coverage:
         own = [each for name in cameras for each in (*self._of_camera(name), *self._outage(name))]
         return [*own, *self._of_events()]
 
+    def seconds(self) -> float:
+        """Return the seconds that went unjudged, for the camera and check that lack the most."""
+        recording = self._recording
+        lacking = [
+            self._lacking_share(camera, name) * recording.seconds + self._silence(camera)[0]
+            for camera, own in recording.cameras.items()
+            for name, check in own.checks.items()
+            if not check.about
+        ]
+        return min(max(lacking, default=0.0), recording.seconds)
+
     def notes(self, conditions: Mapping[str, Condition]) -> list[str]:
         """Say where a yes was too faint, and which classes came in place of the wanted ones."""
         return self._faint_notes() + list(dict.fromkeys(self._class_notes(conditions)))
@@ -153,11 +164,18 @@ class Coverage:
         return float(bool(tallies) or not self._frames[camera, check])
 
     def _outage(self, camera: str) -> Iterator[Unjudged]:
-        """Yield the time in which the camera was silent, by the node's own rule."""
+        silent, whole = self._silence(camera)
+        if silent:
+            amount = f'{silent:.1f} of {whole:.1f} s'
+            text = f'{self._where(camera)}: {amount} went unjudged, since no frames came.'
+            yield Unjudged(text, is_failure=False, is_most=silent > _MOSTLY * whole)
+
+    def _silence(self, camera: str) -> tuple[float, float]:
+        """Return the seconds in which the camera was silent by the node's own rule, and all."""
         recording = self._recording
         times = recording.times(camera)
         if recording.pictures or len(times) < 2:
-            return
+            return 0.0, 0.0
         pauses = [after - before for before, after in pairwise(times)]
         # It may also have stopped before the others, or started after them.
         own = recording.index[camera]
@@ -166,10 +184,7 @@ class Coverage:
         late = (own[0].received or 0) - min(index[0].received or 0 for index in indexes)
         limit = longest_pause(median_low(pauses))
         pauses += [early / SECOND, late / SECOND]
-        if silent := sum(pause for pause in pauses if pause > limit):
-            amount = f'{silent:.1f} of {sum(pauses):.1f} s'
-            text = f'{self._where(camera)}: {amount} went unjudged, since no frames came.'
-            yield Unjudged(text, is_failure=False, is_most=silent > _MOSTLY * sum(pauses))
+        return sum(pause for pause in pauses if pause > limit), sum(pauses)
 
     def _where(self, camera: str) -> str:
         given = self._recording.given

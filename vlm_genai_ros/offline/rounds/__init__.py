@@ -1,1 +1,1 @@
-"""The list of events in recordings and in folders of evidence, and its page."""
+"""The lists of events and of things, from recordings or from folders, and their page."""

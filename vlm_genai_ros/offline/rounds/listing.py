@@ -1,197 +1,202 @@
-"""Lists the events of recordings and of folders of evidence, from the arguments to the output."""
+"""The verbs `events` and `things`, from their arguments to their output."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.progress import Progress
+from vlm_genai_ros.core.record import NO, UNKNOWN
 from vlm_genai_ros.offline.outputs.folder import OutputFolder
-from vlm_genai_ros.offline.recordings.companions import Companions
-from vlm_genai_ros.offline.recordings.recording import Recording, inputs_of, open_recordings
-from vlm_genai_ros.offline.replay.evidence import open_evidence
-from vlm_genai_ros.offline.rounds.found import YEAR_2000, Found, replay_events
-from vlm_genai_ros.offline.rounds.saved import SavedEvents, is_evidence_folder
-from vlm_genai_ros.offline.rounds.writing import PAGE, TABLE, own_files, write_list
+from vlm_genai_ros.offline.rounds import changes, gathering
+from vlm_genai_ros.offline.rounds.floor_plans import plan_from_file
+from vlm_genai_ros.offline.rounds.report import EVENTS, THINGS, YEAR_2000, Card, Report
+from vlm_genai_ros.offline.rounds.sources import Sources
+from vlm_genai_ros.offline.rounds.stored import read_report
+from vlm_genai_ros.offline.rounds.writing import main_files, own_files, write_list
 from vlm_genai_ros.pipeline.answering.backend import Backend
-from vlm_genai_ros.scout.scout import make_scout
-from vlm_genai_ros.settings.about import relatives
-from vlm_genai_ros.settings.configuration import check_problems
 from vlm_genai_ros.settings.fields import Settings
-from vlm_genai_ros.settings.paths import typed_path
-from vlm_genai_ros.settings.values import did_you_mean
+from vlm_genai_ros.things.earlier import read_round
 from vlm_genai_ros.things.known import KnownThings
 
 
 @dataclass
-class EventList(Iterator[dict[str, Any]]):
-    """The lines of `vlm-genai events`. With `problems`, the list may be incomplete."""
+class Listing(Iterator[dict[str, Any]]):
+    """The lines of `vlm-genai events` or `things`. With `problems`, the list may be incomplete."""
 
-    events: Iterator[dict[str, Any]]
+    lines: Iterator[dict[str, Any]]
     problems: list[str]
-    # What else may explain a missing event.
+    # What else may explain that something is not listed.
     notes: list[str] = field(default_factory=list)
     page: Path | None = None
 
     def __next__(self) -> dict[str, Any]:
-        return next(self.events)
+        return next(self.lines)
 
 
 class InterruptedListing(KeyboardInterrupt):
-    """Ctrl-C or SIGTERM came. `events` are those that had been found by then."""
+    """Ctrl-C or SIGTERM came. `lines` are those that had been found by then."""
 
-    def __init__(self, found: Sequence[Found]) -> None:
+    def __init__(self, cards: Sequence[Card]) -> None:
         super().__init__()
-        self.events = [each.event for each in found]
+        self.lines = [card.fields for card in cards]
 
 
-def list_events(
-    sources: Sequence[str],
-    settings: Settings,
-    load_model: Callable[[], Backend],
-    *,
-    check: str | None,
-    last: bool,
-    output: str | None,
-    topic: str | None,
-    inputs: Iterable[Path],
-    progress: Progress,
-) -> EventList:
-    """Check all input first. Only a recording needs checks and a model."""
-    if not sources:
-        raise InputError('Give at least one source.')
-    folders = {typed_path(each).resolve(): None for each in sources if is_evidence_folder(each)}
-    recorded = [each for each in sources if not is_evidence_folder(each)]
-    recordings = _open(recorded, settings, check, topic) if recorded else []
-    saved = [SavedEvents(path) for path in folders]
-    notes = [] if recordings else _check_on_evidence(check, saved, settings)
-    is_input = inputs_of(recordings, inputs)
-    if settings.evidence_path and not recordings:
-        raise InputError('evidence_path has no effect on evidence. Leave it out.')
-    evidence = open_evidence(settings, is_input)
-    folder = OutputFolder(output, 'events', is_input) if output else None
-    if folder:
-        if folder.path.resolve() in folders:
-            raise InputError(f'That would add to the source {output}. Write somewhere else.')
-        folder.prepare(own_files(folder.path))
+class Lister:
+    """Making one checks all input. Only a recording needs checks and a model."""
 
-    by_source = [each.found for each in saved]
-    problems = [problem for each in saved for problem in each.problems]
-    # An empty folder may be a robot's that saw nothing, or a disk that is not mounted.
-    empty = [path for path in folders if not any(path.iterdir())]
-    notes += [f'{path} is empty.' for path in empty]
-    has_failed = len(empty) == len(folders) and not recordings
-    things = KnownThings()
-    try:
-        for recording in recordings:
-            by_source.append([])
-            model = load_model()
-            try:
-                with progress(recording.name, recording.expected_frames) as on_frame:
-                    replay_events(
-                        recording, model, evidence, on_frame, by_source[-1].append, things
-                    )
-            except (InputError, OSError) as error:
-                # One bad recording must not cost what the others give.
-                if len(recordings) + len(saved) == 1:
-                    raise
-                problems.append(str(error))
-                has_failed = True
-                continue
-            has_failed |= recording.has_failed
-            problems += recording.problems()
-            notes += recording.notes
-        if evidence and (loss := evidence.take_loss()):
-            problems.append(loss)
-        found = _chosen(by_source, check, last)
-        listed = EventList(iter([each.event for each in found]), problems, notes)
-        if not folder:
-            return listed
-        folder.has_failed = has_failed
-        return _written(listed, found, recordings, folder)
-    except KeyboardInterrupt:
-        raise InterruptedListing(_chosen(by_source, check, last)) from None
+    def __init__(
+        self,
+        kind: str,
+        given: Sequence[str],
+        settings: Settings,
+        *,
+        check: str | None,
+        last: bool = False,
+        map_file: str | None = None,
+        output: str | None,
+        topic: str | None,
+        inputs: Iterable[Path],
+    ) -> None:
+        self._kind = kind
+        self._check = check
+        self._last = last
+        sources = Sources(kind, given, settings, check=check, topic=topic, inputs=inputs)
+        self._sources = sources
+        self._known = KnownThings()
+        earlier = read_round(settings)
+        frames = {report.map_frame: None for report in sources.saved if report.map_frame}
+        frames |= {settings.map_frame: None} if sources.recordings else {}
+        if earlier:
+            for frame in frames:
+                earlier.check_frame(frame)
+        named = [frame for frame in frames if frame]
+        if kind == THINGS and len(named) > 1:
+            raise InputError(
+                f'The sources are in the frames {" and ".join(named)}, so their things cannot be '
+                'told apart. List each by itself.'
+            )
+        self._map_frame = earlier.map_frame if earlier else next(iter(named), '')
+        self._known.remember(earlier)
+        self._earlier = read_report(earlier.path, THINGS) if earlier and kind == THINGS else None
+        self._plan = plan_from_file(map_file, self._map_frame) if map_file else None
+        self._folder = OutputFolder(output, kind, sources.is_input) if output else None
+        if self._folder:
+            if self._folder.path.resolve() in sources.folders:
+                raise InputError(f'That would add to the source {output}. Write somewhere else.')
+            self._folder.prepare(own_files(self._folder.path, kind))
 
+    def run(self, load_model: Callable[[], Backend], progress: Progress) -> Listing:
+        """Replay the recordings, and write the output."""
+        sources = self._sources
+        saved = [report.cards for report in sources.saved]
+        if self._kind == THINGS:
+            saved = [gathering.recognised(report, self._known) for report in sources.saved]
+        try:
+            sources.play(load_model, self._known, progress)
+            replayed = sources.replayed(with_maps=bool(self._folder))
+            report = self._report(self._cards(saved, replayed), replayed)
+            return self._written(report, self._folder) if self._folder else _listing(report)
+        except KeyboardInterrupt:
+            cards = self._cards(saved, sources.replayed(with_maps=False))
+            raise InterruptedListing(cards) from None
 
-def _written(
-    listed: EventList,
-    found: Sequence[Found],
-    recordings: Sequence[Recording],
-    folder: OutputFolder,
-) -> EventList:
-    """Return the list with its page. If that cannot be written, the events are still given."""
-    copies = [replace(each, event=dict(each.event)) for each in found]
-    try:
-        with folder.replacing(last=(TABLE, PAGE)) as draft:
-            write_list(draft, copies, recordings, listed.problems, listed.notes)
-    except (InputError, OSError) as error:
-        return replace(listed, problems=[*listed.problems, str(error)])
-    return EventList(
-        events=iter([each.event for each in copies]),
-        problems=listed.problems + folder.kept_earlier,
-        notes=listed.notes,
-        page=folder.destination / PAGE,
-    )
+    def _cards(self, saved: Sequence[Sequence[Card]], replayed: Sequence[Report]) -> list[Card]:
+        if self._kind == EVENTS:
+            by_source = [*saved, *(report.cards for report in replayed)]
+            return _chosen_events(by_source, self._check, self._last)
+        found = (card for own in (*saved, *map(gathering.as_things, replayed)) for card in own)
+        cards = gathering.merged(found, self._known, self._map_frame)
+        if self._earlier:
+            cards = changes.compared(cards, self._earlier)
+        return [card for card in cards if _is_of(card, self._check)]
 
-
-def _open(
-    sources: Sequence[str], settings: Settings, check: str | None, topic: str | None
-) -> list[Recording]:
-    names = settings.check_names
-    if not names:
-        raise InputError(
-            f'{sources[0]} is no folder of evidence, so it needs checks. Give a parameter file '
-            'with check_names.'
+    def _report(self, cards: Sequence[Card], replayed: Sequence[Report]) -> Report:
+        if earlier := self._known.earlier:
+            if problem := self._known.misalignment():
+                raise InputError(problem)
+            if self._earlier:
+                changes.refuse_if_all_changed(cards, str(earlier.path))
+        parts = [*self._sources.saved, *replayed]
+        checks = {name: None for part in parts for name in part.checks}
+        plans = [self._plan, *(part.floor_plan for part in reversed(parts))]
+        compared_with = next((x.compared_with for x in parts if x.compared_with), None)
+        if self._earlier:
+            plans.append(self._earlier.floor_plan)
+            compared_with = self._earlier.searched
+        problems, notes = self._place_remarks()
+        return Report(
+            kind=self._kind,
+            cards=cards,
+            searched=[source for part in parts for source in part.searched],
+            checks=[self._check] if self._check else list(checks),
+            map_frame=self._map_frame,
+            routes=[route for part in parts for route in part.routes],
+            keyframes=[keyframe for part in parts for keyframe in part.keyframes],
+            floor_plan=next(filter(None, plans), None),
+            compared_with=compared_with,
+            problems=[
+                *(x for part in parts for x in part.problems),
+                *self._sources.problems,
+                *problems,
+            ],
+            notes=[*self._sources.notes, *(x for part in parts for x in part.notes), *notes],
         )
-    if problems := check_problems(settings):
-        raise InputError(' '.join(problems))
-    if check and check not in names:
-        raise _no_such_check(check, names)
-    # Captions make no events, so the model is spared them.
-    settings = settings.without_prompts()
-    settings = replace(
-        settings, check_names=relatives(check, names, settings.checks) if check else names
-    )
-    make_scout(settings)
-    recordings = open_recordings(sources, settings, topic)
-    for recording in recordings:
-        Companions(recording)
-    return recordings
 
-
-def _check_on_evidence(
-    check: str | None, saved: Sequence[SavedEvents], settings: Settings
-) -> list[str]:
-    """Refuse a `--check` that is mistyped. Return a note if the evidence does not know it."""
-    known = {*settings.check_names, *(name for each in saved for name in each.checks)}
-    if not check or check in known:
-        return []
-    # A check that never raised an event may be in no record, so only a near miss is a typo.
-    if settings.check_names or did_you_mean(check, known):
-        raise _no_such_check(check, known)
-    names = ', '.join(sorted(known)) or 'none'
-    return [f'The evidence does not mention a check {check}. Its checks are: {names}.']
-
-
-def _no_such_check(check: str, names: Collection[str]) -> InputError:
-    return InputError(f'There is no check {check!r}.{did_you_mean(check, names)}')
-
-
-def _chosen(by_source: Sequence[Sequence[Found]], check: str | None, last: bool) -> list[Found]:
-    # An event is in two folders if `evidence_path` changed meanwhile. The longer copy is whole.
-    once: dict[str, Found] = {}
-    recency: dict[str, tuple[int, int]] = {}
-    for position, found in enumerate(by_source):
-        for each in found:
-            key = each.event['id']
-            if check not in (None, each.event['check']):
+    def _place_remarks(self) -> tuple[list[str], list[str]]:
+        """Return the problems and the notes about places. Things cannot do without them."""
+        problems: list[str] = []
+        notes: list[str] = []
+        for recording in self._sources.recordings:
+            if not recording.place_problem:
                 continue
-            if key not in once or each.span[1] > once[key].span[1]:
-                once[key] = each
+            text = f'{recording.given}: {recording.place_problem}'
+            is_lost = self._kind == THINGS and self._map_frame and not recording.had_viewpoint
+            (problems if is_lost else notes).append(text)
+        return problems, notes
+
+    def _written(self, report: Report, folder: OutputFolder) -> Listing:
+        """Return the list with its page. If that cannot be written, the lines are still given."""
+        folder.has_failed = self._sources.has_failed or bool(self._place_remarks()[0])
+        try:
+            with folder.replacing(last=main_files(self._kind)) as draft:
+                written = write_list(draft, report)
+        except (InputError, OSError) as error:
+            return _listing(replace(report, problems=[*report.problems, str(error)]))
+        written = replace(written, problems=[*written.problems, *folder.kept_earlier])
+        return replace(_listing(written), page=folder.destination / f'{self._kind}.html')
+
+
+def _listing(report: Report) -> Listing:
+    lines = [dict(card.fields) for card in report.cards]
+    return Listing(iter(lines), list(report.problems), list(report.notes))
+
+
+def _is_of(card: Card, check: str | None) -> bool:
+    """Say whether a thing is one of a check's own, or has raised an event of one about it."""
+    answer = card.fields.get('answers', {}).get(check, {}).get('answer', UNKNOWN)
+    return check in (None, card.fields['check']) or answer not in (NO, UNKNOWN)
+
+
+def _chosen_events(
+    by_source: Sequence[Sequence[Card]], check: str | None, last: bool
+) -> list[Card]:
+    # An event is in two folders if `evidence_path` changed meanwhile. The longer copy is whole.
+    once: dict[str, Card] = {}
+    recency: dict[str, tuple[int, int]] = {}
+    for position, cards in enumerate(by_source):
+        for card in cards:
+            key = card.fields['id']
+            if check not in (None, card.fields['check']):
+                continue
+            if key not in once or card.span[1] > once[key].span[1]:
+                once[key] = card
                 # Without a date, only the order of the sources tells which came later.
-                is_dated = each.ended_at >= YEAR_2000
-                recency[key] = (len(by_source) if is_dated else position, each.ended_at)
-    if last and once:
-        return [once[max(once, key=lambda key: (recency[key], once[key].span))]]
-    return sorted(once.values(), key=lambda each: each.span)
+                is_dated = card.ended_at >= YEAR_2000
+                recency[key] = (len(by_source) if is_dated else position, card.ended_at)
+    # An event that says that a thing is missing is no sighting of it.
+    seen = [key for key, card in once.items() if gathering.is_sighting(card)]
+    if last:
+        return [once[max(seen, key=lambda key: (recency[key], once[key].span))]] if seen else []
+    return sorted(once.values(), key=lambda card: card.span)

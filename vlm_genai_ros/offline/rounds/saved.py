@@ -1,12 +1,14 @@
 """Reads the events that a robot has saved in a folder of evidence."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from vlm_genai_ros.core.event import END, SCHEMA
+from vlm_genai_ros.core.frames import SECOND
 from vlm_genai_ros.core.record import NO, UNKNOWN
-from vlm_genai_ros.offline.rounds.found import Found
+from vlm_genai_ros.offline.rounds.report import EVENTS, Card, Report, Searched, Shot
 from vlm_genai_ros.settings.paths import typed_path
 from vlm_genai_ros.things.evidence_folder import is_evidence, record_beside, safe_words, saved_at
 
@@ -23,10 +25,11 @@ class SavedEvents:
     """One folder, read. An event that a kill left open ends with the last frame that was saved."""
 
     def __init__(self, folder: Path) -> None:
-        self.found: list[Found] = []
-        self.problems: list[str] = []
+        self._name = folder.name
+        self._cards: list[Card] = []
+        self._problems: list[str] = []
         # All that its records mention, whether they have events or not.
-        self.checks: set[str] = set()
+        self._checks: set[str] = set()
         records = {picture: record_beside(picture) for picture in _pictures(folder)}
         # Only the record may have been renamed, and it then still names its picture.
         named = {folder / record['evidence'] for record in records.values() if record}
@@ -38,30 +41,54 @@ class SavedEvents:
             elif is_evidence(picture.name):
                 self._lacks_record(picture)
             elif picture.exists():
-                self.problems.append(
+                self._problems.append(
                     f'{picture} has no record, so it is not listed. If you renamed it, give its '
                     'JSON file the same name.'
                 )
 
+    def report(self) -> Report:
+        """Return its list."""
+        start = min((card.span[0] for card in self._cards), default=0)
+        end = max((card.span[1] for card in self._cards), default=0)
+        source = Searched(self._name, start, (end - start) / SECOND)
+        positions = (card.fields.get('position') for card in self._cards)
+        return Report(
+            kind=EVENTS,
+            cards=[replace(card, source=source) for card in self._cards],
+            searched=[source],
+            checks=sorted(self._checks | {card.fields['check'] for card in self._cards}),
+            map_frame=next((each['frame_id'] for each in positions if each), ''),
+            problems=self._problems,
+        )
+
     def _add(self, picture: Path, record: Mapping[str, Any]) -> None:
         try:
-            self.checks.update(record.get('checks', ()))
+            self._checks.update(record.get('checks', ()))
             events = [record['event']] if 'event' in record else _of_version_1(record)
             if max(record['schema'], *(event['schema'] for event in events), 0) > SCHEMA:
-                self.problems.append(f'A newer release wrote {picture}. Upgrade to read it.')
+                self._problems.append(f'A newer release wrote {picture}. Upgrade to read it.')
                 return
             for event in events:
                 start = int(event['start'])
                 end = int(event['end'])
                 needed = {key: str(event[key]) for key in ('id', 'camera', 'check', 'state')}
                 listed = event | needed | {'phase': END, 'evidence': picture.name}
-                ended_at = saved_at(record['evidence']) + end - start
-                self.found.append(Found(listed, picture, (start, end), ended_at))
+                pose = event.get('pose')
+                card = Card(
+                    fields=listed,
+                    picture=Shot(picture, event.get('box'), int(event['timestamp'])),
+                    source=None,
+                    span=(start, end),
+                    ended_at=saved_at(record['evidence']) + end - start,
+                    place=record.get('place'),
+                    seen_from=(pose['frame_id'], *pose['position'][:2]) if pose else None,
+                )
+                self._cards.append(card)
         except (LookupError, TypeError, ValueError, AttributeError):
             self._lacks_record(picture)
 
     def _lacks_record(self, picture: Path) -> None:
-        self.problems.append(f'The record beside {picture} is missing or damaged.')
+        self._problems.append(f'The record beside {picture} is missing or damaged.')
 
 
 def _pictures(folder: Path) -> list[Path]:

@@ -1,155 +1,118 @@
-"""Writes a list of events as pictures, a spreadsheet and a page."""
+"""Writes a list as pictures, JSON, a spreadsheet and a page."""
 
-import csv
-import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
-from datetime import datetime, timezone
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from vlm_genai_ros.core.errors import InputError
-from vlm_genai_ros.core.frames import SECOND
+from vlm_genai_ros.core.errors import FrameError, InputError
+from vlm_genai_ros.core.frames import CompressedImage
 from vlm_genai_ros.core.record import YES
+from vlm_genai_ros.imaging.decoding import decode
 from vlm_genai_ros.imaging.draw import draw_box
-from vlm_genai_ros.imaging.pictures import Picture, resize, to_jpeg
-from vlm_genai_ros.offline.outputs.pages import colours_of, render_page
-from vlm_genai_ros.offline.outputs.spreadsheets import as_text
-from vlm_genai_ros.offline.recordings.recording import Recording, read_frames
-from vlm_genai_ros.offline.rounds.found import YEAR_2000, Found
-from vlm_genai_ros.offline.rounds.maps import draw_maps
+from vlm_genai_ros.imaging.pictures import Picture, from_rgb, to_jpeg
+from vlm_genai_ros.offline.recordings.recording import IndexedFrame, read_frames
+from vlm_genai_ros.offline.rounds.page import render
+from vlm_genai_ros.offline.rounds.report import EVENTS, THINGS, Card, Report, Shot
+from vlm_genai_ros.offline.rounds.stored import KEYFRAMES, plan_file, write_report
+from vlm_genai_ros.offline.rounds.table import write_table
 from vlm_genai_ros.sources import load_image
 
-PAGE = 'events.html'
-TABLE = 'events.csv'
-_COLUMNS = (
-    *('id', 'check', 'state', 'camera', 'source', 'time', 'end_time', 'start_utc', 'seconds'),
-    *('probability', 'bearing', 'frame_id', 'x', 'y', 'z', 'error_m', 'evidence', 'start', 'end'),
-    'thing',
-)
-# The pixels on the longer side of a picture in the page, and its JPEG quality.
-_THUMBNAIL_SIDE = 480
-_THUMBNAIL_QUALITY = 75
+# The field that names a card's picture.
+_PICTURE = {EVENTS: 'evidence', THINGS: 'picture'}
+# The pixels on the longer side of a keyframe, and its JPEG quality.
+_KEYFRAME_SIDE = 640
+_KEYFRAME_QUALITY = 70
+_Image = IndexedFrame | Path | bytes
 
 
-def own_files(folder: Path) -> list[str]:
+def main_files(kind: str) -> tuple[str, ...]:
+    """Return the names of the files that say what a list holds, the page last."""
+    return f'{kind}.json', f'{kind}.csv', f'{kind}.html'
+
+
+def own_files(folder: Path, kind: str) -> list[str]:
     """Return the names in a folder that a list might be written under."""
-    return [PAGE, TABLE, *(file.name for file in folder.glob('event-[0-9][0-9][0-9]*.jpg'))]
+    pictures = folder.glob(f'{kind[:-1]}-[0-9][0-9][0-9]*.jpg')
+    others = [plan_file(kind), *[KEYFRAMES] * (kind == THINGS)]
+    return [*main_files(kind), *others, *(file.name for file in pictures)]
 
 
-def write_list(
-    folder: Path,
-    found: Sequence[Found],
-    recordings: Sequence[Recording],
-    problems: Sequence[str],
-    notes: Sequence[str],
-) -> None:
-    """Write the files. Each event's `evidence` becomes the name of its picture among them."""
-    thumbnails = {}
-    for number, rgb in _pictures(found):
-        event = found[number].event
-        scale = min(_THUMBNAIL_SIDE / max(rgb.shape[:2]), 1)
-        event['evidence'] = f'event-{number + 1:03}.jpg'
-        small = resize(rgb, (math.ceil(rgb.shape[1] * scale), math.ceil(rgb.shape[0] * scale)))
-        (folder / event['evidence']).write_bytes(to_jpeg(_marked(rgb, event)))
-        thumbnails[number] = to_jpeg(_marked(small, event), _THUMBNAIL_QUALITY)
-    with (folder / TABLE).open('w', newline='', encoding='utf-8-sig', errors='replace') as file:
-        writer = csv.DictWriter(file, _COLUMNS, extrasaction='ignore')
-        writer.writeheader()
-        writer.writerows(_row(each) for each in found)
-    cards = [
-        {'number': number + 1, 'kind': _kind(each.event), 'jpeg': thumbnails.get(number)}
-        | {'event': each.event, 'when': _when(each), 'seconds': _seconds(each)}
-        for number, each in enumerate(found)
-    ]
-    page = render_page(
-        __package__,
-        'events.html.jinja',
-        cards=cards,
-        colours=colours_of(_kind(each.event) for each in found),
-        timelines=_timelines(found, cards),
-        maps=draw_maps(found, recordings),
-        problems=problems,
-        notes=notes,
+def write_list(folder: Path, report: Report) -> Report:
+    """Write the files, and return the list with its pictures' names among them."""
+    report = _with_files(folder, report)
+    write_report(folder, report)
+    write_table(folder / f'{report.kind}.csv', report)
+    (folder / f'{report.kind}.html').write_text(render(report), encoding='utf-8', errors='replace')
+    return report
+
+
+def _with_files(folder: Path, report: Report) -> Report:
+    """Save the pictures, in one pass over the recordings."""
+    wanted: dict[_Image, list[tuple[Path, Shot, str]]] = defaultdict(list)
+    for number, card in enumerate(report.cards, 1):
+        title = _title(card) if report.kind == EVENTS else ''
+        for file, shot in _files(folder, report.kind, number, card).items():
+            if shot:
+                wanted[shot.image].append((file, shot, title))
+    keyframes = report.keyframes if report.kind == THINGS else ()
+    unencoded = {each.image for each in keyframes if isinstance(each.image, IndexedFrame)}
+    saved = {}
+    small: dict[IndexedFrame | bytes, IndexedFrame | bytes] = {}
+    for image, rgb in _decoded({*wanted, *unencoded}):
+        if isinstance(image, IndexedFrame) and image in unencoded:
+            shrunk = Picture(from_rgb(rgb), 0, _KEYFRAME_SIDE).rgb
+            small[image] = to_jpeg(shrunk, _KEYFRAME_QUALITY)
+        for file, shot, title in wanted.get(image, ()):
+            file.write_bytes(_marked(rgb, shot, title))
+            saved[file] = replace(shot, image=file, is_marked=True)
+
+    def with_files(number: int, card: Card) -> Card:
+        picture, earlier = map(saved.get, _files(folder, report.kind, number, card))
+        fields = {key: own for key, own in card.fields.items() if key != _PICTURE[report.kind]}
+        if picture and isinstance(picture.image, Path):
+            fields[_PICTURE[report.kind]] = picture.image.name
+        return replace(card, fields=fields, picture=picture, earlier_picture=earlier)
+
+    keyframes = [replace(each, image=small.get(each.image, each.image)) for each in keyframes]
+    return replace(
+        report,
+        cards=[with_files(number, card) for number, card in enumerate(report.cards, 1)],
+        keyframes=[each for each in keyframes if isinstance(each.image, bytes)],
     )
-    (folder / PAGE).write_text(page, encoding='utf-8', errors='replace')
 
 
-def _pictures(found: Sequence[Found]) -> Iterator[tuple[int, np.ndarray]]:
-    recorded: dict[Any, list[int]] = {}
-    for number, each in enumerate(found):
-        if isinstance(each.picture, Path):
-            # A running node may have removed it since.
-            with suppress(InputError):
-                yield number, load_image(each.picture)
-        else:
-            recorded.setdefault(each.picture, []).append(number)
-    for entry, frame in read_frames(recorded):
-        rgb = Picture(frame.image, entry.rotation, 0).rgb
-        yield from ((number, rgb) for number in recorded[entry])
+def _files(folder: Path, kind: str, number: int, card: Card) -> Mapping[Path, Shot | None]:
+    stem = f'{kind[:-1]}-{number:03}'
+    return {
+        folder / f'{stem}.jpg': card.picture,
+        folder / f'{stem}-earlier.jpg': card.earlier_picture,
+    }
 
 
-def _marked(rgb: np.ndarray, event: Mapping[str, Any]) -> np.ndarray:
+def _decoded(images: Collection[_Image]) -> Iterator[tuple[_Image, np.ndarray]]:
+    for image in images:
+        # A running node may have removed its evidence since.
+        with suppress(InputError, FrameError):
+            if isinstance(image, Path):
+                yield image, load_image(image)
+            elif isinstance(image, bytes):
+                yield image, decode(CompressedImage('jpeg', image))
+    for entry, frame in read_frames({each for each in images if isinstance(each, IndexedFrame)}):
+        yield entry, Picture(frame.image, entry.rotation, 0).rgb
+
+
+def _marked(rgb: np.ndarray, shot: Shot, title: str) -> bytes:
+    # A picture that is carried from round to round would blur if it were encoded each time.
+    if shot.is_marked and isinstance(shot.image, Path):
+        return shot.image.read_bytes()
     size = max(max(rgb.shape[:2]) // 40, 14)
-    return draw_box(rgb, event['box'], _kind(event), size=size) if 'box' in event else rgb
+    return to_jpeg(draw_box(rgb, shot.box, title, size=size) if shot.box else rgb)
 
 
-def _kind(event: Mapping[str, Any]) -> str:
-    return str(event['check'] if event['state'] == YES else f'{event["check"]}: {event["state"]}')
-
-
-def _seconds(each: Found) -> float:
-    return round((each.span[1] - each.span[0]) / SECOND, 3)
-
-
-def _date(stamp: int) -> str:
-    if stamp < YEAR_2000:
-        return ''
-    return f'{datetime.fromtimestamp(stamp // SECOND, timezone.utc):%Y-%m-%d %H:%M:%S}'
-
-
-def _clock(stamp: int) -> str:
-    return f'{date} UTC' if (date := _date(stamp)) else f'{stamp / SECOND:.1f} s'
-
-
-def _when(each: Found) -> str:
-    if isinstance(each.picture, Path):
-        return _clock(each.span[0])
-    frame = each.picture
-    where = frame.file or f'{frame.recording.name} at {each.event["time"]:.1f} s'
-    return ', '.join(
-        filter(None, (where, _date(each.event['start']) and _clock(each.event['start'])))
-    )
-
-
-def _row(each: Found) -> dict[str, Any]:
-    position = each.event.get('position', {})
-    row = each.event | position | dict(zip('xyz', position.get('xyz', ()), strict=False))
-    row |= {'start_utc': _date(row['start']), 'seconds': _seconds(each)}
-    return {name: as_text(cell) if isinstance(cell, str) else cell for name, cell in row.items()}
-
-
-def _timelines(found: Sequence[Found], cards: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Return for each source a row of bars for each kind of event, in shares of its length."""
-    sources: dict[Recording | Path, list[int]] = {}
-    for number, each in enumerate(found):
-        source = each.picture.parent if isinstance(each.picture, Path) else each.picture.recording
-        sources.setdefault(source, []).append(number)
-    timelines = []
-    for source, numbers in sources.items():
-        if isinstance(source, Path):
-            spans = np.array([found[number].span for number in numbers])
-            ends = [_clock(int(spans.min())), _clock(int(spans.max()))]
-            shares = (spans - spans.min()) / max(np.ptp(spans), 1)
-        else:
-            length = max(max(source.times(camera), default=0) for camera in source.index)
-            times = [(found[n].event['time'], found[n].event['end_time']) for n in numbers]
-            ends = ['0 s', f'{length:.1f} s']
-            shares = np.array(times) / (length or 1)
-        rows: dict[str, list[tuple[int, float, float]]] = {}
-        for number, (start, end) in zip(numbers, shares.tolist(), strict=True):
-            rows.setdefault(cards[number]['kind'], []).append((number + 1, start, end))
-        timelines.append({'name': source.name, 'ends': ends, 'rows': rows})
-    return timelines
+def _title(card: Card) -> str:
+    check = card.fields['check']
+    return str(check if card.fields['state'] == YES else f'{check}: {card.fields["state"]}')

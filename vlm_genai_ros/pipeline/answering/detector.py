@@ -7,7 +7,7 @@ from vlm_genai_ros.core.boxes import MOST_BOXES, WHOLE_PICTURE, Box, centre, con
 from vlm_genai_ros.core.frames import Frame
 from vlm_genai_ros.core.geometry import Detected, Detections
 from vlm_genai_ros.core.record import NO, UNKNOWN, YES, Candidate, CheckAnswer, FoundBox, log_odds
-from vlm_genai_ros.imaging.lens import unturned
+from vlm_genai_ros.imaging.lens import turned
 from vlm_genai_ros.imaging.pictures import blindness_of, size_of
 from vlm_genai_ros.pipeline.answering.scout import ScoutResult
 from vlm_genai_ros.settings.cameras_and_checks import Camera, Check
@@ -107,4 +107,4 @@ def _box(detected: Detected, size: tuple[int, int], rotation: int) -> Box | None
     if not (right - left > 1 and bottom - top > 1):
         return None
     shares = (left / size[0], top / size[1], right / size[0], bottom / size[1])
-    return tuple(round(share, 4) for share in unturned(shares, -rotation % 360))
+    return turned(shares, rotation)

@@ -59,7 +59,13 @@ class EventOutput:
             own if spell.about else checks[spell.check], box=own.box, bearing=own.bearing
         )
         checks[spell.check] = replace(entry, event=spell.id, state=spell.state)
-        record = replace(observation.record, checks=checks, evidence=spell.evidence, event=event)
+        record = replace(
+            observation.record,
+            checks=checks,
+            evidence=spell.evidence,
+            event=event,
+            place=spell.place,
+        )
         if alert and alert is not frame:
             # The topic carries the frame of the record that raised the alert.
             evidence.keep(picture_of(alert), Record(), alert, spell.id)

@@ -30,6 +30,7 @@ from vlm_genai_ros.pipeline.schedule.stream import Stream
 from vlm_genai_ros.pipeline.schedule.task import Task
 from vlm_genai_ros.settings.fields import Settings
 from vlm_genai_ros.things.context import Context
+from vlm_genai_ros.things.earlier import EarlierRound
 
 
 class Schedule:
@@ -103,6 +104,12 @@ class Schedule:
                     self._scout_line.append(self._streams[name])
                 self._send(self._streams[name].configure(camera, settings))
             self._forget_things(before, settings)
+
+    def compare_with(self, earlier: EarlierRound | None) -> None:
+        """Compare the things with this round from now on."""
+        with self._lock:
+            self.context.things.remember(earlier)
+            self._send(ThingChange(*each) for each in self.context.things.take_changes().items())
 
     def activate(self) -> None:
         """Start taking frames."""

@@ -108,6 +108,9 @@ class Companions:
             unused = 'map_frame' if settings.map_frame else _DEPTH
             text = f'{unused} has no effect, since no check gives boxes.'
             yield 'position', (Level.WARN, text), {}
+        if earlier := self._context.things.earlier:
+            values = {'folder': str(earlier.path), 'things': len(earlier.things)}
+            yield 'known things', self._comparison_health(settings), values
         self._earlier = {camera: own.latest_frame for camera, own in conditions.items()}
 
     def _of_camera(self, settings: Settings, name: str) -> set[_Key]:
@@ -180,6 +183,12 @@ class Companions:
 
     def _on_detections(self, topic: str, message: Any) -> None:
         self._schedule.detect(topic, messages.detections_of(message))
+
+    def _comparison_health(self, settings: Settings) -> tuple[Level, str]:
+        if not settings.map_frame:
+            return Level.WARN, 'known_things has no effect without map_frame.'
+        problem = self._context.things.problem
+        return (Level.ERROR, problem) if problem else (Level.OK, 'Comparing.')
 
     def _pose_health(self, follower: Follower) -> tuple[Level, str]:
         if follower.problem:

@@ -33,6 +33,7 @@ from vlm_genai_ros.settings.fields import Settings
 from vlm_genai_ros.settings.specs import Cost
 from vlm_genai_ros.things.background import in_time
 from vlm_genai_ros.things.context import Context
+from vlm_genai_ros.things.earlier import EarlierRound, read_round
 from vlm_genai_ros.things.evidence import Evidence
 from vlm_genai_ros.things.evidence_folder import EvidenceFolder
 
@@ -87,6 +88,9 @@ class VlmNode(Runnable, LifecycleNodeMixin, OverridesNode):
             wake=work.trigger,
             wake_scout=scout_work.trigger,
         )
+        if earlier := in_time('known_things', partial(read_round, settings)):
+            earlier.check_frame(settings.map_frame)
+            self._schedule.compare_with(earlier)
         self._states: StatesTopic = StatesTopic(self, self._schedule)
         self._questions = QuestionServer(
             self, self._schedule, self._outputs.on_answer, backend_group
@@ -180,7 +184,11 @@ class VlmNode(Runnable, LifecycleNodeMixin, OverridesNode):
         scout = make_scout(settings, self._scout, names)
         is_new = 'evidence_path' in names
         folder = self._evidence_folder(settings) if is_new else self._evidence.folder
-        return partial(self._apply, settings, names, scout, folder)
+        earlier = self._schedule.context.things.earlier
+        earlier = read_round(settings) if 'known_things' in names else earlier
+        if earlier and settings.map_frame:
+            earlier.check_frame(settings.map_frame)
+        return partial(self._apply, settings, names, scout, folder, earlier)
 
     def _apply(
         self,
@@ -188,11 +196,14 @@ class VlmNode(Runnable, LifecycleNodeMixin, OverridesNode):
         names: Collection[str],
         scout: LocalScout | None,
         folder: EvidenceFolder | None,
+        earlier: EarlierRound | None,
     ) -> None:
         self._scout = scout
         self._evidence.configure(folder, settings.evidence_max_mb)
         self._outputs.arrange(settings.active_cameras())
         self._schedule.configure(settings, self._scout)
+        if 'known_things' in names:
+            self._schedule.compare_with(earlier)
         if any(name.endswith('.taught') for name in names):
             self._schedule.reset_agreement()
         is_needed = self._params.settings.defers_model and not settings.defers_model

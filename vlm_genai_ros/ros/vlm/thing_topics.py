@@ -9,7 +9,7 @@ from rclpy.node import Node
 from std_msgs.msg import ColorRGBA, String
 
 from vlm_genai_ros.core.record import json_line
-from vlm_genai_ros.core.thing import Thing
+from vlm_genai_ros.core.thing import MISSING, NEW, NOT_SEEN, Thing
 from vlm_genai_ros.ros.messages import LATCHED, to_header
 from vlm_genai_ros.ros.vlm.event_topics import title_of
 from vlm_genai_ros.things.background import Worker
@@ -26,6 +26,11 @@ _LEAST_RADIUS = 0.1
 _LETTERS = 0.25
 _GAP = 0.2
 _GREEN = ColorRGBA(r=0.1, g=0.8, b=0.3, a=0.6)
+_COLOURS: dict[str | None, ColorRGBA] = {
+    NEW: ColorRGBA(r=0.2, g=0.5, b=0.9, a=0.6),
+    MISSING: ColorRGBA(r=0.9, g=0.2, b=0.2, a=0.6),
+    NOT_SEEN: ColorRGBA(r=0.6, g=0.6, b=0.6, a=0.4),
+}
 _WHITE = ColorRGBA(r=1.0, g=1.0, b=1.0, a=1.0)
 
 
@@ -106,6 +111,7 @@ class ThingTopics:
 
 def _markers(thing: Thing, number: int) -> list[Any]:
     """Return a ball as large as the error, and the check's name above it."""
+    assert thing.position
     radius = max(thing.position.error_m, _LEAST_RADIUS)
     x, y, z = thing.position.xyz
     made = []
@@ -119,7 +125,7 @@ def _markers(thing: Thing, number: int) -> list[Any]:
         marker.pose.position.y = y
         marker.pose.position.z = z + (radius + _GAP) * is_text
         marker.scale.x = marker.scale.y = marker.scale.z = _LETTERS if is_text else 2 * radius
-        marker.color = _WHITE if is_text else _GREEN
-        marker.text = title_of(thing.check, thing.state)
+        marker.color = _WHITE if is_text else _COLOURS.get(thing.change, _GREEN)
+        marker.text = title_of(thing.check, MISSING if thing.change == MISSING else thing.state)
         made.append(marker)
     return made

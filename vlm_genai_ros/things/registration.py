@@ -1,0 +1,66 @@
+"""Notices that two rounds are not on the same map, although their frames have the same name."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from vlm_genai_ros.things.estimate import Estimate
+
+# Fewer things than this fit some shift of the map by chance.
+_FEWEST = 3
+# A shift must pair this share of the things, and so many times as many as pair without it.
+_MOST_PAIRED = 0.7
+_BETTER = 1.5
+# Two places pair within this share of the usual error, and within these metres at least and most.
+_OF_ERROR = 0.5
+_TOLERANCE = (0.6, 1.0)
+# So many of this round's things are compared, and so many pairs of them are tried as anchors.
+_SAMPLE = 40
+_ANCHORS = 8
+# An anchor is tried on at most so many pairs of the earlier things.
+_MOST_TRIES = 2000
+
+
+def shift_between(earlier: Sequence[Estimate], present: Sequence[Estimate]) -> float | None:
+    """Return the metres by which one check's things have all moved together, if they have.
+
+    Things do not do that, so it is the map that has been shifted or turned.
+    """
+    if min(len(earlier), len(present)) < _FEWEST:
+        return None
+    # A robot that compares nothing is spared the second that this import takes.
+    from scipy.spatial import KDTree
+
+    tolerance = float(np.clip(_OF_ERROR * np.median([x.error for x in present]), *_TOLERANCE))
+    old = _on_floor(earlier)
+    new = _on_floor(present[:_SAMPLE])
+    tree = KDTree(_as_rows(old))
+
+    def paired(points: np.ndarray) -> np.ndarray:
+        distances, _ = tree.query(_as_rows(points), distance_upper_bound=tolerance)
+        return np.isfinite(distances).sum(axis=-1)
+
+    needed = max(_FEWEST, _MOST_PAIRED * min(len(old), len(new)), _BETTER * paired(new))
+    for first in range(0, len(new) - 1, max(len(new) // _ANCHORS, 1)):
+        # Things that follow each other are near, so few earlier pairs are as far apart.
+        step = new[first + 1] - new[first]
+        if needed > len(new) or abs(step) < 2 * tolerance:
+            continue
+        pairs = tree.query_pairs(abs(step) + tolerance, output_type='ndarray')
+        starts, ends = old[np.concatenate([pairs, pairs[:, ::-1]])].T
+        misfits = np.abs(np.abs(ends - starts) - abs(step))
+        tried = np.argsort(misfits)[: min((misfits < tolerance).sum(), _MOST_TRIES)]
+        turns = np.exp(1j * np.angle((ends - starts)[tried] / step))
+        moved = starts[tried, None] + turns[:, None] * (new - new[first])
+        if len(tried) and (counts := paired(moved)).max() >= needed:
+            return float(np.median(np.abs(moved[counts.argmax()] - new)))
+    return None
+
+
+def _on_floor(estimates: Sequence[Estimate]) -> np.ndarray:
+    """Return x and y as complex numbers, which a product turns."""
+    return np.array([complex(*each.point[:2]) for each in estimates])
+
+
+def _as_rows(points: np.ndarray) -> np.ndarray:
+    return np.stack([points.real, points.imag], axis=-1)
