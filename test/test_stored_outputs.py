@@ -7,6 +7,7 @@
 | `evaluate_v2` | The same as `evaluate_v1`, with schema 2 |
 | `evidence_v1` | `replay` on `colours` |
 | `evidence_v2` | The same, with its event |
+| `events_v1`, `things_v1` | `events` and `things --since` on `support.rounds`, less their pages |
 | `teach_v3` | `teach` with boxes, on three pictures of `support.lamps` |
 | `teach_v2` | `teach` with points, on a drive of `support.drives` |
 | `teach_v1` | `teach` on the walk of `support.scenes` |

@@ -55,6 +55,30 @@ def answer_of(boxes, answers=None, lead=4.0, looks=None):
     )
 
 
+def view_from(pose, bodies, random, noise):
+    """Return the boxes and the answers of the bodies in view, and the depth image."""
+    boxes = []
+    answers = []
+    depth = np.full((90, 160), WALL, np.float32)
+    for body in sorted(bodies, key=lambda each: -math.dist(each.place[:2], pose[:2])):
+        east, north = np.subtract(body.place[:2], pose[:2])
+        ahead = east * math.cos(pose[2]) + north * math.sin(pose[2])
+        right = east * math.sin(pose[2]) - north * math.cos(pose[2])
+        if ahead < 0.5:
+            continue
+        middle = np.array([right, drives.CAMERA_HEIGHT - body.place[2]])
+        half = np.array([body.width, body.height]) / 2
+        box = np.append(middle - half, middle + half) * drives.FOCAL / ahead
+        box = box / np.tile(SIZE, 2) + 0.5
+        left, top, end, bottom = (box.clip(0, 1) * (160, 90, 160, 90)).round().astype(int)
+        depth[top:bottom, left:end] = ahead - body.width / 4
+        box += random.normal(0, noise, 4) * np.tile(box[2:] - box[:2], 2)
+        if (box.clip(0, 1)[2:] - box.clip(0, 1)[:2] > (box[2:] - box[:2]) / 3).all():
+            boxes.append(box.clip(0, 1).round(4).tolist())
+            answers.append(body.answer)
+    return boxes, answers, depth
+
+
 class World(Rig):
     """A rig with TF. `things` is as on the topic. Depth comes `depth` frames late."""
 
@@ -106,25 +130,7 @@ class World(Rig):
 
     def see(self, bodies, pose=(0, 0, 0), camera=''):
         """Let the camera see the bodies from x, y and a heading in odom."""
-        boxes = []
-        answers = []
-        depth = np.full((90, 160), WALL, np.float32)
-        for body in sorted(bodies, key=lambda each: -math.dist(each.place[:2], pose[:2])):
-            east, north = np.subtract(body.place[:2], pose[:2])
-            ahead = east * math.cos(pose[2]) + north * math.sin(pose[2])
-            right = east * math.sin(pose[2]) - north * math.cos(pose[2])
-            if ahead < 0.5:
-                continue
-            middle = np.array([right, drives.CAMERA_HEIGHT - body.place[2]])
-            half = np.array([body.width, body.height]) / 2
-            box = np.append(middle - half, middle + half) * drives.FOCAL / ahead
-            box = box / np.tile(SIZE, 2) + 0.5
-            left, top, end, bottom = (box.clip(0, 1) * (160, 90, 160, 90)).round().astype(int)
-            depth[top:bottom, left:end] = ahead - body.width / 4
-            box += self.random.normal(0, self.noise, 4) * np.tile(box[2:] - box[:2], 2)
-            if (box.clip(0, 1)[2:] - box.clip(0, 1)[:2] > (box[2:] - box[:2]) / 3).all():
-                boxes.append(box.clip(0, 1).round(4).tolist())
-                answers.append(body.answer)
+        boxes, answers, depth = view_from(pose, bodies, self.random, self.noise)
         self.show(answer_of(boxes, answers), pose, camera, depth)
 
     def drive(self, bodies, start, end, camera=''):

@@ -164,6 +164,7 @@ def _counts(events: Sequence[Event]) -> tuple[int, int]:
 
 
 def vehicles_of(source: str) -> Iterator[Vehicle]:
+    """Yield the parked vehicles of a street."""
     with (DATA / 'streets/things.csv').open() as file:
         for row in (row for row in csv.DictReader(file) if row['source'] == source):
             yield Vehicle(

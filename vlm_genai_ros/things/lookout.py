@@ -33,6 +33,8 @@ _NEAR = 1.25
 _FEWEST_FRAMES = 3
 _FEWEST_SECONDS = 0.35
 _FOR_EACH_BOX = 3
+# Only so many of those count, since a thing may go while a robot has stood before it for an hour.
+_MOST_BOXES = 10
 # The verdict comes once the place has been out of view for so many seconds. While the camera still
 # comes nearer, it may yet find the thing.
 _PASSED = 1.5
@@ -40,6 +42,8 @@ _PASSED = 1.5
 _STARING = 3.0
 # A thing that any camera has seen within so many nanoseconds is there.
 _JUST_SEEN = 20 * SECOND
+# Logits. A box this little below the cut says neither that a thing is there, nor that it is not.
+_NEARLY = 1.0
 # A box is the thing's own from this IoU with the expected one.
 _FITS = 0.25
 # A box hides a place if it covers this share of it. One of the same check must also be this high
@@ -130,11 +134,14 @@ class Lookout:
         depth = geometry.depth(camera.name, view.stamp) if in_view else None
         if in_view and depth is None and geometry.has_depth(camera.name):
             return False
-        owners = _owners(in_view, view)
+        owners = _owners(in_view, _boxes_of(view))
         for thing, own in in_view.items():
             box = next((box for box, owner in owners.items() if owner == thing), None)
+            if box and box.candidate.lead < 0:
+                continue
             if box:
-                self._approach(thing, frame).boxes += 1
+                approach = self._approach(thing, frame)
+                approach.boxes = min(approach.boxes + 1, _MOST_BOXES)
                 if box in frame.places:
                     frame.places[box].fits[thing] += 1
                 continue
@@ -156,7 +163,7 @@ class Lookout:
         """Return the boxes of the things that may stand before a place."""
         upright = frame.view.upright
         boxes = []
-        for detection in frame.view.detections:
+        for detection in _boxes_of(frame.view):
             box = detection.unturned
             if detection in owners:
                 is_before = in_view[owners[detection]].distance < place.distance
@@ -189,7 +196,7 @@ class Lookout:
         seconds = (spell.last.time - spell.first.time) / SECOND
         if own.empty < max(_FEWEST_FRAMES, _FOR_EACH_BOX * own.boxes) or seconds < _FEWEST_SECONDS:
             return False
-        if not (estimate := known.awaited(thing, since=spell.first.stamp - _JUST_SEEN)):
+        if not (estimate := known.awaited(thing, since=spell.last.stamp - _JUST_SEEN)):
             return False
         distances = estimate.distances
         if has_passed:
@@ -201,14 +208,18 @@ class Lookout:
         return [replace(spell, thing=thing, position=position, change=MISSING)] * bool(position)
 
 
-def _owners(in_view: Mapping[str, Expected], view: View) -> dict[Detection, str]:
-    """Return the known thing that each box is, if any. A faint box counts too."""
-    if not (in_view and view.detections):
+def _boxes_of(view: View) -> list[Detection]:
+    return [each for each in view.detections if each.candidate.lead > -_NEARLY]
+
+
+def _owners(in_view: Mapping[str, Expected], boxes: list[Detection]) -> dict[Detection, str]:
+    """Return the known thing that each box is, if any."""
+    if not (in_view and boxes):
         return {}
-    fits = [[iou(own.box, box.unturned) for box in view.detections] for own in in_view.values()]
+    fits = [[iou(own.box, box.unturned) for box in boxes] for own in in_view.values()]
     things = list(in_view)
     pairs = assign(1 - np.array(fits), 1 - _FITS)
-    return {view.detections[column]: things[row] for row, column in pairs.items()}
+    return {boxes[column]: things[row] for row, column in pairs.items()}
 
 
 def _is_in_region(place: Expected, check: str, camera: Camera) -> bool:

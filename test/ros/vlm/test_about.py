@@ -3,28 +3,12 @@
 import json
 
 from rclpy.qos import QoSProfile
-from vision_msgs.msg import Detection2D, Detection2DArray, ObjectHypothesisWithPose
+from vision_msgs.msg import Detection2DArray
 
+from support.messages import detections
 from support.watch import PERSON, RED, person, picture, serve_colours
-from vlm_genai_ros.core.frames import SECOND
-from vlm_genai_ros.ros.messages import to_header
 
 CHECKS = {key.replace('__', '.'): value for key, value in (PERSON | RED).items()}
-
-
-def message(people, seconds):
-    found = Detection2DArray(header=to_header(seconds * SECOND, 'optical'))
-    for _, detected in people:
-        left, top, right, bottom = detected.pixels
-        detection = Detection2D(results=[ObjectHypothesisWithPose()])
-        detection.results[0].hypothesis.class_id = detected.class_id
-        detection.results[0].hypothesis.score = detected.score
-        detection.bbox.center.position.x = (left + right) / 2
-        detection.bbox.center.position.y = (top + bottom) / 2
-        detection.bbox.size_x = right - left
-        detection.bbox.size_y = bottom - top
-        found.detections.append(detection)
-    return found
 
 
 def test_each_detected_thing_is_asked_about(robot, server, valid):
@@ -38,10 +22,10 @@ def test_each_detected_thing_is_asked_about(robot, server, valid):
     robot.meet()
     people = [person(100, 'red'), person(400, 'green')]
     camera.send(picture(people), 1)
-    detector.publish(message(people, 1))
+    detector.publish(detections(1, [detected for _, detected in people]))
     robot.wait(lambda: 'yes' in states and server.count == 2)
     camera.send(picture([]), 2)
-    detector.publish(message([], 2))
+    detector.publish(detections(2, []))
     robot.wait(lambda: len(texts) == 6)
     ends = [event for event in map(json.loads, texts) if event['phase'] == 'end']
     alert, red, green = sorted(ends, key=lambda event: (event['box'], event['check'] == 'person'))

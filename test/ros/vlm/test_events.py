@@ -7,7 +7,7 @@ import sys
 
 import numpy as np
 import pytest
-from geometry_msgs.msg import TransformStamped, Twist
+from geometry_msgs.msg import Twist
 from rclpy.qos import QoSProfile
 from sensor_msgs.msg import CameraInfo
 from std_msgs.msg import String
@@ -17,21 +17,13 @@ from vision_msgs.msg import Detection2D, Detection2DArray, ObjectHypothesisWithP
 from visualization_msgs.msg import MarkerArray
 
 from support import drives
+from support.messages import transforms
 from support.pictures import ROOT
 from vlm_genai_ros import Vlm
 from vlm_genai_ros.core.frames import SECOND
 from vlm_genai_ros.ros.messages import LATCHED, to_header
 
 RED = {'check_names': ['red'], 'checks.red.question': 'Is it red?'}
-
-
-def transforms(seconds, parent, child, position, orientation):
-    made = TransformStamped(
-        header=to_header(round(seconds * SECOND), parent), child_frame_id=child
-    )
-    at, turn = made.transform.translation, made.transform.rotation
-    at.x, at.y, at.z, turn.x, turn.y, turn.z, turn.w = map(float, (*position, *orientation))
-    return TFMessage(transforms=[made])
 
 
 def test_a_patrol_needs_no_glue(robot, pointed_cat, tmp_path, valid):

@@ -9,7 +9,7 @@ from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.event import Position
 from vlm_genai_ros.core.thing import MISSING, NEW, NOT_SEEN, SAME
 from vlm_genai_ros.imaging.lens import turned
-from vlm_genai_ros.offline.rounds.gathering import changed, is_sighting
+from vlm_genai_ros.offline.rounds.gathering import changed, in_order, is_sighting
 from vlm_genai_ros.offline.rounds.report import Card, Keyframe, Report, Shot
 from vlm_genai_ros.things.estimate import Estimate
 from vlm_genai_ros.things.expectation import expected
@@ -32,7 +32,7 @@ def compared(cards: Sequence[Card], earlier: Report) -> list[Card]:
         elif own and card.fields['change'] == MISSING:
             result.append(_missing(card, own))
     listed = {card.fields['id'] for card in result}
-    return result + [_not_seen(card) for key, card in before.items() if key not in listed]
+    return in_order([*result, *(_not_seen(x) for key, x in before.items() if key not in listed)])
 
 
 def refuse_if_all_changed(cards: Sequence[Card], earlier: str) -> None:

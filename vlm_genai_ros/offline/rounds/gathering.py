@@ -79,12 +79,17 @@ def recognised(report: Report, known: KnownThings) -> list[Card]:
 
 
 def merged(cards: Iterable[Card], known: KnownThings, map_frame: str) -> list[Card]:
-    """Return one card for each thing, in the order in which they were first seen."""
+    """Return one card for each thing."""
     by_thing = defaultdict(list)
     for card in cards:
         by_thing[card.fields['id']].append(card)
     things = [_as_one(sorted(own, key=_order), known, map_frame) for own in by_thing.values()]
-    return sorted(things, key=lambda card: card.span)
+    return in_order(things)
+
+
+def in_order(cards: Iterable[Card]) -> list[Card]:
+    """Return things in the order in which they were seen, and last those that were not."""
+    return sorted(cards, key=lambda card: (card.fields.get('change') == NOT_SEEN, card.span))
 
 
 def is_sighting(card: Card) -> bool:
