@@ -113,3 +113,12 @@ def test_a_node_stops_reporting_once_the_rounds_plainly_do_not_line_up():
     world.drive(row, 0, 25)
     assert changes(world).count('missing') <= 3
     assert 'does not line up' in world.schedule.context.things.problem
+
+
+def test_depth_that_comes_after_the_last_frames_still_counts():
+    world = second_round(depth=4)
+    for x in (2.0, 2.2, 2.4, 2.6):
+        world.see([], (x, 0, 0))
+    world.wait(1)
+    world.wait(2)
+    assert [event['state'] for event in world.ended] == ['missing']

@@ -56,11 +56,12 @@ _DEPTH_MARGIN = 0.3
 _MOST_WAITING = 8
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Frame:
     view: View
     places: Mapping[Detection, Place]
     observation: Observation
+    camera: Camera
 
 
 @dataclass
@@ -95,13 +96,12 @@ class Lookout:
         """Take a frame that the check has answered, with the places of the tracks in it."""
         if not (self._map_frame and self._context.things.earlier):
             return
-        self._waiting.append(_Frame(view, places, observation))
-        for frame in list(self._waiting):
-            if self._look(frame, camera):
-                self._waiting.remove(frame)
+        self._waiting.append(_Frame(view, places, observation, camera))
+        self._catch_up()
 
     def verdicts(self, now: float) -> list[Spell]:
         """Return a spell for each thing that has turned out to be missing by now."""
+        self._catch_up()
         spells = []
         for thing, own in list(self._approaches.items()):
             has_passed = now - own.seen >= _PASSED
@@ -112,10 +112,16 @@ class Lookout:
                 del self._approaches[thing]
         return spells
 
-    def _look(self, frame: _Frame, camera: Camera) -> bool:
+    def _catch_up(self) -> None:
+        for frame in list(self._waiting):
+            if self._look(frame):
+                self._waiting.remove(frame)
+
+    def _look(self, frame: _Frame) -> bool:
         """Count a frame for the places in it. Say False if its transform or depth is to come."""
         geometry = self._context.geometry
         view = frame.view
+        camera = frame.camera
         viewpoint = view.viewpoint or geometry.viewpoint(
             camera.name, view.frame_id, view.stamp, self._map_frame
         )
@@ -145,11 +151,11 @@ class Lookout:
                 if box in frame.places:
                     frame.places[box].fits[thing] += 1
                 continue
-            covers = self._covers(own, frame, owners, in_view, camera)
+            covers = self._covers(own, frame, owners, in_view)
             if _is_in_region(own, self._check, camera) and _is_clear(
                 own, nearby[thing], covers, depth
             ):
-                self._count_empty(thing, own, frame, camera)
+                self._count_empty(thing, own, frame)
         return True
 
     def _covers(
@@ -158,9 +164,9 @@ class Lookout:
         frame: _Frame,
         owners: Mapping[Detection, str],
         in_view: Mapping[str, Expected],
-        camera: Camera,
     ) -> list[Box]:
         """Return the boxes of the things that may stand before a place."""
+        camera = frame.camera
         upright = frame.view.upright
         boxes = []
         for detection in _boxes_of(frame.view):
@@ -181,7 +187,8 @@ class Lookout:
         own.seen = max(own.seen, frame.observation.seen)
         return own
 
-    def _count_empty(self, thing: str, place: Expected, frame: _Frame, camera: Camera) -> None:
+    def _count_empty(self, thing: str, place: Expected, frame: _Frame) -> None:
+        camera = frame.camera
         own = self._approach(thing, frame)
         own.empty += 1
         own.nearest = min(own.nearest, place.distance)

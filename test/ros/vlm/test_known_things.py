@@ -34,12 +34,23 @@ def test_a_missing_thing_raises_an_event(robot, tmp_path):
     robot.meet()
     info.publish(CameraInfo(width=drives.WIDTH, height=drives.HEIGHT, k=drives.MATRIX))
     static.publish(transforms(0, 'base', 'optical', (0, 0, drives.CAMERA_HEIGHT), drives.OPTICAL))
-    for count, (x, rgb, found) in enumerate(frames_of(ROW[:1], 0, 8, seed=1)):
+
+    def show(x, rgb, found):
+        count = len(records)
         seconds = 100 + count / 4
         moving.publish(transforms(seconds, 'map', 'base', (x, 0, 0), (0, 0, 0, 1)))
         camera.send(rgb, seconds)
         detector.publish(detections(seconds, found))
-        robot.wait(lambda count=count: len(records) > count)
+        robot.wait(lambda: len(records) > count)
+
+    def knows_the_first_bin():
+        show(*next(frames_of(ROW[:1], 0, 1, seed=len(records))))
+        return things and '"same"' in things[-1]
+
+    # It stands still until all topics have come through.
+    robot.wait(knows_the_first_bin)
+    for frame in frames_of(ROW[:1], 0, 8):
+        show(*frame)
     robot.wait(lambda: len(events) == 4)
     ends = {x['thing']: x for x in map(json.loads, events) if x['phase'] == 'end'}
     assert [ends[thing['id']]['change'] for thing in first[:2]] == ['same', 'missing']
