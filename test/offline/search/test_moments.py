@@ -53,3 +53,9 @@ def test_a_span_covers_its_sighting():
     scores[200] = 0
     found = spans(TIMES, scores, distinct_peaks(TIMES, scores, 2)).values()
     assert [(TIMES[own[0]], TIMES[own[-1]]) for own in found] == [(10, 70), (100, 101)]
+
+
+def test_a_peak_after_the_drop_takes_nothing_from_a_span():
+    scores = scores_with((10, 70, 0.1), (12, 12, 0.01), (75, 76, 0.03))
+    own = spans(TIMES, scores, [60, 377])[60]
+    assert (TIMES[own[0]], TIMES[own[-1]]) == (10, 70)

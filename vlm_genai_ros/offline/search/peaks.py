@@ -66,18 +66,18 @@ def lesser_peaks(scores: np.ndarray, distinct: Collection[int]) -> list[int]:
 
 
 def spans(times: np.ndarray, scores: np.ndarray, peaks: Collection[int]) -> dict[int, range]:
-    """Return each peak's frames, until the score is halfway down or another peak is nearer."""
+    """Return each peak's frames, until the score is halfway down. Peaks within them share them."""
     bridged = _bridged(times, scores)
     usual = np.median(scores)
     found = {}
     for peak in peaks:
-        first = max(((other + peak) // 2 + 1 for other in peaks if other < peak), default=0)
-        stop = min(
-            ((other + peak) // 2 + 1 for other in peaks if other > peak), default=len(times)
-        )
         low = np.flatnonzero(bridged < min((scores[peak] + usual) / 2, scores[peak] - _DIP))
-        first = low[low < peak].max(initial=first - 1) + 1
-        found[peak] = range(first, low[low > peak].min(initial=stop))
+        first = low[low < peak].max(initial=-1) + 1
+        stop = low[low > peak].min(initial=len(times))
+        # A peak beyond the drop is another moment, and takes none of this one's frames.
+        before = ((other + peak) // 2 + 1 for other in peaks if first <= other < peak)
+        after = ((other + peak) // 2 + 1 for other in peaks if peak < other < stop)
+        found[peak] = range(max(before, default=first), min(after, default=stop))
     return found
 
 
