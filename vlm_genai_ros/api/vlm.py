@@ -257,17 +257,30 @@ class Vlm:
         *,
         top: int = 10,
         confirm: bool = False,
+        last: bool = False,
         output: StrPath | None = None,
         topic: str | None = None,
         progress: Progress = silently,
     ) -> 'Search':
-        """Find the moments that fit a text best. With `confirm`, the model checks each."""
+        """Find the moments that fit a text best. With `confirm`, the model checks each.
+
+        With `last`, find only the latest one that the model confirms, if there is any.
+        """
         from vlm_genai_ros.offline.search.search import for_search, search
 
         settings = self._to_run(for_search(self._values, text.strip()))
-        model = self._model if confirm else None
-        folder = os.fspath(output) if output else None
-        return search(text, names_of(sources), settings, top, model, folder, topic, progress)
+        model = self._model if confirm or last else None
+        return search(
+            text,
+            names_of(sources),
+            settings,
+            top=top,
+            load_model=model,
+            last=last,
+            output=os.fspath(output) if output else None,
+            topic=topic,
+            progress=progress,
+        )
 
     def _lister(
         self,

@@ -13,6 +13,9 @@ from vlm_genai_ros.cli.shared import (
 )
 from vlm_genai_ros.core.record import json_line
 
+_NEVER = 'It was never seen: the model said no to the moments that fit best.'
+_NOT_SURE = 'No sighting was confirmed, but after these problems, one cannot be ruled out.'
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the verb's arguments."""
@@ -20,6 +23,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_sources(parser)
     parser.add_argument('--top', type=int, default=10, metavar='N', help='default: %(default)s')
     parser.add_argument('--confirm', action='store_true', help='have the model check each')
+    parser.add_argument(
+        '--last', action='store_true', help='only the latest one that the model confirms'
+    )
     parser.add_argument('--output', type=Path, metavar='DIR', help='for pictures and a sheet')
     add_parameter_options(parser, "the node's parameter file, for its cameras and model")
 
@@ -36,6 +42,7 @@ def run(options: argparse.Namespace) -> int:
             options.sources,
             top=options.top,
             confirm=options.confirm,
+            last=options.last,
             output=options.output,
             topic=options.topic,
             progress=progress_bar,
@@ -44,4 +51,6 @@ def run(options: argparse.Namespace) -> int:
         print(json_line(finding))
     for line in filter(None, (done.sheet, *done.problems)):
         print(line, file=sys.stderr)
+    if options.last and not done.findings:
+        print(_NEVER if done.never else _NOT_SURE, file=sys.stderr)
     return 1 if done.problems else 0

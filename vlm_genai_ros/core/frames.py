@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 SECOND = 1_000_000_000
+# A stamp from here on is a date. An earlier one counts from a boot or from a recording's start.
+YEAR_2000 = 946_684_800 * SECOND
 MAX_CHUNK_BYTES = 512 << 20
 
 

@@ -32,12 +32,14 @@ def answer_frames(
     crops: Mapping[IndexedFrame, Mapping[str, tuple[float, ...]]] | None = None,
     *,
     obey_detectors: bool = False,
+    at_hand: Mapping[IndexedFrame, Frame] | None = None,
 ) -> Iterator[tuple[IndexedFrame, Record]]:
     """Yield the records of each frame's checks. A frame stands alone, so its answer is its state.
 
     With a `scout`, it answers the taught checks, and the model gets only its doubts about them.
     Without one, `crops` may name the part of a frame that the model sees for a check. With
     `obey_detectors`, a check is asked only where its detector saw something, as in the node.
+    A caller that has read the frames gives them as `at_hand`, and they are not read again.
     """
     companions = cache(Companions)
 
@@ -63,7 +65,8 @@ def answer_frames(
 
     if not wanted:
         return
-    jobs = ((entry, job_for(entry, frame)) for entry, frame in read_frames(wanted))
+    frames = ((entry, at_hand[entry]) for entry in wanted) if at_hand else read_frames(wanted)
+    jobs = ((entry, job_for(entry, frame)) for entry, frame in frames)
     threads = 1 if scout else backend.concurrency(next(iter(wanted)).recording.settings)
     with ThreadPoolExecutor(threads) as pool:
         while batch := list(islice(jobs, threads)):

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
+from vlm_genai_ros.core.frames import Frame
 from vlm_genai_ros.core.record import NO, YES, Record
 from vlm_genai_ros.imaging.close_ups import close_look
 from vlm_genai_ros.imaging.pictures import size_of
@@ -16,6 +17,8 @@ CHECK = 'found'
 # The side of the close-up, as a share of the picture's longer side. The box is often beside the
 # thing, and on the corridor walk c, 0.4 lost two real things of eleven.
 _CLOSE_UP = 0.5
+# A recording can only be read from its start, so this many frames are fetched in one go.
+_AT_HAND = 16
 
 
 def question_for(text: str) -> str:
@@ -28,14 +31,33 @@ def confirm(
 ) -> Iterator[tuple[IndexedFrame, Mapping[str, Any]]]:
     """Yield each moment's frame with the fields that the model's answer adds to its finding."""
     boxes = {moment.frame: moment.box for moment in moments}
-    crops = {}
-    for entry, frame in read_frames(boxes):
-        size = size_of(frame.image)
-        turned = size[::-1] if entry.rotation % 180 else size
-        crops[entry] = {CHECK: close_look(boxes[entry], turned, aspect=1.0, least=_CLOSE_UP)}
+    crops = {entry: _crop(entry, frame, boxes[entry]) for entry, frame in read_frames(boxes)}
     for entry, record in answer_frames(dict.fromkeys(boxes, (CHECK,)), backend, crops=crops):
         on_moment()
         yield entry, _fields(record)
+
+
+def confirm_in_turn(
+    moments: Sequence[Moment], backend: Backend, on_moment: Callable[[], object]
+) -> Iterator[tuple[Moment, Mapping[str, Any]]]:
+    """Like `confirm`, but in the given order, and asking only when the next answer is wanted."""
+    for start in range(0, len(moments), _AT_HAND):
+        batch = moments[start : start + _AT_HAND]
+        frames = dict(read_frames(moment.frame for moment in batch))
+        for moment in batch:
+            entry = moment.frame
+            crops = {entry: _crop(entry, frames[entry], moment.box)}
+            ((_, record),) = answer_frames({entry: (CHECK,)}, backend, crops=crops, at_hand=frames)
+            on_moment()
+            yield moment, _fields(record)
+
+
+def _crop(
+    entry: IndexedFrame, frame: Frame, box: tuple[float, ...]
+) -> dict[str, tuple[float, ...]]:
+    size = size_of(frame.image)
+    turned = size[::-1] if entry.rotation % 180 else size
+    return {CHECK: close_look(box, turned, aspect=1.0, least=_CLOSE_UP)}
 
 
 def _fields(record: Record) -> dict[str, Any]:

@@ -39,15 +39,20 @@ def find_moments(
     frames: Sequence[IndexedFrame],
     embeddings: Embeddings,
     text: np.ndarray,
-    top: int,
+    top: int | None,
     progress: Progress,
 ) -> list[Moment]:
-    """Return at most `top` moments among sampled frames, best first. `text` is an embedding."""
+    """Return at most `top` moments among sampled frames, best first. `text` is an embedding.
+
+    Without `top`, it looks at every frame, and returns all moments.
+    """
+    may_skim = top is not None
+    top = top or len(frames)
     scans = []
     for (recording, camera), group in groupby(frames, lambda f: (f.recording, f.camera)):
         own = list(group)
         # A folder's pictures may be unrelated, so none of them stands for its neighbours.
-        is_long = len(own) > LONG and not recording.pictures
+        is_long = may_skim and len(own) > LONG and not recording.pictures
         stride = max(round(_COARSE_SECONDS * recording.settings.scout_rate), 1) if is_long else 1
         scan = _Scan(own, embeddings, text, partial(progress, recording.title(camera)))
         scan.look_at({*range(0, len(own), stride), len(own) - 1})

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,9 +25,10 @@ from vlm_genai_ros.offline.recordings.recording import (
     open_recordings,
     read_frames,
 )
-from vlm_genai_ros.offline.search.confirming import CHECK, confirm, question_for
+from vlm_genai_ros.offline.search.confirming import CHECK, confirm, confirm_in_turn, question_for
+from vlm_genai_ros.offline.search.latest import last_sighting, recency_among
 from vlm_genai_ros.offline.search.moments import Moment, find_moments
-from vlm_genai_ros.offline.search.sheet import draw_sheet, draw_tile
+from vlm_genai_ros.offline.search.sheet import BEST_FIRST, LAST_SEEN, draw_sheet, draw_tile
 from vlm_genai_ros.pipeline.answering.backend import Backend
 from vlm_genai_ros.settings.fields import Settings
 
@@ -42,6 +44,10 @@ class Search:
     findings: list[Finding]
     problems: list[str]
     sheet: Path | None
+    # With `last`, the later moments that the model was asked about and did not confirm.
+    unconfirmed: list[Finding]
+    # With `last`, whether all footage was searched, and the model said no each time.
+    never: bool
 
 
 def for_search(values: Mapping[str, Any], text: str) -> dict[str, Any]:
@@ -59,19 +65,25 @@ def search(
     text: str,
     sources: Sequence[str],
     settings: Settings,
+    *,
     top: int,
     load_model: Callable[[], Backend] | None,
+    last: bool,
     output: str | Path | None,
     topic: str | None,
     progress: Progress,
 ) -> Search:
-    """Check all input first, then search. With `load_model`, the model checks each finding."""
+    """Check all input first, then search. With `load_model`, the model checks each finding.
+
+    `last` needs the model, and keeps only the latest moment that it confirms.
+    """
     if not text.strip():
         raise InputError('Say what to find, as in: vlm-genai find "a fire extinguisher" run1/')
     if not 1 <= top <= _MOST:
         raise InputError(f'--top must be from 1 to {_MOST}.')
     recordings = open_recordings(sources, settings, topic)
-    folder = _folder(output, top, inputs_of(recordings)) if output else None
+    most_pictures = top + 1 if last else top
+    folder = _folder(output, most_pictures, inputs_of(recordings)) if output else None
     with closing(CachedEncoder(settings)) as encoder:
         backend = load_model() if load_model else None
         (embedding,) = encoder.embed_texts([text])
@@ -80,21 +92,25 @@ def search(
         for recording in recordings:
             with progress(f'Reading {recording.name}', recording.expected_frames) as on_frame:
                 frames += embeddings.sample(recording, on_frame)
-        moments = find_moments(frames, embeddings, embedding, top, progress)
-    findings = {moment.frame: _finding(moment) for moment in moments}
-    problems = _add_camera_poses(findings, recordings)
-    if backend:
-        with progress('The model checks', len(findings)) as on_moment:
-            for frame, fields in confirm(moments, backend, on_moment):
-                findings[frame] |= fields
+        moments = find_moments(frames, embeddings, embedding, None if last else top, progress)
+    if last:
+        assert backend
+        findings = _last_and_later(moments, frames, top, backend, progress)
+    else:
+        findings = _best(moments, backend, progress)
+    listed = {entry: own for entry, own in findings.items() if not last or own['confirmed']}
     failures = [finding['error'] for finding in findings.values() if 'error' in finding]
-    problems += failures + [text for recording in recordings for text in recording.problems()]
+    unjudged = failures + [text for recording in recordings for text in recording.problems()]
+    if last:
+        unjudged += _doubts(findings)
+    problems = _add_camera_poses(listed, recordings) + unjudged
     sheet = None
     if folder:
         folder.has_failed = bool(failures) or any(each.has_failed for each in recordings)
         try:
             with folder.replacing(last=[SHEET]) as draft:
-                names = _save_pictures(text, findings, problems, draft)
+                key = LAST_SEEN if last else BEST_FIRST
+                names = _save_pictures(text, key, findings, problems, draft)
         except (InputError, OSError) as error:
             # The findings are still worth having.
             problems.append(str(error))
@@ -103,16 +119,53 @@ def search(
                 findings[entry]['picture'] = name
             problems += folder.kept_earlier
             sheet = folder.destination / SHEET
+    lines = {entry: json.loads(json_line(finding)) for entry, finding in findings.items()}
     return Search(
-        findings=[json.loads(json_line(finding)) for finding in findings.values()],
+        findings=[lines[entry] for entry in listed],
         problems=list(dict.fromkeys(problems)),
         sheet=sheet,
+        unconfirmed=[line for entry, line in lines.items() if entry not in listed],
+        never=last and not listed and not unjudged,
     )
 
 
-def _folder(path: str | Path, top: int, is_input: IsInput) -> OutputFolder:
+def _best(
+    moments: Sequence[Moment], backend: Backend | None, progress: Progress
+) -> dict[IndexedFrame, Finding]:
+    findings = {moment.frame: _finding(moment) for moment in moments}
+    if backend:
+        with progress('The model checks', len(findings)) as on_moment:
+            for frame, fields in confirm(moments, backend, on_moment):
+                findings[frame] |= fields
+    return findings
+
+
+def _last_and_later(
+    moments: Sequence[Moment],
+    frames: Sequence[IndexedFrame],
+    top: int,
+    backend: Backend,
+    progress: Progress,
+) -> dict[IndexedFrame, Finding]:
+    with progress('The model checks', None) as on_moment:
+        ask = partial(confirm_in_turn, backend=backend, on_moment=on_moment)
+        answers = last_sighting(moments, recency_among(frames), top, ask)
+    return {moment.frame: {**_finding(moment), **fields} for moment, fields in answers.items()}
+
+
+def _doubts(findings: Mapping[IndexedFrame, Finding]) -> list[str]:
+    """Return a sentence for each moment that may be the last sighting, for all that is known."""
+    return [
+        f'{_where(entry, finding)}: the model '
+        + ('gave no answer.' if 'error' in finding else 'said yes, but too faintly to count.')
+        for entry, finding in findings.items()
+        if finding['confirmed'] is None
+    ]
+
+
+def _folder(path: str | Path, pictures: int, is_input: IsInput) -> OutputFolder:
     folder = OutputFolder(path, 'find', is_input)
-    folder.prepare([SHEET, *map(_picture_name, range(1, top + 1))])
+    folder.prepare([SHEET, *map(_picture_name, range(1, pictures + 1))])
     return folder
 
 
@@ -152,7 +205,11 @@ def _add_camera_poses(
 
 
 def _save_pictures(
-    text: str, findings: Mapping[IndexedFrame, Finding], problems: Sequence[str], draft: Path
+    text: str,
+    key: str,
+    findings: Mapping[IndexedFrame, Finding],
+    problems: Sequence[str],
+    draft: Path,
 ) -> dict[IndexedFrame, str]:
     """Write the pictures and the sheet, and return each finding's file name."""
     ranks = {entry: rank for rank, entry in enumerate(findings, 1)}
@@ -163,7 +220,7 @@ def _save_pictures(
         rank = ranks[entry]
         (draft / _picture_name(rank)).write_bytes(to_jpeg(draw_box(rgb, finding['box'])))
         tiles[rank] = draw_tile(rgb, f'{rank}. {_where(entry, finding)}', finding)
-    sheet = draw_sheet(text, [tiles[rank] for rank in sorted(tiles)], problems)
+    sheet = draw_sheet(text, key, [tiles[rank] for rank in sorted(tiles)], problems)
     (draft / SHEET).write_bytes(to_jpeg(sheet))
     return {entry: _picture_name(rank) for entry, rank in ranks.items()}
 

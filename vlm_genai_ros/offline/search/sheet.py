@@ -20,9 +20,14 @@ _VERDICTS = {
     False: ('Rejected by the model', (255, 120, 110)),
     None: ('The model could not tell', _AMBER),
 }
-_KEY = (
+# The keys, which tell the reader what the tiles are.
+BEST_FIRST = (
     'The best match comes first, and the box marks the part that fits best. A score only ranks '
     'the moments, so the last ones may not show the thing at all.'
+)
+LAST_SEEN = (
+    'The last sighting comes first, if the model confirmed any. The others are the moments after '
+    'it that fit best, and the box marks the part that does.'
 )
 
 
@@ -40,7 +45,9 @@ def draw_tile(rgb: np.ndarray, title: str, finding: dict[str, Any]) -> np.ndarra
     return np.vstack([tile, draw_text([(title, _WHITE), (score, colour)], _TILE_WIDTH, 16)])
 
 
-def draw_sheet(text: str, tiles: Sequence[np.ndarray], problems: Sequence[str]) -> np.ndarray:
+def draw_sheet(
+    text: str, key: str, tiles: Sequence[np.ndarray], problems: Sequence[str]
+) -> np.ndarray:
     """Return the tiles in a grid, under what was searched for."""
     columns = max(math.ceil(math.sqrt(len(tiles))), 1)
     height = max(map(len, tiles), default=0) + _GAP
@@ -53,5 +60,5 @@ def draw_sheet(text: str, tiles: Sequence[np.ndarray], problems: Sequence[str]) 
         left = column * width + _GAP
         sheet[top : top + len(tile), left : left + _TILE_WIDTH] = tile
     heading = draw_text([(f'Search for: {text}', _WHITE)], sheet.shape[1], 26)
-    notes = [(_KEY, _GREY), *((each, _AMBER) for each in problems[:_MOST_PROBLEMS])]
+    notes = [(key, _GREY), *((each, _AMBER) for each in problems[:_MOST_PROBLEMS])]
     return np.vstack([heading, draw_text(notes, sheet.shape[1], 16), sheet])
