@@ -55,9 +55,8 @@ def confirm_in_turn(
 def _crop(
     entry: IndexedFrame, frame: Frame, box: tuple[float, ...]
 ) -> dict[str, tuple[float, ...]]:
-    size = size_of(frame.image)
-    turned = size[::-1] if entry.rotation % 180 else size
-    return {CHECK: close_look(box, turned, aspect=1.0, least=_CLOSE_UP)}
+    size = size_of(frame.image, entry.rotation)
+    return {CHECK: close_look(box, size, aspect=1.0, least=_CLOSE_UP)}
 
 
 def _fields(record: Record) -> dict[str, Any]:
