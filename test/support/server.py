@@ -45,6 +45,11 @@ def by_colour(body):
     return completion(first, top={first: 0.9, second: 0.1})
 
 
+def as_ollama(body):
+    """Answer as Ollama does, which signs its replies."""
+    return by_colour(body) | {'system_fingerprint': 'fp_ollama'}
+
+
 class Server:
     """A step of `script` is a body, (status, body[, headers]), or a function of the handler."""
 
@@ -55,6 +60,9 @@ class Server:
         # What GET /models lists.
         self.models = []
         self.models_status = 200
+        # The reply to Ollama's POST /api/show, and each such request's path, body and headers.
+        self.description = (404, '404 page not found')
+        self.described = []
         self.connections = self.count = 0
         # Clearing this holds every reply back.
         self.gate = threading.Event()
@@ -114,7 +122,12 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers['Content-Length'])))
-        self.server.owner.answer(self, body)
+        owner = self.server.owner
+        if self.path.endswith('/api/show'):
+            owner.described.append((self.path, body, self.headers))
+            self.reply(*owner.description)
+        else:
+            owner.answer(self, body)
 
     def do_GET(self):
         self.reply(self.server.owner.models_status, {'data': self.server.owner.models})

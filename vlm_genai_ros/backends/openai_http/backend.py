@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 
 from vlm_genai_ros.backends.openai_http.connection import Connection
 from vlm_genai_ros.backends.openai_http.failures import Refusal
+from vlm_genai_ros.backends.openai_http.ollama import Sight
 from vlm_genai_ros.backends.openai_http.reply import read_reply
 from vlm_genai_ros.backends.openai_http.request import Dialect
 from vlm_genai_ros.backends.openai_http.retries import RETRIES, Breaker, retry_delay
@@ -50,6 +51,7 @@ class HttpBackend:
         """Set up the client. The server need not be up yet."""
         headers = _headers(self._url, self._key)
         self._connection = Connection(self._url, headers)
+        self._sight = Sight(self._url, headers)
         self._open = True
 
     def input_size(self, settings: Settings) -> tuple[int, int] | None:
@@ -133,6 +135,11 @@ class HttpBackend:
             words = without_secrets(str(error), secrets, _SHORTEST_SECRET_IN_ERRORS)
             raise BackendError(words[:500]) from None
         if isinstance(result, Reply):
+            if self._sight.was_blind(response.text, body.get('model', ''), deadline, cancel):
+                raise self._unavailable(
+                    'Ollama says that this model takes no pictures, so its answers are guesses. '
+                    'Set model_path to a model with vision.'
+                )
             text = without_secrets(result.text, secrets, _SHORTEST_SECRET_IN_ANSWERS)
             # Drop the tokens too, since the secret could be read from them.
             return result if text == result.text else replace(result, text=text, tokens=[])

@@ -1,0 +1,53 @@
+"""What Ollama 0.24.0 and llama.cpp b9222 were seen to do, played by the scripted server."""
+
+import pytest
+
+from support.pictures import ask, solid
+from support.questions import outcome_of
+from support.server import as_ollama
+from vlm_genai_ros.core.errors import ServerError
+
+RED = [solid('red')]
+CHECK = {'check_names': ['c'], 'checks__c__question': 'Is it red?'}
+TEXT_ONLY = (200, {'capabilities': ['completion']})
+WITH_VISION = (200, {'capabilities': ['completion', 'vision']})
+
+
+def test_the_guess_of_a_text_only_model_on_ollama_is_no_answer(server, connect):
+    server.respond = as_ollama
+    server.description = TEXT_ONLY
+    outcome = outcome_of(connect(), **CHECK)
+    assert outcome.checks['c'].answer == 'unknown'
+    assert 'takes no pictures' in outcome.error
+
+
+def test_a_text_only_model_that_is_replaced_answers_again(server, connect, monkeypatch):
+    monkeypatch.setattr('vlm_genai_ros.backends.openai_http.retries._FIRST_PAUSE', 0)
+    backend = connect()
+    server.respond = as_ollama
+    server.description = TEXT_ONLY
+    for _ in range(2):
+        with pytest.raises(ServerError, match='takes no pictures'):
+            ask(backend, RED)
+    server.description = WITH_VISION
+    assert ask(backend, RED).text == 'red'
+
+
+@pytest.mark.parametrize(
+    'description',
+    [WITH_VISION, (200, {}), (200, {'capabilities': None}), (200, '<html>'), (404, 'not found')],
+)
+def test_ollama_is_asked_once_unless_it_says_text_only(server, connect, description):
+    server.respond = as_ollama
+    server.description = description
+    backend = connect(http_server_url=server.url.replace('/v1', '/llm/v1'), http_api_key='a-key')
+    assert [ask(backend, RED).text for _ in range(2)] == ['red', 'red']
+    ((path, body, headers),) = server.described
+    assert (path, body) == ('/llm/api/show', {'model': 'scripted'})
+    assert headers['Authorization'] == 'Bearer a-key'
+
+
+def test_other_servers_are_not_asked_whether_the_model_is_text_only(server, connect):
+    server.description = TEXT_ONLY
+    assert ask(connect(), RED).text == 'red'
+    assert not server.described
