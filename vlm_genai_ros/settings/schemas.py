@@ -48,6 +48,15 @@ def first_fault(text: str, data: Any, seconds: float) -> str:
     return jsonschema.exceptions.best_match([fault]).message if fault else ''
 
 
+def with_patterns(text: str, reworded: Callable[[str], str]) -> Any:
+    """Return the schema, with each `pattern` in it reworded."""
+    schema = json.loads(text)
+    for part in _parts(schema):
+        if isinstance(part.get('pattern'), str):
+            part['pattern'] = reworded(part['pattern'])
+    return schema
+
+
 def _check_references(text: str, seconds: float) -> None:
     def references(parts: Iterator[dict[str, Any]]) -> list[str]:
         found = (part.get(key) for part in parts for key in _REFERENCES)

@@ -1,10 +1,13 @@
 """What Ollama 0.24.0 and llama.cpp b9222 were seen to do, played by the scripted server."""
 
+import json
+import re
+
 import pytest
 
 from support.pictures import ask, solid
 from support.questions import outcome_of
-from support.server import as_ollama
+from support.server import as_ollama, completion
 from vlm_genai_ros.core.errors import ServerError
 
 RED = [solid('red')]
@@ -51,3 +54,42 @@ def test_other_servers_are_not_asked_whether_the_model_is_text_only(server, conn
     server.description = TEXT_ONLY
     assert ask(connect(), RED).text == 'red'
     assert not server.described
+
+
+def as_a_grammar_compiler(body):
+    """Crash as Ollama does on what its grammars lack. llama.cpp then ignores the schema."""
+    pattern = body['response_format']['json_schema']['schema']['properties']['id']['pattern']
+    if re.search(r'\\[dwsDWS/-]|\(\?', pattern):
+        return 500, {'error': {'message': 'model runner has unexpectedly stopped'}}
+    return completion('{"id": "A-12"}')
+
+
+def test_a_pattern_with_shorthands_does_not_crash_ollama(server, connect):
+    server.respond = as_a_grammar_compiler
+    schema = {'properties': {'id': {'type': 'string', 'pattern': r'^(?:\w)\-\d+$'}}}
+    outcome = outcome_of(connect(), prompt='P', json_schema=json.dumps(schema))
+    assert (outcome.error, outcome.result) == (None, '{"id": "A-12"}')
+
+
+def test_data_that_looks_like_a_pattern_is_sent_as_it_is(server, connect):
+    schema = {'properties': {'pattern': {'const': {'pattern': r'\d'}}}}
+    outcome_of(connect(), prompt='P', json_schema=json.dumps(schema))
+    assert server.requests[0]['response_format']['json_schema']['schema'] == schema
+
+
+@pytest.mark.parametrize(
+    ('pattern', 'sent'),
+    [
+        (r'^\d{2}\.\D$', r'^[0-9]{2}\.[^0-9]$'),
+        (r'^[\w\-\.]+\/\s$', r'^[A-Za-z0-9_\x2d\x2e]+/[ \t\n\r]$'),
+        (r'^[^\d\]]\\d$', r'^[^0-9\x5d]\\d$'),
+        (r'^[\w-]\[\d\]$', r'^[A-Za-z0-9_-]\[[0-9]\]$'),
+        (r'^(?:a|b)[(?:]\(?:$', r'^(a|b)[(?:]\(?:$'),
+        (r'^[\s\S]\b$', r'^[ \t\n\r\S]\b$'),
+        (r'^(?:a)(\d)\1$', r'^(?:a)([0-9])\1$'),
+    ],
+)
+def test_a_pattern_is_spelled_out_and_means_the_same(server, connect, pattern, sent):
+    outcome_of(connect(), prompt='P', json_schema=json.dumps({'items': {'pattern': pattern}}))
+    schema = server.requests[0]['response_format']['json_schema']['schema']
+    assert schema == {'items': {'pattern': sent}}

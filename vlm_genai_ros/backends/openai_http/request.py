@@ -8,6 +8,7 @@ import time
 from dataclasses import replace
 from typing import Any
 
+from vlm_genai_ros.backends.openai_http.plain_patterns import spelled_out
 from vlm_genai_ros.core.errors import BackendError
 from vlm_genai_ros.core.log import ThrottledLog
 from vlm_genai_ros.imaging.pictures import resize, to_jpeg
@@ -15,6 +16,7 @@ from vlm_genai_ros.pipeline.answering.backend import Reply, Request
 from vlm_genai_ros.pipeline.answering.prompt import THINKING_ENDS, present
 from vlm_genai_ros.settings.constraints import Constraint
 from vlm_genai_ros.settings.placeholders import Part
+from vlm_genai_ros.settings.schemas import with_patterns
 from vlm_genai_ros.settings.specs import MAX_CHOICES
 
 _FIELDS = {
@@ -202,7 +204,7 @@ class Dialect:
         if constraint is None:
             return {}
         if constraint.kind == 'json_schema':
-            schema = {'name': 'answer', 'schema': json.loads(constraint.text)}
+            schema = {'name': 'answer', 'schema': with_patterns(constraint.text, spelled_out)}
             return {'response_format': {'type': 'json_schema', 'json_schema': schema}}
         # The OpenAI API has neither. These are the fields of vLLM, new and old, and llama.cpp.
         fields = {
