@@ -93,3 +93,14 @@ def test_a_pattern_is_spelled_out_and_means_the_same(server, connect, pattern, s
     outcome_of(connect(), prompt='P', json_schema=json.dumps({'items': {'pattern': pattern}}))
     schema = server.requests[0]['response_format']['json_schema']['schema']
     assert schema == {'items': {'pattern': sent}}
+
+
+def test_the_repetition_penalty_goes_under_llama_cpps_name_too(server, connect):
+    ask(connect(), RED, generation_config='repetition_penalty=1.3')
+    assert server.requests[0]['repeat_penalty'] == server.requests[0]['repetition_penalty'] == 1.3
+
+
+def test_a_server_that_refuses_llama_cpps_name_keeps_the_other_penalty(server, connect):
+    server.script = [(400, {'error': {'message': 'Unrecognized argument: repeat_penalty'}})]
+    assert ask(connect(), RED, generation_config='repetition_penalty=1.3').text == 'red'
+    assert [field for field in server.requests[-1] if 'penalty' in field] == ['repetition_penalty']

@@ -43,6 +43,7 @@ _OPTIONAL = (
     'include_stop_str_in_output',
     'ignore_eos',
     'repetition_penalty',
+    'repeat_penalty',
     'seed',
 )
 # Fields that can be left out because we apply or verify them ourselves, each with a pattern for
@@ -198,6 +199,9 @@ class Dialect:
                     f'generation_config: {key} has no field in the OpenAI API and is not sent. '
                     "Put a server's own fields in http_extra_body."
                 )
+        if 'repetition_penalty' in fields:
+            # llama.cpp knows it only under this name.
+            fields['repeat_penalty'] = fields['repetition_penalty']
         return {field: value for field, value in fields.items() if value != []}
 
     def _constraint(self, constraint: Constraint | None) -> dict[str, Any]:
