@@ -104,3 +104,29 @@ def test_a_server_that_refuses_llama_cpps_name_keeps_the_other_penalty(server, c
     server.script = [(400, {'error': {'message': 'Unrecognized argument: repeat_penalty'}})]
     assert ask(connect(), RED, generation_config='repetition_penalty=1.3').text == 'red'
     assert [field for field in server.requests[-1] if 'penalty' in field] == ['repetition_penalty']
+
+
+def as_llama_cpp(body):
+    """Use up the token limit, with 20 alternatives for each token unless told otherwise."""
+    if 'top_logprobs' in body and not body.get('logprobs'):
+        return 400, {'error': {'message': 'top_logprobs requires logprobs to be set to true'}}
+    token = {'id': 669, 'token': ' This', 'bytes': list(b' This'), 'logprob': -0.6931471805599453}
+    place = token | {'top_logprobs': [token] * body.get('top_logprobs', 20)}
+    reply = completion(' This' * body['max_tokens'], 'length')
+    if body.get('logprobs'):
+        reply['choices'][0]['logprobs'] = {'content': [place] * body['max_tokens']}
+    return reply
+
+
+def test_unasked_alternatives_do_not_make_a_long_answer_too_large(server, connect):
+    server.respond = as_llama_cpp
+    reply = ask(connect(), RED, generation_config='max_new_tokens=4096')
+    assert reply.confidence == pytest.approx(0.5)
+
+
+@pytest.mark.parametrize('alternatives', [False, True])
+@pytest.mark.parametrize('extra', ['{"logprobs": null}', '{"logprobs": false}'])
+def test_no_alternatives_are_asked_for_without_logprobs(server, connect, alternatives, extra):
+    server.respond = as_llama_cpp
+    reply = ask(connect(), RED, alternatives=alternatives, http_extra_body=extra)
+    assert (reply.confidence, server.count) == (None, 1)

@@ -95,10 +95,9 @@ class Dialect:
 
         body: dict[str, Any] = {'model': self._model, 'messages': messages, 'logprobs': True}
         body |= self._generation(request) | self._constraint(request.constraint)
-        if request.alternatives and 'logprobs' not in self._refused:
-            body['top_logprobs'] = min(
-                max(request.candidates, _ALTERNATIVES), self._most_alternatives
-            )
+        extra = json.loads(settings.http_extra_body or '{}')
+        if 'logprobs' not in self._refused and extra.get('logprobs', True):
+            body['top_logprobs'] = self._alternatives(request)
         # A limit that the user chose stays.
         chosen = (
             re.search('max_(new|len)', settings.generation_config) and not request.alternatives
@@ -112,7 +111,6 @@ class Dialect:
         if 'max_tokens' in self._refused and 'max_tokens' in body:
             body['max_completion_tokens'] = body['max_tokens']
         body = {field: value for field, value in body.items() if field not in self._refused}
-        extra = json.loads(settings.http_extra_body or '{}')
         if 'max_completion_tokens' in extra:
             body.pop('max_tokens', None)
         return _merged(body, extra), presented_as
@@ -175,6 +173,12 @@ class Dialect:
             found.end() if request.generation.get('include_stop_str_in_output') else found.start()
         )
         return replace(reply, text=reply.text[:end], finish_reason='stop')
+
+    def _alternatives(self, request: Request) -> int:
+        if not request.alternatives:
+            # llama.cpp otherwise lists 20 for each token, which makes a long reply too large.
+            return 1
+        return min(max(request.candidates, _ALTERNATIVES), self._most_alternatives)
 
     def _refuse(self, field: str, consequence: str) -> bool:
         self._warnings.once(f'The server refuses {field}, {consequence}.')
