@@ -130,3 +130,24 @@ def test_no_alternatives_are_asked_for_without_logprobs(server, connect, alterna
     server.respond = as_llama_cpp
     reply = ask(connect(), RED, alternatives=alternatives, http_extra_body=extra)
     assert (reply.confidence, server.count) == (None, 1)
+
+
+@pytest.mark.parametrize(
+    ('status', 'words', 'fix'),
+    [
+        (404, "model 'smol' not found", 'Set model_path to a name that the server lists.'),
+        (400, "model 'smol' not found", 'Set model_path to a name that the server lists.'),
+        (400, 'invalid model name', 'Set model_path to a name that the server lists.'),
+        (404, '404 page not found', 'most servers want /v1, and OVMS /v3.'),
+        (500, 'invalid JSON schema in format', 'Check the parameter json_schema, or empty it.'),
+        (400, 'JSON schema conversion failed', 'Check the parameter json_schema, or empty it.'),
+        (
+            400,
+            'request (9030 tokens) exceeds the available context size (8192 tokens)',
+            "Lower chunk_size or max_image_size, or raise the server's context.",
+        ),
+    ],
+)
+def test_refusals_come_with_their_fix(server, connect, status, words, fix):
+    server.respond = lambda _: (status, {'error': {'message': words}})
+    assert outcome_of(connect(), prompt='P').error.endswith(fix)

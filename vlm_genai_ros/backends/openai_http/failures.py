@@ -6,16 +6,23 @@ from dataclasses import dataclass
 from typing import Any
 
 _LONGEST = 500
+_WRONG_MODEL = (
+    r'not a valid model|(invalid|unknown) model|model\b.{0,100}(not found|does not exist)'
+)
 _HINTS = {
     'at most \\d+ image': "Lower chunk_size, or raise the server's --limit-mm-per-prompt.",
     'could not finish the message': 'Raise max_new_tokens in generation_config.',
     '^HTTP 40[13](?!.*(flagged|moderation))': 'Check VLM_HTTP_API_KEY or http_api_key.',
+    _WRONG_MODEL: 'Set model_path to a name that the server lists.',
     '^HTTP 404': 'Check model_path and http_server_url; most servers want /v1, and OVMS /v3.',
     '^HTTP 413': 'Lower max_image_size or chunk_size.',
     '^HTTP 3': 'Redirects are not followed: set http_server_url to the final address.',
+    'context (length|size|window)': (
+        "Lower chunk_size or max_image_size, or raise the server's context."
+    ),
     'grammar': 'Check the parameter grammar, or empty it.',
     'regex': 'Check the parameter regex, or empty it.',
-    'response_format|json_schema': 'Check the parameter json_schema, or empty it.',
+    'response_format|json.schema': 'Check the parameter json_schema, or empty it.',
     r'\bstop(_?sequences)?\b': 'Check stop_strings in generation_config.',
 }
 _ABOUT_A_REQUEST = (400, 413, 415, 422)
@@ -26,8 +33,7 @@ _REQUEST_WORDS = re.compile(
     re.IGNORECASE,
 )
 _SERVER_WORDS = re.compile(
-    r'api.?key|no models? (is |are )?loaded|not a valid model|(invalid|unknown) model'
-    r'|model\b.{0,100}(not found|does not exist)',
+    f'api.?key|no models? (is |are )?loaded|{_WRONG_MODEL}',
     re.IGNORECASE,
 )
 
