@@ -5,9 +5,10 @@ import re
 
 import pytest
 
-from support.pictures import ask, solid
+from support.pictures import ask, settings_of, solid
 from support.questions import outcome_of
 from support.server import as_ollama, completion
+from vlm_genai_ros.backends.openai_http.model_list import model_revision, probe
 from vlm_genai_ros.core.errors import ServerError
 
 RED = [solid('red')]
@@ -151,3 +152,12 @@ def test_no_alternatives_are_asked_for_without_logprobs(server, connect, alterna
 def test_refusals_come_with_their_fix(server, connect, status, words, fix):
     server.respond = lambda _: (status, {'error': {'message': words}})
     assert outcome_of(connect(), prompt='P').error.endswith(fix)
+
+
+def test_an_ollama_without_models_is_not_ready(server):
+    settings = settings_of(**server.parameters)
+    # Other servers may list nothing, and load a model when it is asked for.
+    assert not probe(settings).failure
+    server.models = None
+    assert 'has no models' in probe(settings).failure
+    assert model_revision(settings) == ''

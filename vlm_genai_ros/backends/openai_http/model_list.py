@@ -40,6 +40,9 @@ def probe(settings: Settings) -> Probe:
     if response.status in (401, 502, 503, 504):
         refusal = Refusal(response.status, HTTPStatus(response.status).phrase)
         return Probe(str(refusal), is_refusal=True)
+    if response.status == HTTPStatus.OK and _is_ollamas_empty_list(response.text):
+        failure = f'{origin(settings.http_server_url)} has no models. Pull or create one there.'
+        return Probe(failure, is_refusal=True)
     return Probe() if response.status else Probe(response.text)
 
 
@@ -54,6 +57,14 @@ def model_revision(settings: Settings) -> str:
             if _entry(connection, settings.model_path).get('created') != created:
                 del entry['created']
     return hashlib.sha256(json.dumps(entry, sort_keys=True).encode()).hexdigest() * bool(entry)
+
+
+def _is_ollamas_empty_list(text: str) -> bool:
+    """Ollama's has null for its data. With `[]`, a server may still load a model on demand."""
+    try:
+        return json.loads(text)['data'] is None
+    except (ValueError, LookupError, TypeError, RecursionError):
+        return False
 
 
 def _connect(settings: Settings) -> Connection:
