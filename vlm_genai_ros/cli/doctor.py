@@ -14,10 +14,12 @@ import numpy as np
 from vlm_genai_ros.backends import fallback_settings, make_backend
 from vlm_genai_ros.cli.shared import add_parameter_options, parameter_values
 from vlm_genai_ros.core.errors import BackendError, InputError, describe
-from vlm_genai_ros.core.frames import SECOND, Frame
+from vlm_genai_ros.core.frames import SECOND, Frame, Image
+from vlm_genai_ros.core.record import Outcome
 from vlm_genai_ros.imaging.pictures import from_rgb
 from vlm_genai_ros.models.runtime import check_device, import_quietly
 from vlm_genai_ros.pipeline.answering.answerer import Answerer
+from vlm_genai_ros.pipeline.answering.backend import Backend
 from vlm_genai_ros.pipeline.answering.job import Job
 from vlm_genai_ros.pipeline.answering.look import Look, Reason
 from vlm_genai_ros.scout.scout import make_scout
@@ -25,6 +27,8 @@ from vlm_genai_ros.settings.configuration import at_startup
 from vlm_genai_ros.settings.fields import LOCAL, Settings
 
 _QUESTION = 'What colour is the picture? Answer in one word.'
+# Every picture takes at least this many tokens. More digits in the frames' times take fewer.
+_LEAST_TOKENS_A_FRAME = 8
 _COLOURS = {
     name: from_rgb(np.full((240, 320, 3), rgb, np.uint8))
     for name, rgb in (('red', (220, 20, 20)), ('blue', (20, 20, 220)))
@@ -100,25 +104,57 @@ def _scout(settings: Settings) -> str:
 
 def _round_trip(settings: Settings) -> str:
     """Send chunks of the configured shape, so that a server's image limit shows too."""
-    camera = replace(next(iter(settings.active_cameras().values())), prompt=_QUESTION, checks={})
     said = {}
     with closing(make_backend(settings)) as backend:
         backend.load()
         for colour, image in _COLOURS.items():
             started = time.monotonic()
-            frames = (
-                Frame(image, i * SECOND, time=i * SECOND) for i in range(settings.chunk_size)
-            )
-            look = Look(Reason.QUESTION, camera, tuple(frames))
-            outcome = Answerer().answer(Job(look, settings, backend))
-            if outcome.error:
-                hint = ' Is the server running, and is http_server_url right?' * (
-                    outcome.error.startswith(('The connection', 'Timeout'))
-                )
-                raise BackendError(outcome.error + hint)
+            outcome = _ask(backend, settings, image, settings.chunk_size)
             said[colour] = (outcome.result or '')[:80]
             seconds = time.monotonic() - started
-    text = f'{backend.model} calls a red picture {said["red"]!r} and a blue one {said["blue"]!r}'
-    if said['red'] == said['blue'] or not any(c in answer.lower() for c, answer in said.items()):
-        raise BackendError(f'{text}, so it does not see them. Is it a model that takes pictures?')
+        text = (
+            f'{backend.model} calls a red picture {said["red"]!r} and a blue one {said["blue"]!r}'
+        )
+        names_one = any(colour in answer.lower() for colour, answer in said.items())
+        if said['red'] == said['blue'] or not names_one:
+            raise BackendError(
+                f'{text}, so it does not see them. Is it a model that takes pictures?'
+            )
+        if settings.backend != LOCAL and _drops_frames(backend, settings, outcome):
+            raise BackendError(
+                f'The server drops frames: it counts as many tokens for {settings.chunk_size} '
+                f"as for {settings.chunk_size - 1}. Lower chunk_size, or raise the server's "
+                'context, which for Ollama is OLLAMA_CONTEXT_LENGTH.'
+            )
     return f'{text}, in {seconds:.1f} s'
+
+
+def _drops_frames(backend: Backend, settings: Settings, whole: Outcome) -> bool:
+    """Say whether the last frame of a chunk adds no tokens, though earlier ones do."""
+
+    def adds_tokens_to(count: int) -> bool:
+        shorter = _ask(backend, settings, _COLOURS['blue'], count)
+        return _input_tokens(whole) - _input_tokens(shorter) >= _LEAST_TOKENS_A_FRAME
+
+    # A model may merge or sample the frames of a clip.
+    if settings.chunk_size < 3 or whole.presented_as == 'video' or not _input_tokens(whole):
+        return False
+    return not adds_tokens_to(settings.chunk_size - 1) and adds_tokens_to(1)
+
+
+def _input_tokens(outcome: Outcome) -> float:
+    return (outcome.metrics or {}).get('num_input_tokens', 0)
+
+
+def _ask(backend: Backend, settings: Settings, image: Image, count: int) -> Outcome:
+    """Ask for the colour of a chunk of `count` equal frames. A failure is a `BackendError`."""
+    camera = replace(next(iter(settings.active_cameras().values())), prompt=_QUESTION, checks={})
+    frames = tuple(Frame(image, i * SECOND, time=i * SECOND) for i in range(count))
+    look = Look(Reason.QUESTION, camera, frames)
+    outcome = Answerer().answer(Job(look, replace(settings, metrics=True), backend))
+    if outcome.error:
+        hint = ' Is the server running, and is http_server_url right?' * (
+            outcome.error.startswith(('The connection', 'Timeout'))
+        )
+        raise BackendError(outcome.error + hint)
+    return outcome

@@ -7,7 +7,7 @@ import pytest
 
 from support.pictures import ask, settings_of, solid
 from support.questions import outcome_of
-from support.server import as_ollama, completion
+from support.server import as_ollama, completion, jpegs_of
 from vlm_genai_ros.backends.openai_http.model_list import model_revision, probe
 from vlm_genai_ros.core.errors import ServerError
 
@@ -161,3 +161,33 @@ def test_an_ollama_without_models_is_not_ready(server):
     server.models = None
     assert 'has no models' in probe(settings).failure
     assert model_revision(settings) == ''
+
+
+def with_room_for(frames):
+    """Return a responder that drops early frames as Ollama does. Only its count shows that."""
+
+    def respond(body):
+        kept = min(len(jpegs_of(body)), frames)
+        return as_ollama(body) | {'usage': {'prompt_tokens': 21 + 21 * kept}}
+
+    return respond
+
+
+@pytest.mark.parametrize('vision_mode', ['image', 'video'])
+@pytest.mark.parametrize(('chunk_size', 'status'), [(5, 0), (6, 1), (8, 1)])
+def test_doctor_finds_dropped_frames(cli, server, chunk_size, status, vision_mode):
+    server.respond = with_room_for(5)
+    done = cli('doctor', chunk_size=chunk_size, vision_mode=vision_mode, **server.parameters)
+    assert (done.returncode, 'drops frames' in done.stdout) == (status, bool(status)), done.stdout
+
+
+@pytest.mark.parametrize('usage', [None, {'prompt_tokens': 0}, {'prompt_tokens': 80}])
+def test_doctor_does_not_blame_a_server_that_counts_no_frames(cli, server, usage):
+    server.respond = lambda body: as_ollama(body) | {'usage': usage}
+    assert cli('doctor', chunk_size=8, **server.parameters).returncode == 0
+
+
+def test_doctor_does_not_count_the_frames_of_a_clip(cli, server):
+    server.respond = with_room_for(5)
+    done = cli('doctor', chunk_size=8, vision_mode='video', http_video=True, **server.parameters)
+    assert (done.returncode, server.count) == (0, 2)
