@@ -7,7 +7,9 @@ import re
 import string
 
 # In JSON Schema, the shorthands for digits and for words cover only ASCII.
-_SHORTHANDS = {'d': '0-9', 'w': 'A-Za-z0-9_', 's': r' \t\n\r'}
+_FORBIDDEN = {'d': '0-9', 'w': 'A-Za-z0-9_', 's': r' \t\n\r'}
+# These servers would put a tab or a line break into the string unescaped, which is no JSON.
+_ALLOWED = _FORBIDDEN | {'s': ' '}
 # Outside brackets, only these signs need their backslash.
 _SPECIAL = '\\^$.|?*+()[]{}'
 _SIGNS = string.punctuation + ' '
@@ -25,20 +27,26 @@ def spelled_out(pattern: str) -> str:
     def plain(piece: re.Match[str]) -> str:
         if piece[0] == _PLAIN_GROUP:
             return group
-        return _ESCAPE.sub(_in_brackets if piece[0].startswith('[') else _alone, piece[0])
+        return _brackets(piece[0]) if piece[0].startswith('[') else _escape(piece[0])
 
     return _PIECE.sub(plain, pattern)
 
 
-def _in_brackets(escape: re.Match[str]) -> str:
-    sign = escape[1]
-    if sign in _SIGNS:
-        return f'\\x{ord(sign):02x}'
-    return _SHORTHANDS.get(sign, escape[0])
+def _brackets(text: str) -> str:
+    shorthands = _FORBIDDEN if text.startswith('[^') else _ALLOWED
+
+    def plain(escape: re.Match[str]) -> str:
+        sign = escape[1]
+        return f'\\x{ord(sign):02x}' if sign in _SIGNS else shorthands.get(sign, escape[0])
+
+    has_no_plain_form = any(sign in 'DWS' for sign in _ESCAPE.findall(text))
+    return text if has_no_plain_form else _ESCAPE.sub(plain, text)
 
 
-def _alone(escape: re.Match[str]) -> str:
-    sign = escape[1]
-    if members := _SHORTHANDS.get(sign.lower()):
-        return f'[^{members}]' if sign.isupper() else f'[{members}]'
-    return sign if sign in _SIGNS and sign not in _SPECIAL else escape[0]
+def _escape(text: str) -> str:
+    sign = text[1]
+    if sign in _ALLOWED:
+        return f'[{_ALLOWED[sign]}]'
+    if sign in 'DWS':
+        return f'[^{_FORBIDDEN[sign.lower()]}]'
+    return sign if sign in _SIGNS and sign not in _SPECIAL else text
