@@ -122,10 +122,13 @@ def cli_process():
 
 @pytest.fixture(scope='session')
 def real_server(tmp_path_factory):
-    from support.real_server import serving
+    from support.real_server import NAMED_URL, named_server, serving
 
-    with serving(tmp_path_factory.mktemp('server') / 'model') as parameters:
-        yield parameters
+    if NAMED_URL:
+        yield named_server()
+    else:
+        with serving(tmp_path_factory.mktemp('server') / 'model') as parameters:
+            yield parameters
 
 
 @pytest.fixture(scope='session')

@@ -1,13 +1,14 @@
-"""The verbs against `transformers serve`, which `make test-server` sets up."""
+"""The verbs against a real server: see `support/real_server.py` for which one."""
 
 import json
+import re
 from contextlib import ExitStack
 
 import pytest
 from PIL import Image
 
-from support.pictures import photo
-from support.real_server import serving
+from support.pictures import photo, solid
+from support.real_server import NAMED_URL, serving
 from vlm_genai_ros import Vlm
 
 pytestmark = pytest.mark.server
@@ -28,6 +29,32 @@ def test_choices(real_server):
     assert record['choice'] == 'a cat'
 
 
+@pytest.mark.parametrize('size', [(64, 64), (16, 400)])
+def test_a_small_close_up(real_server, size):
+    with Vlm(real_server) as vlm:
+        record = vlm.ask('What colour is the picture? Answer in one word.', solid('blue', *size))
+    assert 'blue' in record['result'].lower()
+
+
+@pytest.mark.skipif(not NAMED_URL, reason='transformers serve applies no schema')
+def test_a_schema_with_a_pattern(real_server):
+    code = {'type': 'string', 'pattern': r'^[\w\-]\s\d{2}$'}
+    schema = {
+        'type': 'object',
+        'properties': {'code': code},
+        'required': ['code'],
+        'additionalProperties': False,
+    }
+    with Vlm(real_server) as vlm:
+        record = vlm.ask('Give this a code.', photo('cat'), json_schema=schema)
+    assert re.fullmatch(code['pattern'], record['data']['code'])
+
+
+def test_doctor(cli, real_server):
+    done = cli('doctor', **real_server)
+    assert (done.returncode, 'ok    Server' in done.stdout) == (0, True), done.stdout
+
+
 def test_evaluate(cli, real_server, folder, tmp_path):
     (tmp_path / 'l.csv').write_text('file,check,answer\ncat.png,cat,yes\nrocket.png,cat,no\n')
     arguments = ('--labels', tmp_path / 'l.csv', '--output', tmp_path / 'out', '--min', 'f1=1')
@@ -44,6 +71,7 @@ def test_find_and_confirm(cli, real_server, folder):
     ]
 
 
+@pytest.mark.skipif(bool(NAMED_URL), reason='it must start and end a server of its own')
 def test_the_local_model_takes_over_when_the_server_ends(tmp_path):
     with ExitStack() as server:
         parameters = server.enter_context(serving(tmp_path / 'model'))

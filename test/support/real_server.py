@@ -1,6 +1,7 @@
-"""`transformers serve` on loopback, from the venv that `make test-server` sets up."""
+"""A real server: the one that the developer names, or else `transformers serve` on loopback."""
 
 import json
+import os
 import shutil
 import socket
 import time
@@ -12,11 +13,19 @@ from vlm_genai_ros.models.prepare import download_checkpoint
 from vlm_genai_ros.settings.fields import DEFAULT_MODEL
 
 SLOW_SERVER_MS = 120000
+NAMED_URL = os.environ.get('VLM_TEST_SERVER_URL')
+
+
+def named_server():
+    """Return the parameters for the running server that the environment names."""
+    model = os.environ.get('VLM_TEST_SERVER_MODEL')
+    assert model, 'VLM_TEST_SERVER_URL needs VLM_TEST_SERVER_MODEL, the name of its model.'
+    return _parameters(NAMED_URL, model)
 
 
 @contextmanager
 def serving(folder, precision='float32'):
-    """Yield the parameters that point a node at the server."""
+    """Start `transformers serve` from the venv of `make test-server`, and yield its parameters."""
     shutil.copytree(download_checkpoint(DEFAULT_MODEL), folder)
     # The default of 17 tiles a picture takes most of a minute on two cores.
     config = folder / 'preprocessor_config.json'
@@ -33,15 +42,19 @@ def serving(folder, precision='float32'):
         while not _listens(port):
             assert process.popen.poll() is None and time.monotonic() < deadline, process.output
             time.sleep(0.2)
-        yield {
-            'backend': 'openai-http',
-            'http_server_url': f'http://127.0.0.1:{port}/v1',
-            'model_path': str(folder),
-            'http_timeout': SLOW_SERVER_MS,
-        }
+        yield _parameters(f'http://127.0.0.1:{port}/v1', str(folder))
     finally:
         process.stop()
         shutil.rmtree(folder)
+
+
+def _parameters(url, model):
+    return {
+        'backend': 'openai-http',
+        'http_server_url': url,
+        'model_path': model,
+        'http_timeout': SLOW_SERVER_MS,
+    }
 
 
 def _listens(port):
