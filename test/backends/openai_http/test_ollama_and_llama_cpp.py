@@ -192,3 +192,12 @@ def test_doctor_does_not_count_the_frames_of_a_clip(cli, server):
     server.respond = with_room_for(5)
     done = cli('doctor', chunk_size=8, vision_mode='video', http_video=True, **server.parameters)
     assert (done.returncode, server.count) == (0, 2)
+
+
+def test_an_answer_that_llama_cpp_cannot_parse_is_no_outage(server, connect):
+    server.script = [(500, {'error': {'message': 'Failed to parse input at pos 11: Cat.'}})]
+    backend = connect()
+    outcome = outcome_of(backend, prompt='P', json_schema='{"type": "string"}')
+    assert 'check its patterns' in outcome.error
+    assert (backend.pause(), server.count) == (0, 1)
+    assert ask(backend, RED).text == 'red'

@@ -20,6 +20,7 @@ _HINTS = {
     'context (length|size|window)': (
         "Lower chunk_size or max_image_size, or raise the server's context."
     ),
+    'failed to parse input': 'If json_schema is set, check its patterns.',
     'grammar': 'Check the parameter grammar, or empty it.',
     'regex': 'Check the parameter regex, or empty it.',
     'response_format|json.schema': 'Check the parameter json_schema, or empty it.',
@@ -29,7 +30,7 @@ _ABOUT_A_REQUEST = (400, 413, 415, 422)
 # Some servers send the wrong status, so these words show whether the request or the server failed.
 _REQUEST_WORDS = re.compile(
     r'flagged|moderation|context (length|size|window)|too long|grammar|schema|regex'
-    r'|(load|decode|process|identify) (the )?image',
+    r'|(load|decode|process|identify) (the )?image|failed to parse input',
     re.IGNORECASE,
 )
 _SERVER_WORDS = re.compile(
