@@ -91,4 +91,4 @@ def test_a_thing_that_was_pointed_at_is_put_on_the_map(cli, pointed_cat, tmp_pat
     assert event['box'][0] < x < event['box'][2] and event['box'][1] < y < event['box'][3]
     assert event['bearing'] == pytest.approx(np.arctan((0.5 - x) * 1.6), abs=0.08)
     page = (tmp_path / 'out/events.html').read_text()
-    assert '<polyline' in page and 'class="thing"' in page
+    assert '<polyline' in page and 'class="mark filled"' in page

@@ -1,0 +1,1 @@
+"""The parts of the page of a list: what it says, its pictures, its map and its timeline."""
