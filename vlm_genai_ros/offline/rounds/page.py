@@ -15,7 +15,7 @@ from vlm_genai_ros.offline.rounds.layout.previews import previews_of
 from vlm_genai_ros.offline.rounds.layout.sections import sections_of
 from vlm_genai_ros.offline.rounds.layout.summary import Summary
 from vlm_genai_ros.offline.rounds.layout.timelines import timelines_of
-from vlm_genai_ros.offline.rounds.report import Report
+from vlm_genai_ros.offline.rounds.report import EVENTS, Report
 
 # Each list is joined in this order.
 _STYLES = ('page.css', 'summary.css', 'cards.css', 'map.css', 'timeline.css', 'print.css')
@@ -45,7 +45,7 @@ def render(report: Report) -> str:
         summary=Summary(report, entries),
         filters=filters_of(entries),
         sections=sections_of(report, entries),
-        previews=previews_of(entries),
+        previews=previews_of(entries, has_titles=report.kind == EVENTS),
         maps=maps_of(report, entries),
         timelines=timelines_of(report, entries),
         shapes=symbols.SHAPES,

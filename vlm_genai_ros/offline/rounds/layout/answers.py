@@ -49,7 +49,7 @@ def _likelihood(entry: Mapping[str, Any]) -> str:
 
 def _why_unknown(entry: Mapping[str, Any]) -> str:
     if entry.get('error'):
-        return f'There is no answer: {sentence(entry["error"])}'
+        return f'There is no answer. {sentence(entry["error"])}'
     if entry.get('pending'):
         return 'The answer had not come yet when this was saved.'
     if entry.get('text'):

@@ -47,16 +47,17 @@ class Entry:
 def entries_of(report: Report) -> list[Entry]:
     """Return an entry for each card, in the list's order."""
     kinds = kinds_of(map(_check_and_choice, report.cards))
+    compared = is_compared(report)
     return [
         Entry(
             number=number,
             card=card,
             kind=kinds[_check_and_choice(card)],
-            outcome=outcome,
+            outcome=outcome_of(card, compared),
             answers=answers_of(card),
             differences=differences(card),
         )
-        for number, (card, outcome) in enumerate(_with_outcomes(report), 1)
+        for number, card in enumerate(report.cards, 1)
     ]
 
 
@@ -64,11 +65,6 @@ def is_compared(report: Report) -> bool:
     """Say whether it has changes to tell. A robot's evidence brings its own."""
     has_changes = any('change' in card.fields for card in report.cards)
     return report.compared_with is not None or has_changes
-
-
-def _with_outcomes(report: Report) -> list[tuple[Card, Outcome | None]]:
-    compared = is_compared(report)
-    return [(card, outcome_of(card, compared)) for card in report.cards]
 
 
 def _check_and_choice(card: Card) -> tuple[str, str]:

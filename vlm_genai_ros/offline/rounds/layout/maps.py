@@ -6,7 +6,7 @@ own are millions, which browsers would round.
 
 import io
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -28,10 +28,12 @@ _PLAN_IN_VIEW = 3.0
 # width apart.
 _ARROWS = 256
 _ARROWS_APART = 0.14
-# Without the script, marks in one cell of this share of the width stand below each other.
-_CELL = 0.03
+# Without the script, a mark takes so many cells side by side, each this share of a laptop's
+# map wide and high. One that finds them taken moves down.
+_CELLS_A_MARK = 3
+_CELL = 0.022
 _MOST_STACKED = 6
-_MOST_TICKS = 7
+_MOST_TICKS = 9
 
 
 @dataclass(frozen=True)
@@ -113,12 +115,17 @@ class Map:
 
     def _marks(self, entries: Sequence[Entry], places: Sequence[Sequence[float]]) -> list[Mark]:
         marks = []
-        taken: Counter[tuple[int, ...]] = Counter()
+        taken: set[tuple[int, int]] = set()
         for entry, at in zip(entries, places, strict=True):
-            cell = tuple(round(each / (_CELL * self.width)) for each in at)
+            column, row = (round(each / (_CELL * self.width)) for each in at)
+            choices = [
+                {(column + right, row + down) for right in range(_CELLS_A_MARK)}
+                for down in range(_MOST_STACKED)
+            ]
+            down = next((n for n, cells in enumerate(choices) if not cells & taken), 0)
+            taken |= choices[down]
             error = entry.card.fields.get('position', {}).get('error_m')
-            marks.append(Mark(entry, at, error, taken[cell] % _MOST_STACKED))
-            taken[cell] += 1
+            marks.append(Mark(entry, at, error, down))
         return marks
 
     def _arrows(self, route: np.ndarray) -> list[Arrow]:

@@ -28,8 +28,9 @@ _QUALITY = 65
 # A close-up has the shape of its card's frame, and at least this share of the picture's width.
 _ASPECT = 4 / 3
 _LEAST_SHARE = 0.2
-# The height of a box's title, as a share of the picture's longer side.
-_TITLE = 0.03
+# The height of a box's title and the width of a letter, as shares of the picture's longer side.
+_TITLE_HEIGHT = 0.03
+_LETTER_WIDTH = 0.013
 
 
 @dataclass(frozen=True)
@@ -52,20 +53,21 @@ class Previews:
 @dataclass(frozen=True)
 class _Wanted:
     shot: Shot
+    title: str
     weight: int
     number: int
     among: dict[int, Preview]
 
 
-def previews_of(entries: Sequence[Entry]) -> Previews:
+def previews_of(entries: Sequence[Entry], has_titles: bool) -> Previews:
     """Give each picture a close-up. What room is left goes to whole pictures, changes first."""
     previews = Previews({}, {})
-    wanted = list(_wanted(entries, previews))
+    wanted = list(_wanted(entries, has_titles, previews))
     room = _BUDGET
     weights = sum(each.weight for each in wanted)
     for each in wanted:
         if (rgb := _pixels(each.shot)) is not None:
-            close_up = _close_up(rgb, each.shot, most_bytes=room * each.weight / weights)
+            close_up = _close_up(rgb, each, most_bytes=room * each.weight / weights)
             each.among[each.number] = Preview(Path(str(each.shot.image)).name, close_up)
             room -= len(close_up)
         weights -= each.weight
@@ -79,13 +81,16 @@ def previews_of(entries: Sequence[Entry]) -> Previews:
     return previews
 
 
-def _wanted(entries: Sequence[Entry], previews: Previews) -> Iterator[_Wanted]:
+def _wanted(entries: Sequence[Entry], has_titles: bool, previews: Previews) -> Iterator[_Wanted]:
     for entry in entries:
         weight = _WEIGHT_OF_A_CHANGE if entry.is_change else 1
+        title = entry.kind.name if has_titles else ''
         if entry.card.picture:
-            yield _Wanted(entry.card.picture, weight, entry.number, previews.present)
+            yield _Wanted(entry.card.picture, title, weight, entry.number, previews.present)
         if entry.card.earlier_picture and entry.is_change:
-            yield _Wanted(entry.card.earlier_picture, weight, entry.number, previews.earlier)
+            yield _Wanted(
+                entry.card.earlier_picture, title, weight, entry.number, previews.earlier
+            )
 
 
 def _pixels(shot: Shot) -> np.ndarray | None:
@@ -96,10 +101,11 @@ def _pixels(shot: Shot) -> np.ndarray | None:
         return None
 
 
-def _close_up(rgb: np.ndarray, shot: Shot, most_bytes: float) -> bytes:
-    if shot.box:
+def _close_up(rgb: np.ndarray, wanted: _Wanted, most_bytes: float) -> bytes:
+    if box := wanted.shot.box:
         size = (rgb.shape[1], rgb.shape[0])
-        rgb = crop(rgb, close_look(_with_title(shot.box, size), size, _ASPECT, _LEAST_SHARE))
+        box = _with_title(box, wanted.title, size) if wanted.title else box
+        rgb = crop(rgb, close_look(box, size, _ASPECT, _LEAST_SHARE))
     side = min(max(rgb.shape[:2]), _CLOSE_UP_SIDE)
     jpeg = _jpeg(rgb, side)
     while len(jpeg) > most_bytes and side > _LEAST_SIDE:
@@ -110,9 +116,11 @@ def _close_up(rgb: np.ndarray, shot: Shot, most_bytes: float) -> bytes:
     return jpeg
 
 
-def _with_title(box: Box, size: Sequence[int]) -> Box:
-    """Return a box that also holds the title which may be drawn above it."""
-    return box[0], max(box[1] - _TITLE * max(size) / size[1], 0), box[2], box[3]
+def _with_title(box: Box, title: str, size: Sequence[int]) -> Box:
+    """Return a box that also holds the title which is drawn above it."""
+    top = box[1] - _TITLE_HEIGHT * max(size) / size[1]
+    right = box[0] + len(title) * _LETTER_WIDTH * max(size) / size[0]
+    return box[0], max(top, 0), min(max(right, box[2]), 1), box[3]
 
 
 def _jpeg(rgb: np.ndarray, longest: int) -> bytes:

@@ -16,7 +16,7 @@ from vlm_genai_ros.offline.rounds.layout.outcomes import (
 )
 from vlm_genai_ros.offline.rounds.layout.symbols import Kind
 from vlm_genai_ros.offline.rounds.layout.words import counted, listed, share
-from vlm_genai_ros.offline.rounds.report import THINGS, Report
+from vlm_genai_ros.offline.rounds.report import THINGS, YEAR_2000, Report
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,8 @@ class Summary:
         self._noun = report.kind.removesuffix('s')
         self.is_compared = is_compared(report)
         self.counts = Counter(entry.outcome for entry in entries)
-        self.seen = sum(entry.was_seen for entry in entries)
+        starts = (source.start for source in report.searched)
+        self.started = min((stamp for stamp in starts if stamp >= YEAR_2000), default=None)
 
     @property
     def outcomes(self) -> list[Outcome]:
@@ -121,6 +122,11 @@ class Summary:
         if count := self.counts[UNCOMPARED]:
             things = counted(count, self._noun)
             remarks.append(Remark(f'{things} could not be compared, for lack of a place.'))
+        unplaced = sum(x.was_seen and 'position' not in x.card.fields for x in self._entries)
+        if self._report.kind == THINGS and unplaced:
+            things = '1 thing has' if unplaced == 1 else f'{unplaced:,} things have'
+            risk = 'Such a thing is counted again each time that it comes into view.'
+            remarks.append(Remark(f'{things} no place in this round. {risk}'))
         return remarks
 
     def _answers(self) -> list[Remark]:

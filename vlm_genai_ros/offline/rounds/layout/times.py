@@ -37,6 +37,11 @@ def into(stamp: int, source: Searched) -> str:
     return f'{minutes // 60}:{minutes % 60:02}:{rest:02}\N{NO-BREAK SPACE}h'
 
 
+def seconds_between(start: int, end: int) -> float:
+    """Return the length of a span, to a tenth of a second."""
+    return round((end - start) / SECOND, 1)
+
+
 def end_of(source: Searched) -> int:
     """Return a source's last stamp."""
     return source.start + round(source.seconds * SECOND)

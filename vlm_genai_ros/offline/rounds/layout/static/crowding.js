@@ -4,10 +4,12 @@ const MARK_HEIGHT = 26;
 // From a mark's left edge to the middle of its symbol.
 const MARK_INSET = 10;
 // Marks are shown one by one while each can have so many square pixels of the map.
-const ROOM_FOR_A_MARK = 3600;
+const ROOM_FOR_A_MARK = 4400;
 // A mark moves at most so many steps of its own height from its place.
 const MOST_STEPS = 4;
-const GROUP_CELL = 64;
+// Groups gather what is in one cell. A wide map has so many columns, a narrow one fewer.
+const GROUP_COLUMNS = 9;
+const LEAST_CELL = 64;
 const GROUP_SIDE = 34;
 
 // No move first, and then ever wider circles.
@@ -28,7 +30,7 @@ function arrange(spots, size) {
   const others = spots.filter((spot) => !spot.isUrgent);
   let alone = [];
   if (spots.length <= room) alone = [...urgent, ...others];
-  else if (urgent.length <= room / 2) alone = urgent;
+  else if (urgent.length <= room / 3) alone = urgent;
   // A mark with no room joins a group, whose counter needs room too. So this may take turns.
   for (;;) {
     const isAlone = new Set(alone);
@@ -47,8 +49,9 @@ function arrange(spots, size) {
 
 // Each group stands near the middle of its spots, but within its own cell.
 function inCells(spots, size) {
-  const columns = Math.max(Math.floor(size.width / GROUP_CELL), 1);
-  const rows = Math.max(Math.floor(size.height / GROUP_CELL), 1);
+  const cell = Math.max(Math.floor(size.width / GROUP_COLUMNS), LEAST_CELL);
+  const columns = Math.max(Math.floor(size.width / cell), 1);
+  const rows = Math.max(Math.floor(size.height / cell), 1);
   const width = size.width / columns;
   const height = size.height / rows;
   const cells = new Map();
@@ -63,10 +66,10 @@ function inCells(spots, size) {
     const mean = own.reduce((sum, spot) => sum + spot[axis], 0) / own.length;
     return clamp(mean, index * side + GROUP_SIDE / 2, (index + 1) * side - GROUP_SIDE / 2);
   };
-  return [...cells.values()].map((cell) => ({
-    spots: cell.spots,
-    x: middle(cell.spots, 'x', cell.column, width),
-    y: middle(cell.spots, 'y', cell.row, height),
+  return [...cells.values()].map((each) => ({
+    spots: each.spots,
+    x: middle(each.spots, 'x', each.column, width),
+    y: middle(each.spots, 'y', each.row, height),
   }));
 }
 
