@@ -1,9 +1,12 @@
 """Lists of things as the page gets them, and that page in a browser."""
 
 import numpy as np
+import pytest
 
+from support.labelling import chromium
 from vlm_genai_ros.core.frames import SECOND
 from vlm_genai_ros.imaging.pictures import to_jpeg
+from vlm_genai_ros.offline.rounds.page import render
 from vlm_genai_ros.offline.rounds.report import THINGS, Card, Report, Searched, Shot
 
 # 2026-03-02 22:59:50 UTC, which is ten seconds before midnight in Berlin.
@@ -33,3 +36,44 @@ def card(check='bin', at=(1, 1), *, source=TODAY, seconds=(5, 15), fields=(), **
 
 def report(*cards, kind=THINGS, **details):
     return Report(kind, cards, **({'searched': [TODAY], 'map_frame': 'map'} | details))
+
+
+@pytest.fixture(scope='module')
+def browser():
+    with chromium() as started:
+        yield started
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    """Return a function that opens a list's page. No page may fail or reach for the network."""
+    faults = []
+
+    def opened(listed, folder=tmp_path, width=1200, **options):
+        folder.mkdir(exist_ok=True)
+        file = folder / 'things.html'
+        file.write_text(render(listed), encoding='utf-8')
+        options = {'timezone_id': 'Europe/Berlin', 'locale': 'en-GB'} | options
+        page = browser.new_page(viewport={'width': width, 'height': 800}, **options)
+        page.set_default_timeout(10_000)
+        page.on('pageerror', faults.append)
+        page.on('console', lambda line: 'Policy' in line.text and faults.append(line.text))
+        page.on('request', lambda asked: asked.url.startswith('http') and faults.append(asked.url))
+        page.goto(file.as_uri())
+        return page
+
+    yield opened
+    for context in browser.contexts:
+        context.close()
+    assert not faults
+
+
+def words(page, selector):
+    """Return the text that a reader sees in one element."""
+    return ' '.join(page.inner_text(selector).split())
+
+
+def numbers(page, selector):
+    """Return the numbers of the cards, marks or bars that are shown."""
+    script = 'all => all.map(each => Number(each.dataset.number ?? each.dataset.opens))'
+    return page.locator(f'{selector}:visible').evaluate_all(script)
