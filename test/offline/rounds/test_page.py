@@ -210,6 +210,7 @@ def test_filters_narrow_the_cards_the_map_and_the_timeline_together(show, night)
     page.select_option('[name=answer]', label='blocked: yes (2)')
     page.select_option('[name=check]', label='exit (2)')
     assert numbers(page, '.card') == numbers(page, '.mark') == numbers(page, '.bar') == [3]
+    assert page.locator('.timeline .name:visible').count() == 1
     page.select_option('[name=answer]', label='blocked: no (1)')
     assert page.is_visible('#no-match')
     page.click('.tiles .missing')

@@ -46,8 +46,8 @@ def outcome_of(card: Card, is_compared: bool) -> Outcome | None:
         return MISSING
     if change == thing.SAME:
         return CHANGED if differences(card) else SAME
-    if change and 'position' in card.fields:
-        return NEW if change == thing.NEW else NOT_SEEN
+    if 'position' in card.fields:
+        return {thing.NEW: NEW, thing.NOT_SEEN: NOT_SEEN}.get(change or '')
     return UNCOMPARED if is_compared else None
 
 

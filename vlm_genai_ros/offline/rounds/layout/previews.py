@@ -30,7 +30,7 @@ _ASPECT = 4 / 3
 _LEAST_SHARE = 0.2
 # The height of a box's title and the width of a letter, as shares of the picture's longer side.
 _TITLE_HEIGHT = 0.03
-_LETTER_WIDTH = 0.013
+_LETTER_WIDTH = 0.015
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ function startFilters(maps) {
     for (const map of maps) map.filter(keeps);
     for (const [target, number] of [...cards, ...bars]) show(target, keeps(number));
     for (const [group, own] of groups) recount(group, own);
+    for (const row of all('.lanes')) showIfUsed(row);
     tell(chosen, cards.filter(([card]) => !card.hidden).length);
   }
 
@@ -25,6 +26,12 @@ function startFilters(maps) {
     const text = count < own.length ? `${grouped(count)} of ${whole}` : whole;
     show(group, count > 0);
     group.querySelector('.count')?.replaceChildren(text);
+  }
+
+  function showIfUsed(row) {
+    const isUsed = Boolean(row.querySelector('.bar:not([hidden])'));
+    show(row, isUsed);
+    show(row.previousElementSibling, isUsed);
   }
 
   // It names the choices, because a printed page has no menus.
