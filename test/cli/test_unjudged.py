@@ -113,7 +113,8 @@ def test_one_dark_frame_does_not_stop_the_list_from_being_renewed(cli, server, b
     other = write_bag(tmp_path / 'other', [*coloured('rggg'), dark])
     done = cli('events', other, '--output', tmp_path / 'out', **RED, **server.parameters)
     assert done.returncode == 1
-    assert set(contents(tmp_path / 'out')) == {'events.html', 'events.csv', 'event-001.jpg'}
+    written = {'events.html', 'events.csv', 'events.json', 'event-001.jpg'}
+    assert set(contents(tmp_path / 'out')) == written
 
 
 def test_a_failed_replay_keeps_the_earlier_records_and_its_own(cli, server, bag, tmp_path):
