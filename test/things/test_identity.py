@@ -9,6 +9,8 @@ import pytest
 from support.world import Body, World, answer_of, miss
 from vlm_genai_ros.things import known
 from vlm_genai_ros.things.estimate import Estimate
+from vlm_genai_ros.things.identity import Claim, identify
+from vlm_genai_ros.things.known import KnownThings, Visit
 
 LEFT = Body((5, 1.5, 0.5))
 RIGHT = Body((8.4, -1.2, 0.5))
@@ -205,3 +207,13 @@ def test_a_kind_that_comes_in_two_sizes_is_learnt():
         world.drive([Body((6 * number + 5, 1.5, 0.5), 0.4, height)], 6 * number, 6 * number + 5)
         world.rest()
     assert 'position' in world.ended[-1]
+
+
+def test_a_guess_does_not_take_a_known_thing_from_the_track_that_has_placed_it():
+    def at(x):
+        return Estimate(np.array([x, 0.0, 0.0]), 0.2 * np.eye(3), size=1.0)
+
+    known = KnownThings()
+    known.put('known', 'c', 'map', 'old', Visit(at(0), False, 'yes', (), 0, 0, (), None, ()))
+    claims = [Claim('guess', at(0), True, ()), Claim('placed', at(0.8), False, ())]
+    assert identify('c', claims, known) == {'guess': 'known', 'placed': 'known'}

@@ -36,6 +36,8 @@ class Followed:
     # The id of its first event, and that of the known thing that it is taken for.
     key: str = ''
     thing: str = ''
+    # Whether that rests only on a guess at its place.
+    is_guess: bool = False
     # The tracks that were seen beside it, and once those have ended, their things.
     beside: set['Followed'] = field(default_factory=set)
     other_things: deque[str] = field(default_factory=lambda: deque(maxlen=_MOST_NEIGHBOURS))

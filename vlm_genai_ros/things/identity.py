@@ -47,7 +47,11 @@ def identify(check: str, claims: Sequence[Claim], known: KnownThings) -> dict[st
             if (place := places[thing]) and thing not in claim.apart_from:
                 costs[row, columns[thing]] = _squared_distance(claim.estimate, place)
     # With squares, the best pairing stays the same if the localizer shifts all claims alike.
-    paired = assign(costs, _SAME_PLACE**2)
+    is_guess = np.array([claim.is_guess for claim in claims])[:, None]
+    paired = assign(np.where(is_guess, np.inf, costs), _SAME_PLACE**2)
+    # A guess gets only a thing that is left, or the track with the real place would be a new one.
+    costs[:, list(paired.values())] = np.inf
+    paired |= assign(np.where(is_guess, costs, np.inf), _SAME_PLACE**2)
 
     result = {claims[row].key: things[column] for row, column in paired.items()}
     for claim in sorted(claims, key=lambda claim: claim.is_guess):

@@ -48,6 +48,7 @@ def place_on_map(
             positions[thing] = known.put(thing, check, map_frame, own.key, visit)
     for own in followed:
         own.thing = things.get(own.key, '')
+        own.is_guess = own in claims and claims[own].is_guess
         estimate = known.estimate(own.thing) if own.thing in known else None
         for spell in own.events:
             spell.place = estimate.as_dict() if estimate else None

@@ -237,7 +237,7 @@ class ThingSpells:
         self._followed.remove(followed)
         for other in followed.beside:
             other.beside.discard(followed)
-            if followed.thing:
+            if followed.thing and not followed.is_guess:
                 other.other_things.append(followed.thing)
         estimate = followed.track.place.estimate
         # A height that was refused counts too, or a kind with two sizes would never be learnt.
