@@ -92,3 +92,9 @@ def test_a_thing_that_was_pointed_at_is_put_on_the_map(cli, pointed_cat, tmp_pat
     assert event['bearing'] == pytest.approx(np.arctan((0.5 - x) * 1.6), abs=0.08)
     page = (tmp_path / 'out/events.html').read_text()
     assert '<polyline' in page and 'class="mark filled"' in page
+
+
+def test_a_picture_of_a_folder_is_named_on_the_page(cli, server, tmp_path):
+    cli('events', ROOT / 'test/stored/colours', '--output', tmp_path, **RED, **server.parameters)
+    names = [file.name for file in (ROOT / 'test/stored/colours').iterdir()]
+    assert any(name in (tmp_path / 'events.html').read_text() for name in names)

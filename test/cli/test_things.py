@@ -194,3 +194,11 @@ def test_a_stored_list_opens_and_is_compared_with(rounds, tmp_path):
         'missing',
     ]
     assert len(list(Vlm().events(ROOT / 'test/stored/events_v1'))) == 4
+
+
+def test_a_thing_says_why_it_has_no_description(server, rounds):
+    server.respond = lambda body: (400, 'No such model.')
+    things = Vlm(BINS | server.parameters | {'checks.bin.describe': 'What?'}).things(
+        rounds / 'second'
+    )
+    assert all('No such model' in thing['description_error'] for thing in list(things) or [{}])

@@ -31,6 +31,7 @@ class Thing:
     events: tuple[str, ...]
     answers: Mapping[str, CheckAnswer] | None = None
     description: str | None = None
+    description_error: str | None = None
     change: str | None = None
 
     def as_dict(self) -> dict[str, Any]:
@@ -53,6 +54,7 @@ class Thing:
             events=tuple(content['events']),
             answers=answers_from(content) or None,
             description=content.get('description'),
+            description_error=content.get('description_error'),
             change=content.get('change'),
         )
 

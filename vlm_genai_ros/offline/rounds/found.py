@@ -61,7 +61,7 @@ def _card(event: Event, recording: Recording, source: Searched) -> Card:
     span = (index[0].stamp + round(start * SECOND), index[0].stamp + round(end * SECOND))
     return Card(
         fields=replace(event, source=recording.given, time=start, end_time=end).as_dict(),
-        picture=Shot(best, event.box, index[0].stamp + round(best.time * SECOND)),
+        picture=Shot(best, event.box, index[0].stamp + round(best.time * SECOND), name=best.file),
         source=source,
         span=span,
         ended_at=span[1],

@@ -120,6 +120,7 @@ def _thing_of(family: Sequence[Card]) -> Card:
         events=(event['id'],),
         answers=best_answers(answers_from(card.fields) for card in family) or None,
         description=next(filter(None, descriptions), None),
+        description_error=event.get('description_error'),
         change=event.get('change'),
     )
     return replace(family[0], fields=thing.as_dict())
@@ -134,7 +135,7 @@ def _as_one(cards: Sequence[Card], known: KnownThings, map_frame: str) -> Card:
     by_view = sorted(seen, key=_rank, reverse=True)
     best = Thing.from_dict(by_view[0].fields)
     estimate = known.estimate(best.id) if best.id in known else None
-    descriptions = (card.fields.get('description') for card in by_view)
+    description = next(filter(None, (card.fields.get('description') for card in by_view)), None)
     thing = replace(
         best,
         state=seen[-1].fields['state'],
@@ -143,7 +144,8 @@ def _as_one(cards: Sequence[Card], known: KnownThings, map_frame: str) -> Card:
         last_seen=max(card.fields['last_seen'] for card in seen),
         events=tuple({event: None for card in seen for event in card.fields['events']}),
         answers=best_answers(answers_from(card.fields) for card in by_view) or None,
-        description=next(filter(None, descriptions), None),
+        description=description,
+        description_error=None if description else best.description_error,
     )
     there = [card for card in seen if card.source is by_view[0].source]
     return replace(

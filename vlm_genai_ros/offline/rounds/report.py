@@ -39,6 +39,8 @@ class Shot:
     stamp: int
     # Whether the box is drawn on it already, as in an output folder.
     is_marked: bool = False
+    # The name that it has in its source, if that is a folder of pictures.
+    name: str = ''
 
 
 @dataclass(frozen=True)

@@ -118,7 +118,7 @@ def _shot_as_dict(shot: Shot | None) -> dict[str, Any] | None:
     if not shot:
         return None
     assert isinstance(shot.image, Path)
-    return {'file': shot.image.name, 'box': shot.box, 'stamp': shot.stamp}
+    return {'file': shot.image.name, 'box': shot.box, 'stamp': shot.stamp, 'name': shot.name}
 
 
 def _shot(content: Mapping[str, Any] | None, folder: Path) -> Shot | None:
@@ -126,7 +126,7 @@ def _shot(content: Mapping[str, Any] | None, folder: Path) -> Shot | None:
         return None
     # A list names no file outside its folder.
     file = folder / Path(content['file']).name
-    return Shot(file, content['box'], int(content['stamp']), is_marked=True)
+    return Shot(file, content['box'], int(content['stamp']), is_marked=True, name=content['name'])
 
 
 def _pose_of(keyframe: Keyframe) -> dict[str, Any]:

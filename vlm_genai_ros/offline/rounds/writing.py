@@ -10,7 +10,6 @@ import numpy as np
 
 from vlm_genai_ros.core.errors import FrameError, InputError
 from vlm_genai_ros.core.frames import CompressedImage
-from vlm_genai_ros.core.record import YES
 from vlm_genai_ros.imaging.decoding import decode
 from vlm_genai_ros.imaging.draw import draw_box
 from vlm_genai_ros.imaging.pictures import Picture, from_rgb, to_jpeg
@@ -52,12 +51,11 @@ def write_list(folder: Path, report: Report) -> Report:
 
 def _with_files(folder: Path, report: Report) -> Report:
     """Save the pictures, in one pass over the recordings."""
-    wanted: dict[_Image, list[tuple[Path, Shot, str]]] = defaultdict(list)
+    wanted: dict[_Image, list[tuple[Path, Shot]]] = defaultdict(list)
     for number, card in enumerate(report.cards, 1):
-        title = _title(card) if report.kind == EVENTS else ''
         for file, shot in _files(folder, report.kind, number, card).items():
             if shot:
-                wanted[shot.image].append((file, shot, title))
+                wanted[shot.image].append((file, shot))
     keyframes = report.keyframes if report.kind == THINGS else ()
     unencoded = {each.image for each in keyframes if isinstance(each.image, IndexedFrame)}
     saved = {}
@@ -66,8 +64,8 @@ def _with_files(folder: Path, report: Report) -> Report:
         if isinstance(image, IndexedFrame) and image in unencoded:
             shrunk = Picture(from_rgb(rgb), 0, _KEYFRAME_SIDE).rgb
             small[image] = to_jpeg(shrunk, _KEYFRAME_QUALITY)
-        for file, shot, title in wanted.get(image, ()):
-            file.write_bytes(_marked(rgb, shot, title))
+        for file, shot in wanted.get(image, ()):
+            file.write_bytes(_marked(rgb, shot))
             saved[file] = replace(shot, image=file, is_marked=True)
 
     def with_files(number: int, card: Card) -> Card:
@@ -105,14 +103,9 @@ def _decoded(images: Collection[_Image]) -> Iterator[tuple[_Image, np.ndarray]]:
         yield entry, Picture(frame.image, entry.rotation, 0).rgb
 
 
-def _marked(rgb: np.ndarray, shot: Shot, title: str) -> bytes:
+def _marked(rgb: np.ndarray, shot: Shot) -> bytes:
     # A picture that is carried from round to round would blur if it were encoded each time.
     if shot.is_marked and isinstance(shot.image, Path):
         return shot.image.read_bytes()
     size = max(max(rgb.shape[:2]) // 40, 14)
-    return to_jpeg(draw_box(rgb, shot.box, title, size=size) if shot.box else rgb)
-
-
-def _title(card: Card) -> str:
-    check = card.fields['check']
-    return str(check if card.fields['state'] == YES else f'{check}: {card.fields["state"]}')
+    return to_jpeg(draw_box(rgb, shot.box, size=size) if shot.box else rgb)
