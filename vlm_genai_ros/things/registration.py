@@ -1,5 +1,6 @@
 """Notices that two rounds are not on the same map, although their frames have the same name."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -19,6 +20,9 @@ _SAMPLE = 40
 _ANCHORS = 8
 # An anchor is tried on at most so many pairs of the earlier things.
 _MOST_TRIES = 2000
+# Among many earlier things, any few fit somewhere. So a fit counts only if chance would give at
+# most so many as good.
+_BY_CHANCE = 0.02
 
 
 def shift_between(earlier: Sequence[Estimate], present: Sequence[Estimate]) -> float | None:
@@ -52,9 +56,33 @@ def shift_between(earlier: Sequence[Estimate], present: Sequence[Estimate]) -> f
         tried = np.argsort(misfits)[: min((misfits < tolerance).sum(), _MOST_TRIES)]
         turns = np.exp(1j * np.angle((ends - starts)[tried] / step))
         moved = starts[tried, None] + turns[:, None] * (new - new[first])
-        if len(tried) and (counts := paired(moved)).max() >= needed:
-            return float(np.median(np.abs(moved[counts.argmax()] - new)))
+        if not len(tried) or (counts := paired(moved)).max() < needed:
+            continue
+        best = moved[counts.argmax()]
+        if _chance_fits(counts, len(new), _covered(old, best, tolerance)) <= _BY_CHANCE:
+            return float(np.median(np.abs(best - new)))
     return None
+
+
+def _covered(old: np.ndarray, moved: np.ndarray, tolerance: float) -> float:
+    """Return the share of the floor around these points on which one would pair with a thing."""
+    radius = np.abs(moved - moved[0]).max() + tolerance
+    # Two of them are the anchor's.
+    others = (np.abs(old - moved[0]) <= radius).sum() - 2
+    return float(others * (tolerance / radius) ** 2)
+
+
+def _chance_fits(counts: np.ndarray, things: int, covered: float) -> float:
+    """Return how many of the tries would pair as many things as the best, by chance alone.
+
+    Things in rows pair more often than the `covered` floor suggests, which the other tries show.
+    """
+    # Each try pairs the two things of its anchor.
+    free = things - 2
+    *others, best = np.sort(counts - 2).clip(0).tolist()
+    rate = min(max(covered, sum(others) / (free * len(counts))), 1.0)
+    odds = (math.comb(free, n) * rate**n * (1 - rate) ** (free - n) for n in range(best, free + 1))
+    return len(counts) * float(sum(odds))
 
 
 def _on_floor(estimates: Sequence[Estimate]) -> np.ndarray:
