@@ -109,3 +109,25 @@ def test_one_sure_thing_in_ten_is_audited_and_stays_an_event():
         world.rest()
     assert (len(world.model.requests), len(world.ended)) == (1, 10)
     assert world.schedule.conditions()[''].agreements['c'].agreed == (False,)
+
+
+def doubt_about_an_open_event(**values):
+    """Return a world whose thing was red, then green, and is now doubtfully red again."""
+    world = world_with(checks__c__choices=['red', 'green', 'none'], **values)
+    for choice, lead, frames in (('red', 4, 2), ('green', 4, 2), ('red', 0.3, 6)):
+        see(world, light(choice, lead), frames, is_busy=True)
+    return world
+
+
+def light(choice, lead=4):
+    return replace(answer_of([LEFT], [choice], lead=lead), absent='none')
+
+
+def test_a_doubt_and_a_question_about_one_event_run_side_by_side():
+    world = doubt_about_an_open_event(http_concurrency=2, checks__c__describe='What?')
+    tasks = [world.schedule.start(world.model) for _ in range(2)]
+    world.show(light('red'))
+    for task in tasks:
+        world.schedule.finish(task, task.run())
+    world.schedule.deactivate('The end.')
+    assert [x.get('description') for x in world.ended if x['state'] == 'red'] == ['Yes']

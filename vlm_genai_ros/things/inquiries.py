@@ -119,7 +119,10 @@ class Inquiries:
 
     def started(self, close_up: CloseUp) -> None:
         """Take note that the model has got a close-up."""
-        next(own for own in self._all() if own.spell is close_up.spell).running = close_up
+        # A thing that seems to go back to an earlier choice has that event in doubt too.
+        is_doubt = close_up.urgency is Urgency.DOUBT
+        of_spell = (own for own in self._all() if own.spell is close_up.spell)
+        next(own for own in of_spell if own.is_doubt == is_doubt).running = close_up
 
     def answer(self, close_up: CloseUp, entries: Mapping[str, CheckAnswer]) -> Steps:
         """Take the answers to a close-up of an event, by the names of its questions."""
