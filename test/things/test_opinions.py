@@ -8,6 +8,7 @@ from support.world import World, answer_of
 from vlm_genai_ros.pipeline.answering.backend import Reply
 from vlm_genai_ros.pipeline.answering.scout import ScoutResult
 from vlm_genai_ros.pipeline.looks.questions import Question
+from vlm_genai_ros.things import thing_spells
 
 LEFT, RIGHT = (0.1, 0.4, 0.2, 0.6), (0.7, 0.4, 0.8, 0.6)
 
@@ -131,3 +132,12 @@ def test_a_doubt_and_a_question_about_one_event_run_side_by_side():
         world.schedule.finish(task, task.run())
     world.schedule.deactivate('The end.')
     assert [x.get('description') for x in world.ended if x['state'] == 'red'] == ['Yes']
+
+
+def test_a_doubt_whose_event_has_ended_frees_its_track(monkeypatch):
+    monkeypatch.setattr(thing_spells, '_MOST_TRACKS', 1)
+    world = doubt_about_an_open_event()
+    world.rest(40)
+    before = len(world.events)
+    see(world, light('green'), 3)
+    assert len(world.events) == before + 1

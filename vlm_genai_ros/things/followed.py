@@ -105,6 +105,12 @@ class Followed:
         self.spells[opinion.verdict] = spell
         return spell
 
+    def end(self, spell: Spell) -> None:
+        """Forget an event, and any doubt about it."""
+        del self.spells[spell.state]
+        if self.in_doubt == spell.state:
+            self._start_over()
+
     def miss(self, is_faint: bool) -> None:
         """Take a frame that lacks it, or has only a faint box for it."""
         self.misses += 1

@@ -158,7 +158,7 @@ class ThingSpells:
         """See `tracker.Spells`. A track goes with its last event."""
         for spell in spells:
             followed = self._owners.pop(spell)
-            del followed.spells[spell.state]
+            followed.end(spell)
             if not (followed.events or followed.in_doubt):
                 self._drop(followed)
             elif not followed.events:
