@@ -141,3 +141,15 @@ def test_a_doubt_whose_event_has_ended_frees_its_track(monkeypatch):
     before = len(world.events)
     see(world, light('green'), 3)
     assert len(world.events) == before + 1
+
+
+@pytest.mark.parametrize('is_reworded', [False, True])
+def test_a_doubtful_thing_is_not_lost_when_its_check_stops(is_reworded):
+    world = world_with()
+    see(world, answer_of([LEFT], lead=0.3), 6, is_busy=True)
+    world.rest(5)
+    if is_reworded:
+        world.set(**{'checks.c.question': 'Green?'})
+    else:
+        world.schedule.deactivate('The end.')
+    assert [event['phase'] for event in world.events] == ['start', 'end']

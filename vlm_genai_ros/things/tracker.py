@@ -169,14 +169,12 @@ class EventTracker:
         return [] if close_up.cancel.is_set() else self._decide(spell, entries[spell.check])
 
     def end(self, checks: Collection[str]) -> Steps:
-        """Take it that the things of these checks have gone."""
+        """Take it that the things of these checks have gone. In doubt, the scout is believed."""
         steps: Steps = []
-        ended = [self._checks.pop(name) for name in checks if name in self._checks]
-        for own in ended:
-            own.place(own.spells)
-            steps += [(Step.ENDED, spell) for spell in own.spells if spell.id]
-            own.remove(own.spells)
-        return self._passed(steps) + self._missing(ended, math.inf)
+        doubted = [x for name, own in self._checks.items() if name in checks for x in own.doubted]
+        for spell in doubted:
+            steps += self._decide(spell, CheckAnswer(UNKNOWN))
+        return steps + self._end_events(checks)
 
     def end_all(self) -> Steps:
         """End every event now."""
@@ -184,6 +182,15 @@ class EventTracker:
         self._now = -math.inf
         self._placed_at = -math.inf
         return steps
+
+    def _end_events(self, checks: Collection[str]) -> Steps:
+        steps: Steps = []
+        ended = [self._checks.pop(name) for name in checks if name in self._checks]
+        for own in ended:
+            own.place(own.spells)
+            steps += [(Step.ENDED, spell) for spell in own.spells if spell.id]
+            own.remove(own.spells)
+        return self._passed(steps) + self._missing(ended, math.inf)
 
     def _current(self, names: Collection[str], asked: Mapping[str, Check]) -> list[str]:
         """Return the checks that still ask what they were asked."""
