@@ -231,3 +231,16 @@ def test_an_end_that_has_its_answer_does_not_wait_long_for_a_better_one():
         rig.show(person(320, size=size))
     rig.show(seconds=5.2)
     assert answers(rig) == [{'answer': 'yes'}]
+
+
+def test_a_third_check_is_unknown_while_a_thing_waits_for_the_second():
+    green = {'checks__green__about': 'red', 'checks__green__question': 'Is it green?'}
+    rig = Watch(['person', 'red', 'green'], **green)
+    rig.show(person(100), seconds=2)
+    assert rig.state('green') == 'no'
+    rig.is_busy = True
+    rig.show(person(100), person(400), seconds=2)
+    assert rig.state('green') == 'unknown'
+    rig.is_busy = False
+    rig.show(person(100), person(400), seconds=1)
+    assert rig.state('green') == 'no'

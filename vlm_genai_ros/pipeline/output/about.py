@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from vlm_genai_ros.core.record import NO, UNKNOWN, YES, CheckAnswer, FoundBox, Outcome
 from vlm_genai_ros.pipeline.answering.states import CheckStates
+from vlm_genai_ros.settings.about import lineage
 from vlm_genai_ros.settings.cameras_and_checks import Camera, Check
 from vlm_genai_ros.things.geometry import Geometry
 from vlm_genai_ros.things.inquiries import Inquiries
@@ -49,7 +50,7 @@ class AboutStates:
         answers: dict[str, CheckAnswer] = {}
         for name, check in camera.checks.items():
             if check.about == about:
-                entry = _answer_about(name, check, found, self._inquiries)
+                entry = _answer_about(name, camera.checks, found, self._inquiries)
                 entry = self._geometry.with_bearing(entry, camera)
                 outcome = Outcome(checks={name: entry}, model=self._model)
                 answers |= self._states.observe(outcome, camera.checks, seen, now)
@@ -58,12 +59,13 @@ class AboutStates:
 
 
 def _answer_about(
-    name: str, check: Check, found: CheckAnswer, inquiries: Inquiries
+    name: str, checks: Mapping[str, Check], found: CheckAnswer, inquiries: Inquiries
 ) -> CheckAnswer:
     """Return it for a frame, in which `found` is the other check's answer with its state.
 
     It is yes if that holds for any thing, and no only if the model has said so of each.
     """
+    check = checks[name]
     if found.error:
         return CheckAnswer(
             UNKNOWN, error=found.error, blind=found.blind, undetected=found.undetected
@@ -74,6 +76,10 @@ def _answer_about(
     if raised := {own.spell.id: own.raised[name] for own in events if name in own.raised}:
         return _sighting(raised, found)
     entries = [own.spell.answers[name] for own in events]
+    # A thing with no answer from a check in between may yet come to be asked about.
+    for between in lineage(name, checks)[1:-1]:
+        answers = (own.spell.answers[between] for own in inquiries.in_view(checks[between].about))
+        entries += [entry for entry in answers if entry.answer == UNKNOWN]
     if entries and all(entry.answer == NO for entry in entries):
         return CheckAnswer(NO, max(entries, key=lambda entry: entry.probability or 0).probability)
     is_pending = not entries or any(entry.pending for entry in entries)
