@@ -1,11 +1,14 @@
 """When a thing of an earlier round is missing, and when its place was not seen well enough."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from support.world import Body, World, answer_of
+from vlm_genai_ros.core.frames import SECOND
+from vlm_genai_ros.core.geometry import Detected, Detections
 from vlm_genai_ros.core.record import CheckAnswer
 from vlm_genai_ros.core.thing import Thing
 from vlm_genai_ros.things.earlier import EarlierRound, EarlierThing
@@ -122,3 +125,14 @@ def test_depth_that_comes_after_the_last_frames_still_counts():
     world.wait(1)
     world.wait(2)
     assert [event['state'] for event in world.ended] == ['missing']
+
+
+@pytest.mark.parametrize(('is_there', 'change'), [(True, 'not_seen'), (False, 'missing')])
+def test_a_place_behind_a_detectors_thing_is_not_seen(is_there, change):
+    world = second_round(check_names=['c', 'person'], checks__person__when_topic='/d')
+    found = (Detected('person', 0.95, (0, 0, 10_000, 10_000)),) * is_there
+    for x in np.arange(0, 5, 0.2):
+        world.see([], (x, 0, 0))
+        world.schedule.detect('/d', Detections(round(world.now * SECOND), 'optical', found))
+        world.schedule.work_scout()
+    assert changes(world)[0] == change

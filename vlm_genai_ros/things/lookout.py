@@ -177,9 +177,9 @@ class Lookout:
                 least = _AS_HIGH * (place.box[upright + 2] - place.box[upright])
                 is_before = box[upright + 2] - box[upright] >= least or not detection.is_whole
             boxes += [box] * is_before
-        for name, entry in frame.observation.record.answers.items():
+        for name, found in frame.observation.boxes.items():
             if name != self._check and name in camera.checks and not camera.checks[name].about:
-                boxes += [unturned(each.box, camera.rotation) for each in entry.boxes or ()]
+                boxes += [unturned(each.box, camera.rotation) for each in found]
         return boxes
 
     def _approach(self, thing: str, frame: _Frame) -> _Approach:

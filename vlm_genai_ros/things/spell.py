@@ -1,13 +1,13 @@
 """A spell: the frames that support one state of a check, or of one thing that it follows."""
 
 import enum
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from vlm_genai_ros.core.event import END, Event, Position
 from vlm_genai_ros.core.frames import Frame
-from vlm_genai_ros.core.record import CheckAnswer, Record
+from vlm_genai_ros.core.record import CheckAnswer, FoundBox, Record
 
 
 class Moment(NamedTuple):
@@ -25,6 +25,9 @@ class Observation:
     frame: Frame
     record: Record
     seen: float
+    # By check, the boxes in this frame or in one just before. The scout and each detector have
+    # records of their own.
+    boxes: Mapping[str, Sequence[FoundBox]] = field(default_factory=dict)
 
     @property
     def moment(self) -> Moment:

@@ -11,8 +11,8 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import Protocol
 
-from vlm_genai_ros.core.frames import Frame
-from vlm_genai_ros.core.record import UNKNOWN, CheckAnswer, Record
+from vlm_genai_ros.core.frames import SECOND, Frame
+from vlm_genai_ros.core.record import UNKNOWN, CheckAnswer, FoundBox, Record
 from vlm_genai_ros.settings.cameras_and_checks import Camera, Check
 from vlm_genai_ros.things.context import Context
 from vlm_genai_ros.things.event_ids import EventIds
@@ -32,6 +32,8 @@ _REPORT_PERIOD = 10.0
 _IMPROVED_PERIOD = 2.0
 # Places are worked out when an event starts or ends, and otherwise after so many seconds.
 _PLACING_PERIOD = 1.0
+# Nanoseconds for which a check's boxes stand for the frames that other checks answer.
+_BOXES_HOLD = SECOND
 # Seconds that sums of times may be off by.
 _ROUNDING = 1e-6
 
@@ -81,6 +83,8 @@ class EventTracker:
         self._context = context
         self._checks: dict[str, Spells] = {}
         self._states: dict[str, str] = {}
+        # By check, its latest boxes with their frame's time.
+        self._boxes: dict[str, tuple[int, tuple[FoundBox, ...]]] = {}
         self._ids = EventIds(context)
         self.inquiries = Inquiries(camera, self._ids, context)
         self._now = -math.inf
@@ -149,7 +153,7 @@ class EventTracker:
     ) -> tuple[Record, Steps]:
         """Take a record about `frame`. Return it with its events' ids, and the new events."""
         self._ids.note(frame)
-        observation = Observation(frame, record, seen)
+        observation = Observation(frame, record, seen, self._boxes_around(frame, record))
         steps: Steps = []
         checks = dict(record.answers)
         for name in self._current(checks, asked):
@@ -179,6 +183,7 @@ class EventTracker:
     def end_all(self) -> Steps:
         """End every event now."""
         steps = self.end(list(self._checks)) + self.inquiries.cut_short()
+        self._boxes = {}
         self._now = -math.inf
         self._placed_at = -math.inf
         return steps
@@ -191,6 +196,14 @@ class EventTracker:
             steps += [(Step.ENDED, spell) for spell in own.spells if spell.id]
             own.remove(own.spells)
         return self._passed(steps) + self._missing(ended, math.inf)
+
+    def _boxes_around(self, frame: Frame, record: Record) -> dict[str, tuple[FoundBox, ...]]:
+        self._boxes |= {name: (frame.time, x.boxes or ()) for name, x in record.answers.items()}
+        return {
+            name: boxes
+            for name, (time, boxes) in self._boxes.items()
+            if abs(frame.time - time) <= _BOXES_HOLD
+        }
 
     def _current(self, names: Collection[str], asked: Mapping[str, Check]) -> list[str]:
         """Return the checks that still ask what they were asked."""
