@@ -136,3 +136,11 @@ def test_a_place_behind_a_detectors_thing_is_not_seen(is_there, change):
         world.schedule.detect('/d', Detections(round(world.now * SECOND), 'optical', found))
         world.schedule.work_scout()
     assert changes(world)[0] == change
+
+
+def test_a_frame_with_more_things_than_boxes_shows_no_empty_place():
+    world = second_round()
+    crowd = replace(answer_of([(0.9, 0.0, 0.95, 0.05)]), boxes_truncated=True)
+    for x in np.arange(0, 5, 0.2):
+        world.show(crowd, (x, 0, 0))
+    assert changes(world)[0] == 'not_seen'

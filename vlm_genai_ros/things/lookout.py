@@ -151,6 +151,9 @@ class Lookout:
                 if box in frame.places:
                     frame.places[box].fits[thing] += 1
                 continue
+            # Its box may be among those that were left out.
+            if frame.observation.record.answers[self._check].boxes_truncated:
+                continue
             covers = self._covers(own, frame, owners, in_view)
             if _is_in_region(own, self._check, camera) and _is_clear(
                 own, nearby[thing], covers, depth
