@@ -16,7 +16,7 @@ from vlm_genai_ros.things.earlier import EarlierRound, EarlierThing
 BIN = Body((5, 1.5, 0.5))
 
 
-def second_round(bodies=(BIN,), end=5, **values):
+def first_round(bodies=(BIN,), end=5):
     first = World()
     first.drive(bodies, 0, end)
     first.rest()
@@ -25,8 +25,12 @@ def second_round(bodies=(BIN,), end=5, **values):
         key: EarlierThing(Thing.from_dict(own), known.estimate(key))
         for key, own in first.things.items()
     }
+    return EarlierRound(Path('monday'), 'map', things)
+
+
+def second_round(bodies=(BIN,), end=5, **values):
     world = World(seed=1, **values)
-    world.schedule.compare_with(EarlierRound(Path('monday'), 'map', things))
+    world.schedule.compare_with(first_round(bodies, end))
     return world
 
 
@@ -144,3 +148,17 @@ def test_a_frame_with_more_things_than_boxes_shows_no_empty_place():
     for x in np.arange(0, 5, 0.2):
         world.show(crowd, (x, 0, 0))
     assert changes(world)[0] == 'not_seen'
+
+
+def test_a_round_that_is_set_late_takes_in_the_things_seen_so_far():
+    earlier = first_round()
+    world = World(seed=1, checks__c__describe='What?')
+    world.drive([BIN, Body((4, -1.5, 0.5))], 0, 5)
+    world.rest()
+    world.schedule.compare_with(earlier)
+    for _ in range(2):
+        world.schedule.work()
+    assert sorted(changes(world)) == ['new', 'same']
+    assert [world.things[key]['description'] for key in earlier.things] == ['Yes']
+    world.drive([BIN], 0, 5)
+    assert sorted(changes(world)) == ['new', 'same']

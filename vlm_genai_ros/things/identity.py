@@ -60,6 +60,25 @@ def identify(check: str, claims: Sequence[Claim], known: KnownThings) -> dict[st
     return result
 
 
+def identify_seen(known: KnownThings) -> None:
+    """Give the things that were seen before an earlier round was set their ids of that round."""
+    if not (earlier := known.earlier):
+        return
+    seen = {thing: (check, place) for thing, check, place in known.seen()}
+    pairs = sorted(
+        (_squared_distance(place, earlier.things[other].estimate), thing, other)
+        for thing, (check, place) in seen.items()
+        if thing not in earlier.things
+        for other in known.near(check, place.point, _reach(place))
+        if other in earlier.things and other not in seen
+    )
+    taken: set[str] = set()
+    for distance, thing, other in pairs:
+        if distance < _SAME_PLACE**2 and taken.isdisjoint((thing, other)):
+            taken.update((thing, other))
+            known.rename(thing, other)
+
+
 def _twin_or_own(claim: Claim, claims: Sequence[Claim], settled: dict[str, str]) -> str | None:
     """Return the thing of another track at its place, since a thing may get two, or a new one."""
     taken = {settled[key] for key in claim.apart_from if key in settled}

@@ -75,6 +75,8 @@ class KnownThings:
         self._cells: dict[_Cell, set[str]] = defaultdict(set)
         self._heights: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=_HEIGHTS))
         self._changes: dict[str, Thing | None] = {}
+        # The earlier round's ids of the things that had been seen before it was set.
+        self._renamed: dict[str, str] = {}
         self.earlier: EarlierRound | None = None
         # Why the latest thing that seemed to be missing was not reported.
         self.problem = ''
@@ -88,6 +90,7 @@ class KnownThings:
     def remember(self, earlier: EarlierRound | None) -> None:
         """Compare with this round from now on, in place of any other."""
         self.earlier = earlier
+        self._renamed = {}
         self.problem = ''
         things = earlier.things if earlier else {}
         for thing, known in list(self._things.items()):
@@ -102,6 +105,22 @@ class KnownThings:
             self._renew(thing)
             if own.estimate.height:
                 self.note_height(check, own.estimate.height)
+
+    def seen(self) -> Iterator[tuple[str, str, Estimate]]:
+        """Yield the id, the check and the place of each thing that this round has placed."""
+        for thing, known in self._things.items():
+            if place := _own_estimate(known):
+                yield thing, known.check, place
+
+    def rename(self, thing: str, earlier: str) -> None:
+        """Take it that a thing is one of the earlier round that has not been seen."""
+        known = self._things[thing]
+        self._forget(thing)
+        self._file(earlier, None)
+        first_seen = min(known.first_seen, self._things[earlier].first_seen)
+        self._things[earlier] = replace(known, first_seen=first_seen)
+        self._renamed[thing] = earlier
+        self._renew(earlier)
 
     def awaited(self, thing: str, since: int) -> Estimate | None:
         """Return an earlier thing's place, unless it is missing or was seen since this stamp."""
@@ -132,9 +151,9 @@ class KnownThings:
     def misalignment(self) -> str:
         """Say so if this round's things are plainly not on the earlier round's map."""
         present = defaultdict(list)
-        for known in self._things.values() if self.earlier else ():
-            if (place := _own_estimate(known)) and not place.has_moved:
-                present[known.check].append(place)
+        for _, check, place in self.seen() if self.earlier else ():
+            if not place.has_moved:
+                present[check].append(place)
         return self.earlier.misalignment(present) if self.earlier else ''
 
     def take_changes(self) -> dict[str, Thing | None]:
@@ -174,13 +193,15 @@ class KnownThings:
 
     def amend(self, event: Event) -> None:
         """Take the model's answers about an event, which may come after its track has gone."""
-        if not (known := self._things.get(event.thing or '')):
+        thing = event.thing or ''
+        thing = self._renamed.get(thing, thing)
+        if not (known := self._things.get(thing)):
             return
         for key, visit in known.visits.items():
             if event.id in visit.events:
                 answers = event.answers or {}
                 known.visits[key] = replace(visit, answers=answers, description=event.description)
-                self._renew(event.thing or '')
+                self._renew(thing)
                 return
 
     def take_back(self, thing: str, key: str) -> None:

@@ -31,6 +31,7 @@ from vlm_genai_ros.pipeline.schedule.task import Task
 from vlm_genai_ros.settings.fields import Settings
 from vlm_genai_ros.things.context import Context
 from vlm_genai_ros.things.earlier import EarlierRound
+from vlm_genai_ros.things.identity import identify_seen
 
 
 class Schedule:
@@ -109,6 +110,7 @@ class Schedule:
         """Compare the things with this round from now on."""
         with self._lock:
             self.context.things.remember(earlier)
+            identify_seen(self.context.things)
             self._send(ThingChange(*each) for each in self.context.things.take_changes().items())
 
     def activate(self) -> None:
