@@ -202,3 +202,11 @@ def test_a_thing_says_why_it_has_no_description(server, rounds):
         rounds / 'second'
     )
     assert all('No such model' in thing['description_error'] for thing in list(things) or [{}])
+
+
+def test_a_damaged_route_costs_only_its_pictures(rounds, tmp_path):
+    monday = shutil.copytree(rounds / 'monday', tmp_path / 'monday')
+    content = bytearray((monday / 'things-route.zip').read_bytes())
+    content[200:210] = b'x' * 10
+    (monday / 'things-route.zip').write_bytes(content)
+    assert list(Vlm().things(monday)) == list(Vlm().things(rounds / 'monday'))

@@ -2,6 +2,7 @@
 
 import zipfile
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -139,9 +140,8 @@ def _pose_of(keyframe: Keyframe) -> dict[str, Any]:
 
 
 def _keyframes(poses: list[dict[str, Any]], folder: Path) -> Iterator[Keyframe]:
-    if not zipfile.is_zipfile(folder / KEYFRAMES):
-        return
-    with zipfile.ZipFile(folder / KEYFRAMES) as archive:
+    unusable = suppress(OSError, KeyError, EOFError, zipfile.BadZipFile)
+    with unusable, zipfile.ZipFile(folder / KEYFRAMES) as archive:
         for number, pose in enumerate(poses):
             yield Keyframe(
                 image=archive.read(f'{number}.jpg'),
