@@ -210,3 +210,10 @@ def test_a_damaged_route_costs_only_its_pictures(rounds, tmp_path):
     content[200:210] = b'x' * 10
     (monday / 'things-route.zip').write_bytes(content)
     assert list(Vlm().things(monday)) == list(Vlm().things(rounds / 'monday'))
+
+
+def test_the_rest_of_a_round_finds_what_its_list_had_not_seen(rounds, tmp_path):
+    list(Vlm(BINS).things(rounds / 'second', since=rounds / 'monday', output=tmp_path / 'half'))
+    rest = write_round(tmp_path / 'rest', ROW[3:], start=11, seed=2, at=700)
+    things = list(Vlm(BINS).things([tmp_path / 'half', rest]))
+    assert [len(thing['events']) for thing in things] == [1] * 5

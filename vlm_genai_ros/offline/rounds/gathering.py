@@ -45,8 +45,14 @@ def recognised(report: Report, known: KnownThings) -> list[Card]:
     cards = as_things(report)
     ids: dict[str, str] = {}
     last_seen: dict[str, int] = {}
+    # Another source may show a thing that this list has only carried on.
+    standing = (
+        card
+        for card in sorted(cards, key=_order)
+        if is_sighting(card) or (card.fields['change'] == NOT_SEEN and not known.earlier)
+    )
     # An event's position is its thing's, so the latest has all that was known.
-    latest = {card.fields['id']: card for card in sorted(cards, key=_order) if is_sighting(card)}
+    latest = {card.fields['id']: card for card in standing}
     for key, card in latest.items():
         thing = Thing.from_dict(card.fields)
         if not thing.position:
