@@ -217,3 +217,9 @@ def test_the_rest_of_a_round_finds_what_its_list_had_not_seen(rounds, tmp_path):
     rest = write_round(tmp_path / 'rest', ROW[3:], start=11, seed=2, at=700)
     things = list(Vlm(BINS).things([tmp_path / 'half', rest]))
     assert [len(thing['events']) for thing in things] == [1] * 5
+
+
+def test_a_thing_just_below_when_score_is_not_missing(rounds, tmp_path):
+    bag = write_round(tmp_path / 'bag', ROW[1:], seed=1, at=600, score=0.75)
+    things = Vlm(BINS | {'checks.bin.when_score': 0.8}).things(bag, since=rounds / 'monday')
+    assert changes(things, ROW) == ['missing', 'not_seen', 'not_seen', 'not_seen']

@@ -29,7 +29,17 @@ def frames_of(bodies, start, end, seed=0):
 
 
 def write_round(
-    path, bodies=ROW, start=0, end=18, *, seed=0, shift=(0, 0), yaw=0, at=0, parent='map'
+    path,
+    bodies=ROW,
+    start=0,
+    end=18,
+    *,
+    seed=0,
+    shift=(0, 0),
+    yaw=0,
+    at=0,
+    parent='map',
+    score=1.0,
 ):
     """Drive along the x axis from the second `at`. `shift` and `yaw` are the map's own error."""
     first = START + at * SECOND
@@ -42,6 +52,8 @@ def write_round(
         stamp = first + number * SECOND // 5
         place = (x * math.cos(yaw) + shift[0], x * math.sin(yaw) + shift[1], 0)
         boxes = drives.detections(stamp, *['bin'] * len(found), pixels=[x.pixels for x in found])
+        for detection in boxes.detections:
+            detection.results[0].hypothesis.score = score
         messages += [
             ('/tf', stamp, drives.transform(stamp, parent, 'base_link', place, turn)),
             ('/image', stamp, rgb),

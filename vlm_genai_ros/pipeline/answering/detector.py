@@ -18,6 +18,8 @@ from vlm_genai_ros.things.support import CLEAR
 _LEAST_LEAD = CLEAR / 2
 # Boxes with this IoU are one thing under two classes, such as car and truck.
 _SAME_THING = 0.85
+# Logits. A box this little below `when_score` is no thing, but shows that its place is not empty.
+_FAINT = 1.0
 
 
 def counted(check: Check, detections: Detections) -> list[Detected]:
@@ -78,11 +80,26 @@ class DetectorReport:
             for score, box in boxes
             if contains(check.region or WHOLE_PICTURE, centre(box))
         ]
+        faint = self._faint(check, size, rotation)
         if not things:
-            return CheckAnswer(NO, lead=0.0 if self.is_quick else CLEAR, candidates=())
+            lead = 0.0 if self.is_quick else CLEAR
+            return CheckAnswer(NO, lead=lead, candidates=tuple(_distinct(faint)))
         things.sort(key=lambda each: -each.found.probability)
-        entry = with_things(CheckAnswer(YES, lead=CLEAR), _distinct(things[:MOST_BOXES]))
-        return replace(entry, boxes_truncated=len(things) > MOST_BOXES or None)
+        candidates = _distinct([*things, *faint][:MOST_BOXES])
+        entry = with_things(CheckAnswer(YES, lead=CLEAR), [x for x in candidates if x.lead > 0])
+        is_truncated = len(things) > MOST_BOXES
+        return replace(entry, candidates=tuple(candidates), boxes_truncated=is_truncated or None)
+
+    def _faint(self, check: Check, size: tuple[int, int], rotation: int) -> list[Candidate]:
+        """Return the boxes that are just below `when_score`, the likeliest first."""
+        if not (self.detections and check.when_score):
+            return []
+        faint = []
+        for each in counted(replace(check, when_score=0.0), self.detections):
+            lead = log_odds(each.score) - log_odds(check.when_score)
+            if -_FAINT < lead < 0 and (box := _box(each, size, rotation)):
+                faint.append(Candidate(FoundBox(box, round(each.score, 4)), lead))
+        return sorted(faint, key=lambda each: -each.lead)[:MOST_BOXES]
 
     def _candidate(self, score: float, box: Box) -> Candidate:
         # This also turns NaN into 0.
