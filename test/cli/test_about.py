@@ -5,7 +5,7 @@ import json
 import pytest
 
 from support.watch import PERSON, RED, person, serve_colours, write_visits
-from vlm_genai_ros import Vlm
+from vlm_genai_ros import InputError, Vlm
 
 CHECKS = {key.replace('__', '.'): value for key, value in (PERSON | RED).items()}
 BOTH = [person(100, 'red'), person(300, 'green')]
@@ -70,3 +70,9 @@ def test_evaluate_asks_about_the_things_of_a_frame_that_replay_skips(server, vis
     vlm.evaluate(visits, labels=tmp_path / 'l.csv', output=tmp_path / 'out')
     (run,) = json.loads((tmp_path / 'out/scores.json').read_text())['runs']
     assert [(own['chunks'], own['accuracy']) for own in run['checks'].values()] == [(2, 1), (3, 1)]
+
+
+def test_teach_says_that_these_checks_need_none(vlm, visits, tmp_path):
+    (tmp_path / 'l.csv').write_text('start,end,check,answer\n1.8,2.8,red,yes\n4,5,red,no\n')
+    with pytest.raises(InputError, match='needs no teaching'):
+        vlm.teach(visits, labels=tmp_path / 'l.csv', output=tmp_path / 'out')

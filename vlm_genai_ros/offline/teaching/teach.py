@@ -127,11 +127,15 @@ def _picture_of(check: str) -> str:
 def _teachable(settings: Settings, labels: LabelSet, has_labels: bool) -> list[str]:
     """Return the checks that have a camera, and with a labels file, a label."""
     cameras = [camera for each in labels.recordings for camera in each.cameras.values()]
+    checks = settings.checks
+    wanted = [n for n in settings.check_names if not (checks[n].about or checks[n].is_detected)]
+    if not wanted:
+        raise InputError(
+            'There is no check to teach. One that a detector answers, or that is about another, '
+            'needs no teaching.'
+        )
     names = []
-    for name in settings.check_names:
-        # The model answers about things, and a detector's check needs no teaching.
-        if settings.checks[name].about or settings.checks[name].is_detected:
-            continue
+    for name in wanted:
         if not any(name in camera.checks for camera in cameras):
             _log.warning(
                 'The check %s has no camera in these recordings, so it is not taught.', name
