@@ -162,3 +162,11 @@ def test_a_round_that_is_set_late_takes_in_the_things_seen_so_far():
     assert [world.things[key]['description'] for key in earlier.things] == ['Yes']
     world.drive([BIN], 0, 5)
     assert sorted(changes(world)) == ['new', 'same']
+
+
+def test_another_known_round_starts_a_new_one():
+    world = second_round()
+    world.drive([BIN], 0, 5)
+    assert changes(world) == ['same']
+    world.schedule.compare_with(first_round())
+    assert changes(world) == ['not_seen']

@@ -88,7 +88,13 @@ class KnownThings:
         return thing in self._things
 
     def remember(self, earlier: EarlierRound | None) -> None:
-        """Compare with this round from now on, in place of any other."""
+        """Compare with this round from now on, in place of any other.
+
+        To replace one starts a new round, in which nothing has been seen yet.
+        """
+        if self.earlier and earlier:
+            for check in {known.check for known in self._things.values()}:
+                self.forget(check)
         self.earlier = earlier
         self._renamed = {}
         self.problem = ''
@@ -199,8 +205,13 @@ class KnownThings:
             return
         for key, visit in known.visits.items():
             if event.id in visit.events:
-                answers = event.answers or {}
-                known.visits[key] = replace(visit, answers=answers, description=event.description)
+                # The track's earlier event may have the answer that this one lacks.
+                before = visit.answers if len(visit.events) > 1 else {}
+                known.visits[key] = replace(
+                    visit,
+                    answers=best_answers([event.answers or {}, before]),
+                    description=event.description or visit.description,
+                )
                 self._renew(thing)
                 return
 
@@ -215,7 +226,8 @@ class KnownThings:
         Those of an earlier round stay, as they were then.
         """
         for thing in [thing for thing, known in self._things.items() if known.check == check]:
-            self._things[thing].visits.clear()
+            known = self._things[thing]
+            self._things[thing] = replace(known, visits={}, dropped_events=(), dropped_best=None)
             self._renew(thing)
         self._heights.pop(check, None)
 
