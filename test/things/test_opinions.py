@@ -153,3 +153,11 @@ def test_a_doubtful_thing_is_not_lost_when_its_check_stops(is_reworded):
     else:
         world.schedule.deactivate('The end.')
     assert [event['phase'] for event in world.events] == ['start', 'end']
+
+
+def test_a_check_about_a_doubtful_thing_does_not_say_no():
+    world = world_with(
+        check_names=['c', 'red'], checks__red__question='Red?', checks__red__about='c'
+    )
+    see(world, answer_of([LEFT], lead=0.3), 6, is_busy=True)
+    assert world.records[-1]['checks']['red']['state'] == 'unknown'

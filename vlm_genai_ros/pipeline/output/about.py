@@ -70,12 +70,13 @@ def _answer_about(
         return CheckAnswer(
             UNKNOWN, error=found.error, blind=found.blind, undetected=found.undetected
         )
-    if found.state == found.absent or found.saw_nothing:
+    # A thing that waits for its second opinion may be real, and has not been asked about.
+    if (found.state == found.absent or found.saw_nothing) and not found.doubt:
         return CheckAnswer(UNKNOWN, saw_nothing=True) if check.choices else CheckAnswer(NO)
     events = inquiries.in_view(check.about)
     if raised := {own.spell.id: own.raised[name] for own in events if name in own.raised}:
         return _sighting(raised, found)
-    entries = [own.spell.answers[name] for own in events]
+    entries = [] if found.doubt else [own.spell.answers[name] for own in events]
     # A thing with no answer from a check in between may yet come to be asked about.
     for between in lineage(name, checks)[1:-1]:
         answers = (own.spell.answers[between] for own in inquiries.in_view(checks[between].about))
