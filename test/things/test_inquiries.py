@@ -157,7 +157,7 @@ def test_an_end_waits_no_longer_than_the_timeout(check):
     assert not rig.of('person')
     rig.show(seconds=0.4)
     (answer,) = answers(rig)
-    assert answer['answer'] == 'unknown' and 'not free within 5 s' in answer['error']
+    assert answer['answer'] == 'unknown' and 'no answer within 5 s' in answer['error']
     assert rig.counts()['things_not_asked'] == 1
 
 

@@ -161,3 +161,12 @@ def test_a_check_about_a_doubtful_thing_does_not_say_no():
     )
     see(world, answer_of([LEFT], lead=0.3), 6, is_busy=True)
     assert world.records[-1]['checks']['red']['state'] == 'unknown'
+
+
+def test_an_audit_holds_no_end_for_long():
+    world = world_with()
+    for _ in range(10):
+        see(world, answer_of([LEFT]), 6, is_busy=True)
+        world.rest()
+    world.rest()
+    assert len(world.ended) == 10

@@ -25,7 +25,7 @@ MOST_BYTES = 256 << 20
 _AUDITED = 10
 # Seconds from its last frame. An end that has its answers waits no longer to improve on them.
 _FOR_A_REPEAT = 5.0
-NOT_ASKED = 'The model was not asked:'
+NOT_ASKED = 'The model did not get to it:'
 _TOO_MANY = f'{NOT_ASKED} things came faster than it answers.'
 _CUT_SHORT = f'{NOT_ASKED} the event was cut short, as by a shutdown or a change of its check.'
 _PENDING = CheckAnswer(UNKNOWN, pending=True)
@@ -204,7 +204,7 @@ class Inquiries:
             if patience is None:
                 steps += self._end(own, '')
             elif self._now - own.spell.seen >= patience:
-                steps += self._end(own, f'{NOT_ASKED} it was not free within {patience:g} s.')
+                steps += self._end(own, f'{NOT_ASKED} it gave no answer within {patience:g} s.')
             else:
                 waiting.append(own)
         waiting.sort(key=lambda own: own.spell.seen)

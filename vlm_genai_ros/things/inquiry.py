@@ -114,7 +114,9 @@ class Inquiry:
         is_settled = self._is_settled(now)
         if new := {name: own for name, own in questions.items() if name not in self.said}:
             is_ready = is_settled or now - self.began >= _PATIENCE
-            return CloseUp(self.spell, best, new, Urgency.FIRST_ANSWER) if is_ready else None
+            # Nobody waits for an audit.
+            urgency = Urgency.REPEAT if [*new] == [self.spell.check] else Urgency.FIRST_ANSWER
+            return CloseUp(self.spell, best, new, urgency) if is_ready else None
         said = {name: self.said[name] for name in questions if name != self.spell.check}
         failed = [name for name, own in said.items() if self._may_retry(own, now)]
         better = [name for name, own in said.items() if is_settled and _is_much_better(best, own)]
