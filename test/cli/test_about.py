@@ -76,3 +76,8 @@ def test_teach_says_that_these_checks_need_none(vlm, visits, tmp_path):
     (tmp_path / 'l.csv').write_text('start,end,check,answer\n1.8,2.8,red,yes\n4,5,red,no\n')
     with pytest.raises(InputError, match='needs no teaching'):
         vlm.teach(visits, labels=tmp_path / 'l.csv', output=tmp_path / 'out')
+
+
+def test_one_chunk_of_the_whole_recording_is_refused(vlm, visits):
+    with pytest.raises(InputError, match='--num-frames cannot apply'):
+        vlm.replay(visits, num_frames=2)

@@ -223,3 +223,9 @@ def test_a_thing_just_below_when_score_is_not_missing(rounds, tmp_path):
     bag = write_round(tmp_path / 'bag', ROW[1:], seed=1, at=600, score=0.75)
     things = Vlm(BINS | {'checks.bin.when_score': 0.8}).things(bag, since=rounds / 'monday')
     assert changes(things, ROW) == ['missing', 'not_seen', 'not_seen', 'not_seen']
+
+
+def test_a_check_that_the_earlier_round_lacked_is_pointed_out(rounds):
+    vlm = Vlm(checks={'box': {'when_topic': '/d'}}, map_frame='map')
+    things = vlm.things(rounds / 'second', since=rounds / 'monday')
+    assert things.notes == ['The earlier round did not look for box, so all of those are new.']

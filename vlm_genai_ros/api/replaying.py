@@ -41,6 +41,12 @@ class Replay(Iterator[Record]):
             raise InputError('--num-frames needs a source that ends, and not a live camera.')
         if make_scout(settings) and whole:
             raise InputError('The scout looks at single frames, so --num-frames cannot apply.')
+        if whole and any(
+            check.is_detected
+            for own in recording.cameras.values()
+            for check in own.checks.values()
+        ):
+            raise InputError('A detector reports on single frames, so --num-frames cannot apply.')
         Companions(recording)
         folder = dump_folder(str(dump), is_input) if dump else None
         evidence = open_evidence(settings, is_input)

@@ -70,7 +70,7 @@ class Session:
         progress = self.workbook.progress(standing.name)
         return {
             **summary(standing),
-            'question': progress.check.question,
+            'question': progress.check.question or f'Is there any {standing.name}?',
             'region': progress.check.region,
             'answers': progress.answers,
             'hasBoxes': progress.has_boxes,

@@ -8,6 +8,7 @@ from typing import Any
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.progress import Progress
 from vlm_genai_ros.core.record import NO, UNKNOWN
+from vlm_genai_ros.core.thing import NEW
 from vlm_genai_ros.offline.outputs.folder import OutputFolder
 from vlm_genai_ros.offline.rounds import changes, gathering
 from vlm_genai_ros.offline.rounds.floor_plans import plan_from_file
@@ -126,6 +127,13 @@ class Lister:
             plans.append(self._earlier.floor_plan)
             compared_with = self._earlier.searched
         problems, notes = self._place_remarks()
+        if self._earlier:
+            sought = {*self._earlier.checks, *(x.fields['check'] for x in self._earlier.cards)}
+            unsought = {card.fields['check'] for card in cards if card.fields['change'] == NEW}
+            notes += [
+                f'The earlier round did not look for {name}, so all of those are new.'
+                for name in sorted(unsought - sought)
+            ]
         return Report(
             kind=self._kind,
             cards=cards,
