@@ -21,12 +21,6 @@ def bare_answer(folder):
     return pipeline.generate('What animal is this?', images=[cat], max_new_tokens=20).texts[0]
 
 
-def other_model(folder):
-    folder.mkdir()
-    (folder / 'config.json').write_text('{"model_type": "qwen2_vl"}')
-    return folder
-
-
 def test_the_default_model_is_8_bit_and_a_second_prepare_needs_no_network(
     cli_process, monkeypatch
 ):
@@ -83,20 +77,3 @@ def test_an_openvino_repository_is_taken_as_it_is(tmp_path, monkeypatch):
     (folder / MANIFEST).write_text(json.dumps({'schema': 2}))
     with pytest.raises(InputError, match='newer release'):
         find_model('some/model-ov')
-
-
-def test_other_models_go_through_optimum_cli_or_get_the_command(tmp_path, monkeypatch):
-    source, target = other_model(tmp_path / 'my model'), tmp_path / 'out'
-    monkeypatch.setenv('PATH', str(tmp_path))
-    with pytest.raises(InputError, match=r"optimum-cli export openvino --model '.*my model'"):
-        preparing.prepare(str(source), target)
-    program = tmp_path / 'optimum-cli'
-    program.write_text(f'#!/bin/sh\nfor last; do :; done\necho "$@" > "$last/{LANGUAGE_MODEL}"\n')
-    program.chmod(0o755)
-    assert (
-        '--weight-format int8'
-        in (preparing.prepare(str(source), target) / LANGUAGE_MODEL).read_text()
-    )
-    assert 'trust' not in (target / LANGUAGE_MODEL).read_text()
-    trusting = preparing.prepare(str(source), tmp_path / 'trusting', trust_remote_code=True)
-    assert '--trust-remote-code' in (trusting / LANGUAGE_MODEL).read_text()

@@ -2,11 +2,8 @@
 
 import json
 import os
-import shlex
 import shutil
-import subprocess
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +11,8 @@ from filelock import FileLock
 
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.models import store
-from vlm_genai_ros.models.runtime import INSTALL_HINT, TELEMETRY_OFF, import_quietly
+from vlm_genai_ros.models.exporter import Export, Report
+from vlm_genai_ros.models.runtime import INSTALL_HINT, import_quietly
 from vlm_genai_ros.models.store import LANGUAGE_MODEL, MANIFEST, MANIFEST_SCHEMA
 from vlm_genai_ros.settings.paths import typed_path
 
@@ -22,8 +20,6 @@ WEIGHTS = ('int8', 'int4', 'fp32')
 # The module that converts each type of model without torch.
 _CONVERTERS = {'idefics3': 'smolvlm', 'smolvlm': 'smolvlm', 'siglip': 'siglip2'}
 _CHECKPOINT_FILES = ['*.json', '*.txt', '*.jinja', 'model*.safetensors']
-
-Report = Callable[[str], None]
 
 
 def prepare(
@@ -164,29 +160,22 @@ def _make(
     elif size:
         raise InputError(f'--size is for SmolVLM and the scout, and {model} is {model_type}.')
     else:
-        options = ['--weight-format', weights, *['--trust-remote-code'] * trust_remote_code]
-        _export(model, staging, target, options, report)
+        export = Export(model, str(model_type), weights, trust_remote_code)
+        export.check()
+        if not is_local:
+            report(f'Will download {_weights_of(model)}')
+        export.announce(report)
+        export.run(staging, target, report)
 
 
-def _export(model: str, staging: Path, target: Path, options: list[str], report: Report) -> None:
-    arguments = ['export', 'openvino', '--model', model, '--task', 'image-text-to-text']
-    arguments += options
-    search = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get('PATH', '')])
-    program = shutil.which('optimum-cli', path=search)
-    if program is None:
-        raise InputError(
-            f'{model} needs optimum-cli, which is not installed. On any machine, run:\n'
-            '  pip install "optimum-intel[openvino]"\n'
-            f'  {shlex.join(["optimum-cli", *arguments, str(target)])}'
-        )
-    report('Exporting with optimum-cli')
-    environment = os.environ | TELEMETRY_OFF
-    # That program may live in another environment, which the ROS wheels must set up anew.
-    environment.pop('_ROS_WHEELS_BOOTSTRAP_COMPLETE', None)
-    command = [program, *arguments, str(staging)]
-    status = subprocess.run(command, env=environment, stdout=2, check=False).returncode
-    if status or not (staging / LANGUAGE_MODEL).is_file():
-        raise InputError(
-            f'optimum-cli made no vision-language model of {model}: see its output. '
-            'A model with code of its own needs --trust-remote-code.'
-        )
+def _weights_of(hub_id: str) -> str:
+    """Name a repository's weights, with their size if the hub tells it."""
+    from huggingface_hub import model_info
+
+    try:
+        files = model_info(hub_id, files_metadata=True).siblings or []
+    except Exception:
+        files = []
+    size = sum(file.size or 0 for file in files if file.rfilename.endswith('.safetensors'))
+    amount = f', {size / 1e9:.1f} GB,' if size else ''
+    return f"the weights of {hub_id}{amount} to Hugging Face's cache, unless they are there"
