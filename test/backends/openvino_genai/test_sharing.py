@@ -64,7 +64,12 @@ def test_a_model_that_samples_by_default_gives_its_greedy_caption():
 
 @pytest.mark.parametrize(
     ('family', 'samples', 'are_kept'),
-    [('llava', False, True), ('llava', True, False), ('qwen3_vl', False, False)],
+    [
+        ('llava', False, True),
+        ('llava', True, False),
+        ('qwen3_vl', False, False),
+        ('qwen2_5_vl', False, False),
+    ],
 )
 def test_stored_answers_are_kept_only_where_they_were_right(tmp_path, family, samples, are_kept):
     (tmp_path / 'config.json').write_text(json.dumps({'model_type': family}))

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from vlm_genai_ros.backends.openvino_genai import sharing
+from vlm_genai_ros.backends.openvino_genai import clips, sharing
 from vlm_genai_ros.backends.openvino_genai.config import fill_generation, pipeline_properties
 from vlm_genai_ros.backends.openvino_genai.inputs import tagged_text, vision_inputs
 from vlm_genai_ros.backends.openvino_genai.results import read_results
@@ -46,7 +46,7 @@ class OpenVinoBackend:
         self._settings = settings
         self._folder = find_model(settings.model_path)
         self.threshold = measured_threshold(self._folder) or EVEN
-        self._type = _read_json(self._folder / 'config.json').get('model_type')
+        self._type = _read_json(self._folder / 'config.json').get('model_type', '')
         self.identity = self._identity()
         self._crop = _read_json(self._folder / 'preprocessor_config.json').get('crop_size')
         self._pipeline: Any = None
@@ -95,11 +95,10 @@ class OpenVinoBackend:
     def generate(self, request: Request, cancel: threading.Event) -> Reply:
         """Answer. Cancelling acts between tokens, so a vision pass runs to its end."""
         video = request.settings.vision_mode == 'video'
-        presented_as, parts = present(request.prompt, request.times, video, self._takes_clips)
-        if presented_as == 'timed_images' and not self._takes_clips:
-            self._warnings.once(
-                f'{self.model} takes no clips, so it gets frames with their times.'
-            )
+        obstacle = self._against_a_clip(request)
+        presented_as, parts = present(request.prompt, request.times, video, not obstacle)
+        if presented_as == 'timed_images' and obstacle:
+            self._warnings.once(f'{self.model} {obstacle}, so it gets frames with their times.')
         as_clip = presented_as == 'video'
         try:
             reply = self._run(request, tagged_text(parts, as_clip), presented_as, cancel)
@@ -118,6 +117,16 @@ class OpenVinoBackend:
         self._pipeline = None
         release_free_memory()
 
+    def _against_a_clip(self, request: Request) -> str:
+        """Return why the frames cannot go as one clip, or else nothing."""
+        if not self._takes_clips:
+            return 'takes no clips'
+        if clips.keeps_times(self._type, request):
+            return ''
+        if rate := clips.FIXED_RATES.get(self._type):
+            return f'takes clips only at an even {rate:g} frames a second'
+        return 'takes clips only at an even rate'
+
     def _identity(self) -> str:
         settings = self._settings
         files = sorted((path.name, path.stat()) for path in self._folder.glob('[!.]*.*'))
@@ -129,8 +138,8 @@ class OpenVinoBackend:
         # Stored answers are found by this. Those under the facts above alone came from calls that
         # shared everything and sampled if the model did, so they hold only where that is right.
         samples = _read_json(self._folder / 'generation_config.json').get('do_sample')
-        if samples or self._type not in sharing.ENCODINGS & sharing.PREFIXES:
-            facts.append('fresh and greedy')
+        if samples or self._type != 'llava':
+            facts.append('fresh, greedy and on time')
         return json.dumps(facts)
 
     def _compiled(self, device: str) -> Any:
