@@ -14,7 +14,7 @@ unexport SOURCE
 export VLM_DEMO_SOURCE := $(value SOURCE)
 export OPENVINO_TELEMETRY_OPTOUT := 1
 
-.PHONY: setup scout venv chromium messages torch detector demo lint test test-server test-distros parity bench soak lock
+.PHONY: setup scout venv chromium messages torch detector demo lint test test-server test-families test-distros parity bench soak lock
 
 setup: venv
 	@$(BIN)/vlm-genai prepare
@@ -51,6 +51,9 @@ test: setup scout chromium messages lint
 
 test-server: setup scout messages torch
 	$(BIN)/python -m pytest -m server $(ARGS)
+
+test-families: venv
+	$(BIN)/python -m pytest $(PARALLEL) -m families test/families $(ARGS)
 
 test-distros:
 	$(MAKE) test VENV=.venv-jazzy FLAVOUR=jazzy PYTHON=$(PYTHON312)

@@ -1,0 +1,1 @@
+"""Tiny models with random weights. This runs in an exporter's environment, without our package."""
