@@ -21,16 +21,11 @@ CLOSE = 0.003
 # With int8 weights and an 8-bit cache.
 LOOSE = 0.1
 
-# No side here or in a close-up comes to just half a patch, which C++ and Python round differently.
+# No side here or in a close-up ends in just half a patch, which C++ and Python round differently.
 CAT, COFFEE, ROCKET, ASTRONAUT = (
     resize(photo(name), (224, 168)) for name in ('cat', 'coffee', 'rocket', 'astronaut')
 )
-CLIP = [  # No side here or in a close-up comes to just half a patch, which C++ and Python round differently.
-    CAT,
-    COFFEE,
-    ROCKET,
-    ASTRONAUT,
-]
+CLIP = [CAT, COFFEE, ROCKET, ASTRONAUT]
 QUESTION = 'Is there a cat? Answer yes or no.'
 OTHERS = [f'{text}? Answer yes or no.' for text in ('Any smoke', 'Is the door open', 'Dark')]
 

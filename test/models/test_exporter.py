@@ -95,6 +95,10 @@ def test_each_family_gets_its_transformers_and_ours_stays(tmp_path, wheels, monk
     assert 'install' not in second.stderr.replace(str(tmp_path), '')
     assert facts_of(tmp_path / 'b')['transformers'] == 5
     assert '--trust-remote-code' not in facts_of(tmp_path / 'b')['arguments']
+    (tmp_path / 'cache').rename(tmp_path / 'moved')
+    monkeypatch.setenv('XDG_CACHE_HOME', str(tmp_path / 'moved'))
+    again = preparing.prepare(phi, tmp_path / 'again', trust_remote_code=True)
+    assert facts_of(again)['transformers'] == 4
     assert version('transformers') == ours
     assert not (tmp_path / 'elsewhere').exists()
 

@@ -76,12 +76,14 @@ class Environment:
     def _install(self, creator: Path) -> None:
         # One with a base uses the base's pip.
         options = ['--without-pip'] if self.base else []
-        if run([creator, '-m', 'venv', '--clear', *options, self.folder]):
+        if run([str(creator), '-m', 'venv', '--clear', *options, str(self.folder)]):
             raise InputError(f'{creator} cannot make a venv. On Ubuntu, install python3-venv.')
         if self.base:
             (own,) = self.folder.glob('lib/*/site-packages')
-            (own / 'base.pth').write_text(f'{self.base.folder / own.relative_to(self.folder)}\n')
-        pip = [self.python, '-m', 'pip', 'install', '--disable-pip-version-check']
+            shared = self.base.folder / own.relative_to(self.folder)
+            # As a relative path, so that the cache can be moved.
+            (own / 'base.pth').write_text(f'{os.path.relpath(shared, own)}\n')
+        pip = [str(self.python), '-m', 'pip', 'install', '--disable-pip-version-check']
         # An export imports few of the modules, so compiling them all would waste a minute.
         if run([*pip, '--no-compile', *self.packages]):
             raise InputError('pip failed: see its output, and check the network and the disk.')
@@ -94,7 +96,7 @@ def variables() -> dict[str, str]:
     return kept | TELEMETRY_OFF
 
 
-def run(command: Sequence[str | Path]) -> int:
+def run(command: Sequence[str]) -> int:
     """Run a program with its progress on stderr, and return its status."""
     return subprocess.run(command, env=variables(), stdout=2, check=False).returncode
 

@@ -15,7 +15,7 @@ COMMON = (
 # The Pythons that have wheels of all those, oldest first.
 PYTHONS = ('3.11', '3.12', '3.13', '3.14')
 COMMON_SIZE = 'about 3 GB to download and 6 GB on disk'
-OWN_SIZE = 'under 100 MB to download'
+OWN_SIZE = 'about 100 MB'
 
 
 @dataclass(frozen=True)
