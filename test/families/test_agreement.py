@@ -18,8 +18,10 @@ from vlm_genai_ros.pipeline.answering.backend import Request
 pytestmark = pytest.mark.families
 # In log-odds. What is left in float32 comes from resizing, and from rounding the record.
 CLOSE = 0.003
-# With int8 weights and an 8-bit cache.
-LOOSE = 0.1
+# Rounding the weights to int8 shifts all of a model's answers alike, Qwen3.5's by 0.1. How that
+# shift varies between pictures has a bound of its own, below what the pictures themselves change.
+LOOSE = 0.2
+LOOSE_SPREAD = 0.05
 
 # No side here or in a close-up ends in just half a patch, which C++ and Python round differently.
 CAT, COFFEE, ROCKET, ASTRONAUT = (
@@ -118,7 +120,7 @@ def test_a_system_prompt(family, exact):
 
 
 def test_close_ups_of_more_things_than_stay_encoded(family, exact):
-    regions = [(0.25, 0.25, 0.75, 0.75), (0, 0, 0.5, 0.5), (0.375, 0, 1, 1), (0, 0.5, 0.25, 1)]
+    regions = [(0.25, 0.25, 0.75, 0.75), (0, 0, 0.5, 0.5), (0.375, 0, 1, 1), (0, 0.5, 0.375, 1)]
     for region in regions * 2:
         left, top, right, bottom = np.multiply(region, (224, 168, 224, 168)).astype(int)
         theirs = reference(family, exact, [0, QUESTION], [CAT[top:bottom, left:right]])
@@ -181,8 +183,12 @@ def test_a_scheduler_config_changes_no_answer(family):
 
 
 def test_the_int8_default(family, default):
+    errors = []
     for index in (0, 1, 2, 3, 0):
         theirs = reference(family, default, [0, QUESTION], [CLIP[index]])
-        assert_agrees(checked(default, [CLIP[index]]), theirs, LOOSE)
+        ours = checked(default, [CLIP[index]])
+        assert_agrees(ours, theirs, LOOSE)
+        errors.append(ours[0][0] - odds_of(theirs))
+    assert np.ptp(errors) < LOOSE_SPREAD
     theirs = reference(family, default, [0, 1, QUESTION], CLIP[:2])
     assert_agrees(checked(default, CLIP[:2]), theirs, LOOSE)

@@ -19,7 +19,8 @@ class MakersConfig(transformers.Phi4MultimodalConfig):
             'attention_dim': self.audio_config.hidden_size,
         }
         self.audio_processor = {'config': audio}
-        self.img_processor = None
+        # The exporter fills this in, and reads it back when it compresses the weights.
+        self.img_processor = sizes.get('img_processor')
 
 
 class _SoundInput(torch.nn.Module):
