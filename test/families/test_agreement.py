@@ -19,9 +19,9 @@ pytestmark = pytest.mark.families
 # In log-odds. What is left in float32 comes from resizing, and from rounding the record.
 CLOSE = 0.003
 # Rounding the weights to int8 shifts all of a model's answers alike, Qwen3.5's by 0.1. How that
-# shift varies between pictures has a bound of its own, below what the pictures themselves change.
+# shift varies between pictures is held to a share of what the pictures themselves change.
 LOOSE = 0.2
-LOOSE_SPREAD = 0.05
+LOOSE_SHARE = 0.2
 
 # No side here or in a close-up ends in just half a patch, which C++ and Python round differently.
 CAT, COFFEE, ROCKET, ASTRONAUT = (
@@ -183,12 +183,14 @@ def test_a_scheduler_config_changes_no_answer(family):
 
 
 def test_the_int8_default(family, default):
+    wanted = []
     errors = []
     for index in (0, 1, 2, 3, 0):
         theirs = reference(family, default, [0, QUESTION], [CLIP[index]])
         ours = checked(default, [CLIP[index]])
         assert_agrees(ours, theirs, LOOSE)
+        wanted.append(odds_of(theirs))
         errors.append(ours[0][0] - odds_of(theirs))
-    assert np.ptp(errors) < LOOSE_SPREAD
+    assert np.ptp(errors) < LOOSE_SHARE * np.ptp(wanted)
     theirs = reference(family, default, [0, 1, QUESTION], CLIP[:2])
     assert_agrees(checked(default, CLIP[:2]), theirs, LOOSE)
