@@ -41,7 +41,12 @@ class Phi4(StandIn):
             tokenizer,
         )
         config = transformers.Phi4MultimodalConfig(**self._sizes)
-        super().__init__(transformers.Phi4MultimodalForCausalLM(config), tokenizer, processor)
+        model = transformers.Phi4MultimodalForCausalLM(config)
+        # With SDPA, this transformers hides later patches from earlier ones in a picture that
+        # needs no padding, as if they were text.
+        encoder = model.model.embed_tokens_extend.image_embed.img_processor
+        encoder.config._attn_implementation = 'eager'
+        super().__init__(model, tokenizer, processor)
 
     def inputs(self, text: str, images: list[np.ndarray]) -> Any:
         """Its processor takes no arrays."""
