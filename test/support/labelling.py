@@ -59,6 +59,8 @@ class Person:
         self.page.evaluate("() => document.getElementById('picture').decode().catch(() => {})")
 
     def press(self, *keys):
+        # The page counts no answer before its picture is there, as after a click on a mark.
+        self.settle()
         for key in keys:
             self.page.keyboard.press(key)
             self.keys += 1

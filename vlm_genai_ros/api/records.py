@@ -47,6 +47,7 @@ class CheckAnswer(_Verdict, total=False):
     bearing: float
     event: str
     undetected: bool
+    pending: bool
     taught: str
     text: str
     error: str
@@ -67,6 +68,7 @@ class Record(_Envelope, total=False):
     finish_reason: str
     choice: str
     probabilities: dict[str, float]
+    description: str
     error: str
     presented_as: str
     metrics: dict[str, float]
@@ -86,8 +88,11 @@ class Record(_Envelope, total=False):
     by: str
     latency_ms: int
     pose: Pose
+    close_up: list[float]
+    thing: str
     evidence: str
     event: dict[str, Any]
+    place: dict[str, Any]
     flagged: bool
     cancelled: bool
     id: Any

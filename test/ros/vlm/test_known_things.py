@@ -49,11 +49,11 @@ def test_a_missing_thing_raises_an_event(robot, tmp_path):
 
     # It stands still until all topics have come through.
     robot.wait(knows_the_first_bin)
-    for frame in frames_of(ROW[:1], 0, 8):
+    for frame in frames_of(ROW[::2], 0, 8):
         show(*frame)
-    robot.wait(lambda: len(events) == 4)
+    robot.wait(lambda: len(events) == 6)
     ends = {x['thing']: x for x in map(json.loads, events) if x['phase'] == 'end'}
     assert [ends[thing['id']]['change'] for thing in first[:2]] == ['same', 'missing']
     assert (tmp_path / 'evidence' / ends[first[1]['id']]['evidence']).exists()
-    wanted = ['same', 'missing', 'not_seen', 'not_seen']
+    wanted = ['same', 'missing', 'same', 'not_seen']
     robot.wait(lambda: [thing['change'] for thing in json.loads(things[-1])] == wanted)
