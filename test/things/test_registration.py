@@ -36,3 +36,13 @@ def test_a_shift_is_noticed(count, seen):
     old = site(count, seed=0)
     shift = shift_between(estimates(old), estimates(np.add(old[:seen], (3, 4))))
     assert shift == pytest.approx(5)
+
+
+@pytest.mark.parametrize(('offset', 'shift'), [((0.3, 0.4), None), ((60, 80), 100)])
+def test_a_long_round_whose_places_are_rough_is_judged_too(offset, shift):
+    random = np.random.default_rng(0)
+    old = np.column_stack([np.cumsum(random.uniform(2, 9, 24)), random.uniform(-4, 6, 24)])
+    # Every second place is off by metres, as a half-hidden car's is.
+    errors = random.normal(0, 1, old.shape) * np.tile([[0.25], [1.5]], (12, 1))
+    found = shift_between(estimates(old), estimates(old + errors + offset))
+    assert found == (shift and pytest.approx(shift, abs=1))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -9,17 +10,23 @@ from vlm_genai_ros.things.estimate import Estimate
 
 # Fewer things than this fit some shift of the map by chance.
 _FEWEST = 3
-# A shift must pair this share of the things, and so many times as many as pair without it.
-_MOST_PAIRED = 0.7
+# A shift must pair this share of the things, and so many times as many as pair without it. On the
+# streets of the `rounds` benchmark, only half of two rounds' places are within the tolerance.
+_MOST_PAIRED = 0.4
 _BETTER = 1.5
 # Two places pair within this share of the usual error, and within these metres at least and most.
 _OF_ERROR = 0.5
-_TOLERANCE = (0.6, 1.0)
+_TOLERANCE = (0.6, 0.8)
+# Metres. A smaller shift is left to the things' own errors.
+_LEAST_SHIFT = 1.0
 # So many of this round's things are compared, and so many pairs of them are tried as anchors.
 _SAMPLE = 40
 _ANCHORS = 8
 # An anchor is tried on at most so many pairs of the earlier things.
 _MOST_TRIES = 2000
+# So many of its best tries are refined, in so many steps.
+_REFINED = 8
+_STEPS = 6
 # Among many earlier things, any few fit somewhere. So a fit counts only if chance would give at
 # most so many as good.
 _BY_CHANCE = 0.02
@@ -56,12 +63,33 @@ def shift_between(earlier: Sequence[Estimate], present: Sequence[Estimate]) -> f
         tried = np.argsort(misfits)[: min((misfits < tolerance).sum(), _MOST_TRIES)]
         turns = np.exp(1j * np.angle((ends - starts)[tried] / step))
         moved = starts[tried, None] + turns[:, None] * (new - new[first])
+        likeliest = np.argsort(-paired(moved))[:_REFINED]
+        for row in likeliest:
+            moved[row] = _refined(moved[row], old, tree, tolerance)
         if not len(tried) or (counts := paired(moved)).max() < needed:
             continue
         best = moved[counts.argmax()]
         if _chance_fits(counts, len(new), _covered(old, best, tolerance)) <= _BY_CHANCE:
-            return float(np.median(np.abs(best - new)))
+            shift = float(np.median(np.abs(best - new)))
+            return shift if shift >= _LEAST_SHIFT else None
     return None
+
+
+def _refined(points: np.ndarray, old: np.ndarray, tree: Any, tolerance: float) -> np.ndarray:
+    """Shift and turn points onto the things that they are near, again and again.
+
+    The errors of an anchor's two places turn the far end of a long round by many metres.
+    """
+    for _ in range(_STEPS):
+        distances, nearest = tree.query(_as_rows(points), distance_upper_bound=2 * tolerance)
+        is_near = np.isfinite(distances)
+        if is_near.sum() <= _FEWEST:
+            break
+        own = points[is_near]
+        targets = old[nearest[is_near]]
+        turn = np.vdot(own - own.mean(), targets - targets.mean())
+        points = targets.mean() + np.exp(1j * np.angle(turn)) * (points - own.mean())
+    return points
 
 
 def _covered(old: np.ndarray, moved: np.ndarray, tolerance: float) -> float:
