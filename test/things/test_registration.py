@@ -18,7 +18,7 @@ def site(count, seed):
 
 
 @pytest.mark.parametrize('count', [30, 500])
-@pytest.mark.parametrize(('same', 'new'), [(0, 3), (2, 1), (1, 3)])
+@pytest.mark.parametrize(('same', 'new'), [(0, 3), (2, 1), (1, 3), (2, 4), (1, 10)])
 def test_a_few_new_things_among_many_are_no_shift(count, same, new):
     for seed in range(5):
         old = site(count, seed)

@@ -30,6 +30,8 @@ _STEPS = 6
 # Among many earlier things, any few fit somewhere. So a fit counts only if chance would give at
 # most so many as good.
 _BY_CHANCE = 0.02
+# The same for a fit that leaves some things out. Chance finds those far more easily, once refined.
+_BY_CHANCE_IN_PART = 0.001
 
 
 def shift_between(earlier: Sequence[Estimate], present: Sequence[Estimate]) -> float | None:
@@ -69,7 +71,8 @@ def shift_between(earlier: Sequence[Estimate], present: Sequence[Estimate]) -> f
         if not len(tried) or (counts := paired(moved)).max() < needed:
             continue
         best = moved[counts.argmax()]
-        if _chance_fits(counts, len(new), _covered(old, best, tolerance)) <= _BY_CHANCE:
+        most = _BY_CHANCE if counts.max() == len(new) else _BY_CHANCE_IN_PART
+        if _chance_fits(counts, len(new), _covered(old, best, tolerance)) <= most:
             shift = float(np.median(np.abs(best - new)))
             return shift if shift >= _LEAST_SHIFT else None
     return None
