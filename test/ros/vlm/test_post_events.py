@@ -9,6 +9,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from typing import NamedTuple
 
 import pytest
+from rclpy.duration import Duration
 from rclpy.qos import QoSProfile
 from std_msgs.msg import String
 
@@ -68,9 +69,9 @@ def start(robot, url, folder):
     return robot.run(sys.executable, file, folder, env={'WEBHOOK_URL': url})
 
 
-def publisher_of(robot, depth=100):
+def publisher_of(robot):
     """Return a function that publishes the start of an event, as the node would."""
-    qos = QoSProfile(depth=depth, durability=LATCHED.durability)
+    qos = QoSProfile(depth=100, durability=LATCHED.durability)
     publisher = robot.node.create_publisher(String, '/vlm/events', qos)
     return lambda **fields: publisher.publish(String(data=json.dumps({'phase': 'start'} | fields)))
 
@@ -129,14 +130,17 @@ def test_it_keeps_listening_while_the_webhook_hangs_and_its_queue_is_bounded(
     robot, hook, tmp_path
 ):
     hook.gate.clear()
-    publish = publisher_of(robot, depth=1000)
+    qos = QoSProfile(depth=1000, durability=LATCHED.durability)
+    publisher = robot.node.create_publisher(String, '/vlm/events', qos)
     example = start(robot, hook.url, tmp_path)
-    robot.wait(lambda: robot.node.count_subscribers('/vlm/events'))
+    robot.wait(publisher.get_subscription_count)
     numbers = iter(range(1_000_000))
 
     def is_full():
-        for _ in range(200):
-            publish(id=next(numbers))
+        # DDS may refuse a message while its history is full of ones that are not acknowledged.
+        if publisher.wait_for_all_acked(Duration(seconds=0.1)):
+            for _ in range(500):
+                publisher.publish(String(data=json.dumps({'phase': 'start', 'id': next(numbers)})))
         return 'Too many events are waiting' in example.output
 
     robot.wait(is_full)
