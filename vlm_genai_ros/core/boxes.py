@@ -8,6 +8,8 @@ Box = tuple[float, ...]
 Point = tuple[float, float]
 # The things of one check in one frame, both in labels and in answers.
 MOST_BOXES = 100
+# A share of the picture. A box that is this near to its edge holds only a part of the thing.
+EDGE = 0.01
 WHOLE_PICTURE = (0.0, 0.0, 1.0, 1.0)
 
 

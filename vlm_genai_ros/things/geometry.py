@@ -66,6 +66,12 @@ class Geometry:
         except NoTransformError:
             return None
 
+    def on_map(self, viewpoint: Viewpoint | None, map_frame: str) -> np.ndarray | None:
+        """Return the 4 x 4 matrix from a viewpoint's optical frame to the map, if there is one."""
+        if not viewpoint or (correction := self.correction(viewpoint.frame_id, map_frame)) is None:
+            return None
+        return np.asarray(correction @ viewpoint.matrix)
+
     def has_depth(self, camera: str) -> bool:
         """Say whether the camera has a depth topic, so that depth is worth waiting for."""
         return camera in self.depths

@@ -126,10 +126,9 @@ class Lookout:
             camera.name, view.frame_id, view.stamp, self._map_frame
         )
         lens = geometry.calibration(camera.name)
-        correction = viewpoint and geometry.correction(viewpoint.frame_id, self._map_frame)
-        if not (viewpoint and lens) or correction is None:
+        matrix = geometry.on_map(viewpoint, self._map_frame)
+        if matrix is None or not lens:
             return False
-        matrix = correction @ viewpoint.matrix
         earlier = self._context.things.earlier
         nearby = earlier.within(self._check, matrix[:3, 3], _IN_RANGE) if earlier else {}
         in_view = {

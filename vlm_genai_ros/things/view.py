@@ -5,16 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vlm_genai_ros.core.boxes import WHOLE_PICTURE, Box
+from vlm_genai_ros.core.boxes import EDGE, WHOLE_PICTURE, Box
 from vlm_genai_ros.core.frames import SECOND, Frame
 from vlm_genai_ros.core.geometry import Calibration
 from vlm_genai_ros.core.record import Candidate
 from vlm_genai_ros.imaging.lens import on_image_plane, unturned
 from vlm_genai_ros.imaging.pictures import size_of
 from vlm_genai_ros.things.geometry import Viewpoint
-
-# A share of the picture. A box that is this near to its edge holds only a part of the thing.
-_EDGE = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,13 +26,13 @@ class Detection:
     def is_uncut(self) -> np.ndarray:
         """Whether each of its four sides is the thing's own, and not the picture's edge."""
         left, top, right, bottom = self.unturned
-        return np.array([left, top, 1 - right, 1 - bottom]) > _EDGE
+        return np.array([left, top, 1 - right, 1 - bottom]) > EDGE
 
     @property
     def is_at_side(self) -> bool:
         """Whether it touches the left or the right side of the turned picture."""
         left, _, right, _ = self.candidate.found.box
-        return min(left, 1 - right) <= _EDGE
+        return min(left, 1 - right) <= EDGE
 
     @property
     def is_whole(self) -> bool:

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from vlm_genai_ros.core.boxes import area
+from vlm_genai_ros.core.boxes import EDGE, area
 from vlm_genai_ros.core.event import Position
-from vlm_genai_ros.core.frames import SECOND
+from vlm_genai_ros.core.frames import SECOND, YEAR_2000
 from vlm_genai_ros.core.thing import MISSING, NOT_SEEN, Thing, answers_from, best_answers
-from vlm_genai_ros.offline.rounds.report import THINGS, YEAR_2000, Card, Report
+from vlm_genai_ros.offline.rounds.report import THINGS, Card, Report
 from vlm_genai_ros.things.estimate import Estimate
 from vlm_genai_ros.things.identity import Claim, identify
 from vlm_genai_ros.things.known import KnownThings, Visit
@@ -18,8 +18,6 @@ from vlm_genai_ros.things.known import KnownThings, Visit
 _TOLD_APART = 60 * SECOND
 # Metres within which a thing could be taken for another.
 _NEIGHBOURHOOD = 8.0
-# A share of the picture. A box that is this near to its edge holds only a part of the thing.
-_EDGE = 0.01
 
 
 def as_things(report: Report) -> list[Card]:
@@ -171,4 +169,4 @@ def _order(card: Card) -> int:
 def _rank(card: Card) -> tuple[float, ...]:
     # The best view shows all of the thing, and large.
     box = card.fields.get('box')
-    return (min(box) > _EDGE and max(box) < 1 - _EDGE, area(box)) if box else (0, 0)
+    return (min(box) > EDGE and max(box) < 1 - EDGE, area(box)) if box else (0, 0)

@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from vlm_genai_ros.core.errors import InputError
+from vlm_genai_ros.core.frames import YEAR_2000
 from vlm_genai_ros.core.progress import Progress
 from vlm_genai_ros.core.record import NO, UNKNOWN
 from vlm_genai_ros.core.thing import NEW
 from vlm_genai_ros.offline.outputs.folder import OutputFolder
 from vlm_genai_ros.offline.rounds import changes, gathering
 from vlm_genai_ros.offline.rounds.floor_plans import plan_from_file
-from vlm_genai_ros.offline.rounds.report import EVENTS, THINGS, YEAR_2000, Card, Report
+from vlm_genai_ros.offline.rounds.report import EVENTS, THINGS, Card, Report
 from vlm_genai_ros.offline.rounds.sources import Sources
 from vlm_genai_ros.offline.rounds.stored import read_report
 from vlm_genai_ros.offline.rounds.writing import main_files, own_files, write_list

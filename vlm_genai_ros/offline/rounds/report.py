@@ -8,15 +8,12 @@ from typing import Any
 import numpy as np
 
 from vlm_genai_ros.core.boxes import Box
-from vlm_genai_ros.core.frames import SECOND
 from vlm_genai_ros.core.geometry import Calibration
 from vlm_genai_ros.offline.recordings.recording import IndexedFrame
 
 # What a list is of. Its files are named after that.
 EVENTS = 'events'
 THINGS = 'things'
-# An earlier stamp is no date: it counts from the start of a video, a simulation or a boot.
-YEAR_2000 = 946_684_800 * SECOND
 
 
 @dataclass(frozen=True, eq=False)

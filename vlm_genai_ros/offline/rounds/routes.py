@@ -54,11 +54,8 @@ def camera_places(
     map_frame = recording.settings.map_frame
     for frame in sorted(wanted, key=lambda each: each.number):
         companions.read_transforms(frame)
-        viewpoint = geometry.viewpoint(camera, '', frame.stamp, map_frame)
-        lens = viewpoint and geometry.calibration(camera)
-        correction = viewpoint and geometry.correction(viewpoint.frame_id, map_frame)
-        if viewpoint and lens and correction is not None:
-            matrix = correction @ viewpoint.matrix
+        matrix = geometry.on_map(geometry.viewpoint(camera, '', frame.stamp, map_frame), map_frame)
+        if matrix is not None and (lens := geometry.calibration(camera)):
             x, y = matrix[:2, 3].round(3).tolist()
             yield (
                 frame,

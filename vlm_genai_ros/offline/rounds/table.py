@@ -5,9 +5,9 @@ from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
-from vlm_genai_ros.core.frames import SECOND
+from vlm_genai_ros.core.frames import SECOND, YEAR_2000
 from vlm_genai_ros.offline.outputs.spreadsheets import as_text
-from vlm_genai_ros.offline.rounds.report import EVENTS, THINGS, YEAR_2000, Card, Report
+from vlm_genai_ros.offline.rounds.report import EVENTS, THINGS, Card, Report
 
 _PLACE = ('frame_id', 'x', 'y', 'z', 'error_m')
 _COLUMNS = {

@@ -8,7 +8,7 @@ from vlm_genai_ros.core.event import END, START
 from vlm_genai_ros.core.frames import Frame
 from vlm_genai_ros.core.record import Record
 from vlm_genai_ros.imaging.pictures import Picture
-from vlm_genai_ros.pipeline.output.updates import ThingChange, Update
+from vlm_genai_ros.pipeline.output.updates import Update, thing_changes
 from vlm_genai_ros.things.context import Context
 from vlm_genai_ros.things.spell import Spell, Step, Steps
 
@@ -32,8 +32,7 @@ class EventOutput:
             self._save(spell, event.phase, shown, picture_of)
             if step is not Step.CONTINUED:
                 updates.append(event)
-        changes = self._context.things.take_changes()
-        return updates + [ThingChange(*change) for change in changes.items()]
+        return [*updates, *thing_changes(self._context.things)]
 
     def flag(self, record: Record, frame: Frame) -> str | None:
         """Save a frame that somebody says was judged wrongly, and return the picture's name."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from vlm_genai_ros.core.event import Event
 from vlm_genai_ros.core.record import Record
 from vlm_genai_ros.core.thing import Thing
+from vlm_genai_ros.things.known import KnownThings
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,11 @@ class ThingChange:
 
     id: str
     thing: Thing | None
+
+
+def thing_changes(things: KnownThings) -> list[ThingChange]:
+    """Take what has changed among the known things since the last call."""
+    return [ThingChange(*change) for change in things.take_changes().items()]
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ from vlm_genai_ros.pipeline.intake.timeline import Break
 from vlm_genai_ros.pipeline.looks.open_questions import OpenQuestions
 from vlm_genai_ros.pipeline.looks.questions import Question
 from vlm_genai_ros.pipeline.looks.queue import LookQueue
-from vlm_genai_ros.pipeline.output.updates import ThingChange, Update
+from vlm_genai_ros.pipeline.output.updates import Update, thing_changes
 from vlm_genai_ros.pipeline.schedule.loading import ModelHost
 from vlm_genai_ros.pipeline.schedule.stream import Stream
 from vlm_genai_ros.pipeline.schedule.task import Task
@@ -111,7 +111,7 @@ class Schedule:
         with self._lock:
             self.context.things.remember(earlier)
             identify_seen(self.context.things)
-            self._send(ThingChange(*each) for each in self.context.things.take_changes().items())
+            self._send(thing_changes(self.context.things))
 
     def activate(self) -> None:
         """Start taking frames."""
@@ -309,7 +309,7 @@ class Schedule:
             is_same = check and check.meaning == before.checks[name].meaning
             if not is_same or now.map_frame != before.map_frame:
                 things.forget(name)
-        self._send(ThingChange(*change) for change in things.take_changes().items())
+        self._send(thing_changes(things))
 
     def _next_look(self) -> Look | None:
         source = self._queue.whose_turn(lambda look: self._streams[look.camera.name].is_free)

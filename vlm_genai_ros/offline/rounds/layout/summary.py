@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from vlm_genai_ros.core.frames import YEAR_2000
 from vlm_genai_ros.offline.outputs.pages import duration
 from vlm_genai_ros.offline.rounds.layout.entries import Entry, is_compared
 from vlm_genai_ros.offline.rounds.layout.outcomes import (
@@ -16,7 +17,7 @@ from vlm_genai_ros.offline.rounds.layout.outcomes import (
 )
 from vlm_genai_ros.offline.rounds.layout.symbols import Kind
 from vlm_genai_ros.offline.rounds.layout.words import counted, listed, share
-from vlm_genai_ros.offline.rounds.report import THINGS, YEAR_2000, Report
+from vlm_genai_ros.offline.rounds.report import THINGS, Report
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timezone
 
-from vlm_genai_ros.core.frames import SECOND
-from vlm_genai_ros.offline.rounds.report import YEAR_2000, Searched
+from vlm_genai_ros.core.frames import SECOND, YEAR_2000
+from vlm_genai_ros.offline.rounds.report import Searched
 
 
 @dataclass(frozen=True)
