@@ -1,15 +1,15 @@
 import threading
 
-import pytest
-
-from vlm_genai_ros.core.errors import InputError
-from vlm_genai_ros.things import background
+from vlm_genai_ros.things.background import Worker
 
 
-def test_a_job_that_hangs_is_refused_while_the_caller_goes_on_with_its_work(monkeypatch):
-    monkeypatch.setattr(background, '_PATIENCE', 0.3)
-    release = threading.Event()
-    with pytest.raises(InputError, match='Checking prompt_path took over'):
-        background.in_time('prompt_path', release.wait)
-    monkeypatch.undo()
-    assert background.in_time('it', release.wait, meanwhile=release.set)
+def test_jobs_with_pauses_between_share_one_thread_which_ends_with_its_worker():
+    worker = Worker()
+    threads = set()
+    for _ in range(20):
+        threads.add(worker.submit(threading.current_thread).result())
+        worker.wait(None)
+    (thread,) = threads
+    del worker
+    thread.join(10)
+    assert not thread.is_alive()

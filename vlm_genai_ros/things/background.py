@@ -3,6 +3,7 @@
 import queue
 import threading
 import time
+import weakref
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from typing import TypeVar
@@ -11,15 +12,22 @@ from vlm_genai_ros.core.errors import InputError
 
 T = TypeVar('T')
 _PATIENCE = 5.0
+# None ends the thread.
+_Jobs = queue.SimpleQueue[Callable[[], None] | None]
 
 
 class Worker:
-    """Runs jobs in order. Its thread exists only while it has some, and never holds up an exit."""
+    """Runs jobs in order, on one thread that goes when it does, and never holds up an exit.
+
+    A thread for each job would leak, since OpenCV keeps 1 kB for every thread that has called it.
+    """
 
     def __init__(self) -> None:
-        self._jobs: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+        self._jobs: _Jobs = queue.SimpleQueue()
         self._changed = threading.Condition()
         self.backlog = 0
+        threading.Thread(target=_work, args=[self._jobs], daemon=True).start()
+        weakref.finalize(self, self._jobs.put, None)
 
     def submit(self, job: Callable[[], T]) -> 'Future[T]':
         """Queue the job. The caller bounds the `backlog`."""
@@ -30,12 +38,13 @@ class Worker:
                 future.set_result(job())
             except Exception as error:
                 future.set_exception(error)
+            with self._changed:
+                self.backlog -= 1
+                self._changed.notify_all()
 
         with self._changed:
-            self._jobs.put(run)
             self.backlog += 1
-            if self.backlog == 1:
-                threading.Thread(target=self._work, daemon=True).start()
+            self._jobs.put(run)
         return future
 
     def wait(self, seconds: float | None) -> None:
@@ -43,14 +52,12 @@ class Worker:
         with self._changed:
             self._changed.wait_for(lambda: not self.backlog, seconds)
 
-    def _work(self) -> None:
-        while True:
-            self._jobs.get()()
-            with self._changed:
-                self.backlog -= 1
-                self._changed.notify_all()
-                if not self.backlog:
-                    return
+
+def _work(jobs: _Jobs) -> None:
+    while job := jobs.get():
+        job()
+        # It holds its worker, and perhaps a frame.
+        del job
 
 
 def in_time(what: str, job: Callable[[], T], meanwhile: Callable[[], None] = lambda: None) -> T:
