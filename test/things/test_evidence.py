@@ -5,7 +5,6 @@ import json
 import os
 import shutil
 import threading
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -117,8 +116,8 @@ def test_the_topic_needs_no_folder_and_with_neither_nothing_is_started():
 
 
 def test_a_hung_disk_delays_no_answer_and_no_picture_and_shows(tmp_path, monkeypatch):
-    go_on, write = threading.Event(), Path.write_bytes
-    monkeypatch.setattr(Path, 'write_bytes', lambda *a: (go_on.wait(DEADLINE), write(*a)))
+    go_on, write = threading.Event(), evidence_folder._write
+    monkeypatch.setattr(evidence_folder, '_write', lambda *a: (go_on.wait(DEADLINE), write(*a)))
     monkeypatch.setattr(evidence, '_MOST_UNSAVED', 2)
     monkeypatch.setattr(evidence, '_SLOW', 1e-9)
     rig = Watched(tmp_path)
@@ -132,14 +131,14 @@ def test_a_hung_disk_delays_no_answer_and_no_picture_and_shows(tmp_path, monkeyp
 
 
 def test_a_full_disk_shows_leaves_no_half_and_is_got_over(tmp_path, monkeypatch):
-    write = Path.write_bytes
+    write = evidence_folder._write
 
     def fill_up(path, data):
         write(path, data[:10])
-        if '.json' in path.name:
+        if '.json' in path:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    monkeypatch.setattr(Path, 'write_bytes', fill_up)
+    monkeypatch.setattr(evidence_folder, '_write', fill_up)
     rig = Watched(tmp_path / 'e')
     rig.say('Yes')
     assert (rig.level(), list(rig.folder.iterdir())) == (Level.ERROR, [])
@@ -214,3 +213,14 @@ def test_two_nodes_remove_only_their_own_files(tmp_path):
 
     theirs, _, ours = save('/a/vlm'), save('/b/vlm'), save('/b/vlm')
     assert {file.stem for file in tmp_path.iterdir()} == {theirs, ours}
+
+
+def test_no_file_name_is_interned_since_python_3_12_would_keep_each_forever(tmp_path, monkeypatch):
+    folder = evidence_folder.EvidenceFolder(str(tmp_path), 'vlm')
+    interned = []
+    monkeypatch.setattr(evidence_folder, '_RESCAN', 0)
+    monkeypatch.setattr('sys.intern', lambda text: interned.append(text) or text)
+    for _ in range(3):
+        folder.save(folder.new_stem(['cat']), b'picture', b'record', most=30)
+    assert folder.size == 26
+    assert not [text for text in interned if 'cat' in text]

@@ -123,34 +123,39 @@ class EvidenceFolder:
         while self.size - before + size > most:
             self._remove(next(other for other in self._sizes if other != stem))
         # The record comes last, so whoever sees it finds its picture whole.
-        drafts = {self.path / f'{stem}.jpg.part': jpeg, self.path / f'{stem}.json.part': record}
+        drafts = {self._file(f'{stem}.jpg.part'): jpeg, self._file(f'{stem}.json.part'): record}
         try:
             for draft, data in drafts.items():
-                draft.write_bytes(data)
+                _write(draft, data)
             for draft in drafts:
-                draft.replace(draft.with_suffix(''))
+                os.replace(draft, draft.removesuffix('.part'))
         except OSError:
             with suppress(OSError):
                 for draft in reversed(drafts):
-                    draft.unlink(missing_ok=True)
+                    _delete(draft)
             raise
         self._sizes[stem] = size
         self.size += size - before
         return not before
 
+    def _file(self, name: str) -> str:
+        """This is no `Path`, since that interns its name, which Python 3.12 then keeps forever."""
+        return os.path.join(self.path, name)
+
     def _oldest_is_gone(self) -> bool:
         stem = next(iter(self._sizes), None)
-        return bool(stem) and not any((self.path / f'{stem}{s}').exists() for s in _SUFFIXES)
+        return bool(stem) and not any(os.path.exists(self._file(f'{stem}{s}')) for s in _SUFFIXES)
 
     def _scan(self) -> None:
         found: dict[str, int] = {}
-        for file in sorted(self.path.iterdir()):
-            name = _NAME.fullmatch(file.name)
+        for file in sorted(os.listdir(self.path)):
+            name = _NAME.fullmatch(file)
             # Version 1 does not say who wrote it.
             is_ours = name and name['writer'] in (None, self._writer)
             if name and is_ours and name['checksum'] == _checksum(name['start']):
                 with suppress(FileNotFoundError):
-                    found[name['stem']] = found.get(name['stem'], 0) + file.lstat().st_size
+                    size = os.lstat(self._file(file)).st_size
+                    found[name['stem']] = found.get(name['stem'], 0) + size
         # Known files keep their order, so that a clock that was set back removes no new one.
         self._sizes = {stem: found[stem] for stem in (*self._sizes, *found) if stem in found}
         self.size = sum(found.values())
@@ -158,5 +163,15 @@ class EvidenceFolder:
 
     def _remove(self, stem: str) -> None:
         for suffix in _SUFFIXES:
-            (self.path / f'{stem}{suffix}').unlink(missing_ok=True)
+            _delete(self._file(f'{stem}{suffix}'))
         self.size -= self._sizes.pop(stem, 0)
+
+
+def _write(file: str, data: bytes) -> None:
+    with open(file, 'wb') as stream:
+        stream.write(data)
+
+
+def _delete(file: str) -> None:
+    with suppress(FileNotFoundError):
+        os.unlink(file)
