@@ -1,6 +1,7 @@
 """What the speed-ups cost in right answers, on real videos."""
 
 import json
+import statistics
 import tempfile
 import time
 from collections.abc import Callable
@@ -22,6 +23,8 @@ from vlm_genai_ros.offline.labels.label_set import LabelSet
 from vlm_genai_ros.offline.replay.answer_cache import Cached
 from vlm_genai_ros.offline.replay.wrappers import OfflineBackend
 
+# After a video's end, the node is given so long to answer what it holds.
+_LAST_ANSWER_SECONDS = 20
 _VIDEOS = {
     'visitors': (DATA / 'videos/visitors.labels.csv', {'person': 'Is there a person?'}),
     'bottles': (
@@ -86,6 +89,26 @@ def live(scratch: Path) -> None:
             f'{_ranges_lost(track, track.live)} ranges lost'
         )
     print('  published states:', *states)
+
+
+def catch_up() -> None:
+    """Play visitors.mp4 into the real node, with its check alone and beside a caption."""
+    for prompt in ('', 'Describe the scene.'):
+        with Robot() as robot:
+            _, records = robot.vlm(_check_values('visitors') | {'prompt': prompt})
+            events = robot.records('/vlm/events')
+            robot.wait(lambda: robot.state() == 'active')
+            robot.start('source_node', {'source': str(DATA / 'videos/visitors.mp4')}).popen.wait()
+            time.sleep(_LAST_ANSWER_SECONDS)
+        starts = [round(x['start'] / SECOND) for x in events if x['phase'] == 'start']
+        latencies = [record['latency_ms'] / 1000 for record in records]
+        print(
+            f'  {prompt or "No prompt."} {len(starts)} events, from the seconds {starts}. '
+            f'{len(records)} records, {sum("result" in record for record in records)} with a '
+            f'caption, and a median latency of {statistics.median(latencies):.1f} s',
+            flush=True,
+        )
+    print('  target: six events in both')
 
 
 def _check_values(video: str) -> dict[str, Any]:

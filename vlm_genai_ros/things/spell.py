@@ -74,6 +74,8 @@ class Spell:
     description_error: str | None = None
     # The seconds that count towards `release`.
     absent: float = 0.0
+    # The time of the frame since which its check's state is known to be another.
+    left: int | None = None
     # When it was last reported, and whether it has had a better frame since.
     reported: float = 0.0
     has_improved: bool = False

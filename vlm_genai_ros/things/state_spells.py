@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from vlm_genai_ros.core.frames import Frame
+from vlm_genai_ros.core.frames import SECOND, Frame
 from vlm_genai_ros.core.record import NO, UNKNOWN, CheckAnswer
 from vlm_genai_ros.settings.cameras_and_checks import Camera
 from vlm_genai_ros.things.spell import Observation, Spell, Support
@@ -27,7 +27,10 @@ class StateSpells:
         return []
 
     def follow(self, frame: Frame, entry: CheckAnswer, camera: Camera) -> CheckAnswer:
-        """See `tracker.Spells`."""
+        """See `tracker.Spells`. Checks that catch up see frames faster than time passes."""
+        for spell in self.spells:
+            if spell.left is not None:
+                spell.absent = max(spell.absent, (frame.time - spell.left) / SECOND)
         return entry
 
     def decide(self, spell: Spell, models: CheckAnswer, camera: Camera) -> list[Spell]:
@@ -37,6 +40,9 @@ class StateSpells:
     def observe(self, observation: Observation, camera: Camera) -> list[Spell]:
         """See `tracker.Spells`. A spell is ready once the check's state agrees."""
         entry = observation.record.answers[self._check]
+        for spell in self.spells:
+            if spell.id and spell.left is None and entry.state != spell.state:
+                spell.left = observation.frame.time
         if entry.answer != UNKNOWN or entry.is_faint:
             self.remove([x for x in self.spells if x.state != entry.answer and not x.id])
         has_choices = camera.checks[self._check].choices

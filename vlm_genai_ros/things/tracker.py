@@ -253,6 +253,8 @@ class EventTracker:
         """Count the time `since` against the spell, and say whether that is its end."""
         check = self._camera.checks[spell.check]
         state = own.state_of(spell, self._states.get(spell.check, UNKNOWN))
+        if state in (UNKNOWN, spell.state):
+            spell.left = None
         # Replay learns only with the next answer that a state had timed out.
         timed_out = max(self._now - max(since, spell.seen + check.max_age), 0)
         if not spell.id:

@@ -4,9 +4,13 @@ from vlm_genai_ros.pipeline.looks.queue import LookQueue
 from vlm_genai_ros.pipeline.looks.source import LookSource
 
 
+class Name(str):
+    reason = None
+
+
 class Named(LookSource):
     def __init__(self, name, looks=99):
-        self.name = name
+        self.name = Name(name)
         self.looks = looks
 
     def next_look(self):

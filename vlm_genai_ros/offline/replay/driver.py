@@ -147,8 +147,10 @@ class Driver:
         sequence = None if record.by else record.sequence
         work = self._unpublished.pop((record.camera or '', sequence))
         seconds = work.backend.model_seconds or work.future.result()[1]
-        reason = work.task.job.look.reason if isinstance(work.task, Task) else None
-        return Answered(work.chunk, record, work.backend.requests, seconds, reason)
+        if isinstance(work.task, ScoutJob):
+            return Answered(work.chunk, record, work.backend.requests, seconds, reason=None)
+        job = work.task.job
+        return Answered(job.chunk, record, work.backend.requests, seconds, job.look.reason)
 
     def _take(self, update: Update) -> None:
         if isinstance(update, Record):

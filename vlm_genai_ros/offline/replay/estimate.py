@@ -59,7 +59,9 @@ def live_records(
     Sampled chunks are the same live, so their answers and times are enough. Any other look depends
     on when the model is free. Then the recording is read again, and the backend is asked.
     """
-    if not scout and all(each.reason is Reason.CHUNK for each in replayed):
+    cameras = [each.for_chunks() for each in recording.settings.active_cameras().values()]
+    may_catch_up = any(x.prompt for x in cameras) and any(x.checks for x in cameras)
+    if not (scout or may_catch_up) and all(each.reason is Reason.CHUNK for each in replayed):
         return simulate(replayed, recording.settings, backend)
     return (
         replace(Timed.of(answered), seconds=(answered.record.latency_ms or 0) / 1000)

@@ -10,6 +10,7 @@ from vlm_genai_ros.core.record import UNKNOWN, CheckAnswer, Outcome
 from vlm_genai_ros.imaging.pictures import Picture, blindness_of
 from vlm_genai_ros.pipeline.answering.asking import Asking
 from vlm_genai_ros.pipeline.answering.backend import HandOverError, Request
+from vlm_genai_ros.pipeline.answering.chooser import Chooser
 from vlm_genai_ros.pipeline.answering.gate import ChangeGate
 from vlm_genai_ros.pipeline.answering.job import Job
 from vlm_genai_ros.pipeline.answering.look import Look, Reason
@@ -45,6 +46,7 @@ class Answerer:
     def __init__(self) -> None:
         self._gates: dict[Reason, ChangeGate] = defaultdict(ChangeGate)
         self._reasoning_model: str | None = None
+        self.chooser = Chooser()
 
     def answer(self, job: Job) -> Outcome:
         """Return the answers to the job's prompt and checks. This blocks."""
@@ -62,7 +64,10 @@ class Answerer:
             if name in outcome.answers:
                 answers[name] = decided(scouts, answers[name], rest.camera.checks[name])
         checks = {name: answers[name] for name in job.look.camera.checks}
-        return replace(outcome, checks=checks or None)
+        outcome = replace(outcome, checks=checks or None)
+        if job.look.reason in (Reason.CHUNK, Reason.CATCH_UP):
+            self.chooser.note(job.look, outcome)
+        return outcome
 
     def _of_model(self, job: Job) -> Outcome:
         look = job.look

@@ -11,7 +11,7 @@ from vlm_genai_ros.imaging.change import changed_share, signature
 from vlm_genai_ros.imaging.decoding import decode
 from vlm_genai_ros.pipeline.answering.backend import fallback_reason
 from vlm_genai_ros.pipeline.answering.job import Job
-from vlm_genai_ros.pipeline.answering.look import Look
+from vlm_genai_ros.pipeline.answering.look import Look, Reason
 from vlm_genai_ros.things.support import is_enough, support
 
 
@@ -37,6 +37,9 @@ class ChangeGate:
     def give_way_to(self, look: Look) -> None:
         """Forget the last outcome if a look of another kind gets newer answers to a part of it."""
         if not (last := self._last) or look.reason.has_own_prompt:
+            return
+        if look.reason is Reason.CATCH_UP:
+            # It follows each long caption, which could then never be given again.
             return
         has_same_prompt = look.camera.prompt and last.outcome.result is not None
         if has_same_prompt or look.camera.checks.keys() & last.outcome.answers.keys():

@@ -17,6 +17,7 @@ class Reason(enum.Enum):
     """Why the model is asked. `pipeline/looks` has the source of each."""
 
     CHUNK = 'The frames were sampled for the prompt and the checks.'
+    CATCH_UP = 'The frames were dropped during a caption, and the checks have yet to see them.'
     QUESTION = 'Somebody has asked a question of their own.'
     TRIGGER = 'Somebody has asked for the prompt and the checks, now.'
     DETECTION = 'A detector has reported on the frame.'
@@ -33,7 +34,7 @@ class Reason(enum.Enum):
     @property
     def is_routine(self) -> bool:
         """Whether the last answer may be given again while the scene has not changed."""
-        return self in (Reason.CHUNK, Reason.CATCH)
+        return self in (Reason.CHUNK, Reason.CATCH_UP, Reason.CATCH)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +44,8 @@ class Look:
     reason: Reason
     camera: Camera
     frames: tuple[Frame, ...]
+    # The chunks of which the worker chooses one to be its `frames`, when the checks catch up.
+    stretch: tuple[tuple[Frame, ...], ...] = ()
     # What the scout has made of the frame. If it has not seen it, it gets the taught checks first.
     scouted: ScoutResult | None = None
     # The answers that are known without asking, as when a detector saw nothing.
@@ -61,6 +64,11 @@ class Look:
     def last_frame(self) -> Frame:
         """The frame that the record, the states and the scout go by."""
         return self.frames[-1]
+
+    @property
+    def is_caption(self) -> bool:
+        """Whether it asks for a text, by `prompt` or `describe`, that nobody is waiting for."""
+        return self.reason in (Reason.CHUNK, Reason.CLOSE_UP) and bool(self.camera.prompt)
 
     def without(self, answered: Mapping[str, CheckAnswer]) -> 'Look':
         """Return what is left to ask, once these checks have their answers."""

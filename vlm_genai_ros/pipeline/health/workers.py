@@ -69,6 +69,10 @@ class WorkerMonitor:
         self._down: tuple[Backend | None, str] = (None, '')
         self._answered: tuple[Backend | None, int] = (None, 0)
 
+    def start(self, job: Job, now: float) -> None:
+        """Note the start of any camera's job. It goes by its `cancel`, which its copies share."""
+        self.model.start(job.look.cancel, now)
+
     def finish(self, job: Job, outcome: Outcome, backend: Backend | None, now: float) -> bool:
         """Take the outcome of any camera's job. Say whether it shows that the server is down."""
         # A trigger that the scout has answered alone says nothing about the model.
@@ -77,7 +81,7 @@ class WorkerMonitor:
         )
         good = bool(asked) and not (outcome.failure or outcome.reused)
         cancelled = job.look.cancel.is_set()
-        self.model.finish(job, now, good, given_up=cancelled and not good)
+        self.model.finish(job.look.cancel, now, good, given_up=cancelled and not good)
         paused = backend is not None and backend.pause() > 0
         failed = bool(asked and outcome.failure and paused)
         # If the server is already down, keep its own error rather than that of a cancelled job.

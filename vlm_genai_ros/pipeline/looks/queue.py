@@ -1,14 +1,15 @@
 """The one queue for the model, and its one rule of priority.
 
 Questions go first, but at most three in a row while anything else waits. Everything else takes
-turns: a source that has had its look goes to the back of the line.
+turns: a source that has had its look goes to the back of the line. No caption starts while any
+camera's checks are catching up after the last one.
 
 Only `Schedule._next_look` ever departs from this: a caught yes goes just before a trigger.
 """
 
 from collections.abc import Callable, Iterable
 
-from vlm_genai_ros.pipeline.answering.look import Look
+from vlm_genai_ros.pipeline.answering.look import Look, Reason
 from vlm_genai_ros.pipeline.looks.source import LookSource
 
 # A program that asks without a pause leaves the checks one inference in four.
@@ -42,8 +43,10 @@ class LookQueue:
         question = self._questions.next_look()
         if question and self._questions_in_a_row < _QUESTIONS_IN_A_ROW:
             return self._questions
-        for source in self._line:
-            if (look := source.next_look()) and may_start(look):
+        looks = {source: look for source in self._line if (look := source.next_look())}
+        is_behind = any(look.reason is Reason.CATCH_UP for look in looks.values())
+        for source, look in looks.items():
+            if may_start(look) and not (is_behind and look.is_caption):
                 return source
         return self._questions if question else None
 

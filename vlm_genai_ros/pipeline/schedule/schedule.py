@@ -214,7 +214,10 @@ class Schedule:
             if not (self._has_room(backend) and (look := self._next_look())):
                 return None
             task = self._streams[look.camera.name].start(look, backend, self._scout)
-            self._workers.model.start(task.job, self._clock.now())
+            self._workers.start(task.job, self._clock.now())
+            if look.is_caption:
+                for stream in self._streams.values():
+                    stream.chunks.note_caption()
             self._wake_if_useful()
             return task
 

@@ -1,6 +1,6 @@
 """A job on its way from the schedule to a worker, and back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from vlm_genai_ros.core.record import Outcome
 from vlm_genai_ros.pipeline.answering.answerer import Answerer
@@ -9,7 +9,7 @@ from vlm_genai_ros.pipeline.answering.job import Job
 
 @dataclass(eq=False)
 class Task:
-    """`outcome` is set when the worker hands it in."""
+    """`job` has its final frames once it has run, and `outcome` is set when it is handed in."""
 
     job: Job
     answerer: Answerer
@@ -17,4 +17,5 @@ class Task:
 
     def run(self) -> Outcome:
         """Get the answers. This blocks, and needs no lock."""
+        self.job = replace(self.job, look=self.answerer.chooser.chosen(self.job.look))
         return self.answerer.answer(self.job)
