@@ -1,5 +1,6 @@
 """What the scout costs."""
 
+import itertools
 import os
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from unittest.mock import patch
@@ -16,9 +18,10 @@ from support.questions import job_of
 from support.robot import Robot
 from support.scenes import scene
 from support.server import Server
+from tools.bench import boxes
 from tools.bench.measure import in_turn, new_picture, peak_megabytes, ratio, seconds
 from tools.bench.pointing import taught
-from tools.bench.sets import CORRIDORS, THERMAL
+from tools.bench.sets import CORRIDORS, STREETS, THERMAL
 from vlm_genai_ros import Vlm
 from vlm_genai_ros.backends import make_backend
 from vlm_genai_ros.offline.recordings.recording import Recording
@@ -26,13 +29,18 @@ from vlm_genai_ros.offline.replay.player import replay
 from vlm_genai_ros.pipeline.answering.answerer import Answerer
 from vlm_genai_ros.scout.scout import make_scout
 from vlm_genai_ros.scout.stillness import Still
+from vlm_genai_ros.settings.fields import Settings
 from vlm_genai_ros.settings.params_file import read_params
 
 _KINDS = {'without points': False, 'with points': True}
+_WALK = 'with boxes and tracks, on a walk'
+_DRIVE = 'with boxes, tracks and places, on a drive where all five find each car'
+# The frames of a replay that are timed.
+_REPLAYED = 50
 
 
 def cost() -> None:
-    """Answer five checks on a 640x360 frame: with the model, and taught in both ways."""
+    """Answer five checks on a frame: with the model, and with the scout in each way."""
 
     def cpu(answer: Callable[..., object], count: int) -> float:
         frames = [frame(0, new_picture((640, 360))) for _ in range(count)]
@@ -47,15 +55,36 @@ def cost() -> None:
             look = partial(make_scout(settings).look, camera=settings.active_cameras()[''])
         return partial(cpu, look, 10)
 
-    contestants, settings = {name: scout(p) for name, p in _KINDS.items()}, CORRIDORS.settings()
+    contestants = {name: scout(points) for name, points in _KINDS.items()}
+    with tempfile.TemporaryDirectory() as scratch:
+        five = boxes.taught(CORRIDORS, Path(scratch, 'corridors'), 0)
+        contestants[_WALK] = _replaying(DATA / 'corridors/b.mp4', five)
+        car = boxes.taught(STREETS, Path(scratch, 'streets'), 0)
+        cars = dict.fromkeys(CORRIDORS.questions, car.checks['car'])
+        five = replace(car, check_names=tuple(cars), checks=cars, map_frame='map')
+        contestants[_DRIVE] = _replaying(DATA / 'streets/b', five)
+    settings = CORRIDORS.settings()
     with closing(make_backend(settings)) as backend:
         backend.load()
         ask = Answerer().answer
         model = partial(cpu, lambda each: ask(job_of(backend, settings, [each])), 1)
         samples = in_turn({'model': model, **contestants}, 5, 'CPU-s a frame')
-    ratio(samples, 'model', 'without points', 'at least 20')
-    ratio(samples, 'model', 'with points', 'at least 10')
-    ratio(samples, 'with points', 'without points', 'at most 1.5')
+    for name in contestants:
+        ratio(samples, 'model', name, 'at least 20')
+
+
+def _replaying(source: Path, settings: Settings) -> Callable[[], float]:
+    """Return what measures the CPU for a frame of a replay, from its bytes to its events."""
+    scout = make_scout(settings)
+    backend = make_backend(settings)
+
+    def cpu() -> float:
+        started = time.process_time()
+        with closing(replay(Recording(str(source), settings), backend, scout)) as played:
+            count = len(list(itertools.islice(played, _REPLAYED)))
+        return (time.process_time() - started) / count
+
+    return cpu
 
 
 def memory() -> None:

@@ -36,11 +36,13 @@ def prepare(
     """
     model = store.DEFAULT_SCOUT if model == 'scout' else model
     folder = _prepared(model, output, weights, size, report, trust_remote_code)
-    # A scout from an earlier release gains its locator here, too.
-    if (folder / store.SCOUT_MODEL).is_file() and not (folder / store.SCOUT_LOCATOR).is_file():
+    # A scout from an earlier release gains today's locator here, too.
+    if (folder / store.SCOUT_MODEL).is_file():
         converter = import_quietly('vlm_genai_ros.models.dinov2')
-        report('Converting the locator')
-        converter.add_locator(download_checkpoint(store.LOCATOR), folder, weights)
+        if not converter.has_current_locator(folder):
+            report('Converting the locator')
+            own_weights = store.read_manifest(folder).get('weights', weights)
+            converter.add_locator(download_checkpoint(store.LOCATOR), folder, own_weights)
     return folder
 
 

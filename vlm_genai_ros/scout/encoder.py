@@ -15,7 +15,7 @@ from vlm_genai_ros.imaging.allocator import release_free_memory
 from vlm_genai_ros.imaging.pictures import Picture
 from vlm_genai_ros.models import store
 from vlm_genai_ros.models.runtime import import_quietly, plain_message
-from vlm_genai_ros.scout.locator import Locator
+from vlm_genai_ros.scout.locator import Locator, Shape
 from vlm_genai_ros.scout.sighting import Sighting
 from vlm_genai_ros.scout.thing_head import ThingHead
 from vlm_genai_ros.settings.fields import Settings
@@ -116,16 +116,20 @@ class Encoder:
         ids = (tokenizer.encode(text.strip().lower()).ids for text in texts)
         return [np.concatenate([table[i : i + 1] for i in each], dtype=np.float32) for each in ids]
 
-    def _compile(self, path: Path) -> Any:
+    def _compile(self, path: Path, shape: Shape = None) -> Any:
         # The heads' products are small. On several threads, they mostly wait for each other.
         import_quietly('threadpoolctl').threadpool_limits(1, 'blas')
         # Pinned threads would queue behind the large model's, which are pinned to the same cores.
         properties = {'INFERENCE_NUM_THREADS': self.threads, 'ENABLE_CPU_PINNING': False}
+        core = import_quietly('openvino').Core()
         try:
-            model = import_quietly('openvino').Core().compile_model(path, 'CPU', properties)
+            model = core.read_model(path)
+            if shape:
+                model.reshape(list(shape))
+            compiled = core.compile_model(model, 'CPU', properties)
         except RuntimeError as error:
             raise BackendError(self._damaged(plain_message(error))) from None
-        return model.create_infer_request()
+        return compiled.create_infer_request()
 
     def _damaged(self, cause: object) -> str:
         return (

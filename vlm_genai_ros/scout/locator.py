@@ -21,8 +21,13 @@ PATCH_COSTS = {USUAL_PATCHES: 1.0, 1024: 2.5, 2048: 6.0}
 _SIDE = 14
 # The fewest rows, and the fewest columns.
 _NARROWEST = 4
+# Compiled for one shape of picture, it takes a sixth less time, but each takes 80 MB of memory.
+# After so many, all other shapes share one that is compiled for any.
+_MOST_SHAPES = 3
 # What a taught file must have been taught on.
 LOCATOR_ID = f'{LOCATOR} {LOCATOR_LAYERS} {USUAL_PATCHES}'
+# The shape of a model's input, or None for the one that its file has.
+Shape = tuple[int, ...] | None
 
 
 def fitted(rgb: np.ndarray, patches: int = USUAL_PATCHES) -> np.ndarray:
@@ -33,38 +38,44 @@ def fitted(rgb: np.ndarray, patches: int = USUAL_PATCHES) -> np.ndarray:
 
 
 class Locator:
-    """It loads on first use. `compile_model` gives an inference request for a file."""
+    """It loads on first use. `compile_model` gives an inference request for a file and a shape."""
 
-    def __init__(self, scout: Path, compile_model: Callable[[Path], Any]) -> None:
-        self._path = scout / SCOUT_LOCATOR
+    def __init__(self, scout: Path, compile_model: Callable[[Path, Shape], Any]) -> None:
+        self.path = scout / SCOUT_LOCATOR
         self._compile = compile_model
         self._lock = threading.Lock()
-        self._request: Any = None
-
-    @property
-    def loaded(self) -> bool:
-        """Whether the next `features` runs at full speed."""
-        return self._request is not None
+        self._requests: dict[Shape, Any] = {}
 
     def check_prepared(self) -> None:
         """Refuse a scout that was prepared without its locator."""
-        if not self._path.is_file():
+        if not self.path.is_file():
             raise InputError(
                 'Checks with points or boxes need a part that this scout lacks. Run: '
-                f'vlm-genai prepare {shlex.quote(str(self._path.parent))}'
+                f'vlm-genai prepare {shlex.quote(str(self.path.parent))}'
             )
+
+    def load_for(self, rgb: np.ndarray) -> None:
+        """Get ready for pictures of this one's shape."""
+        with self._lock:
+            self._request_for(rgb)
 
     def features(self, rgb: np.ndarray) -> np.ndarray:
         """Return rows x columns x features, for a picture that is `fitted`."""
         with self._lock:
-            if self._request is None:
-                self.check_prepared()
-                self._request = self._compile(self._path)
-                release_free_memory()
-            patches = self._request.infer([rgb[None]])[0]
+            patches = self._request_for(rgb).infer([rgb[None]])[0]
         return patches.reshape(rgb.shape[0] // _SIDE, rgb.shape[1] // _SIDE, -1)
 
     def unload(self) -> None:
         """Free the model until its next use."""
         with self._lock:
-            self._request = None
+            self._requests = {}
+
+    def _request_for(self, rgb: np.ndarray) -> Any:
+        shape: Shape = (1, *rgb.shape)
+        if shape not in self._requests and len(self._requests) >= _MOST_SHAPES:
+            shape = None
+        if shape not in self._requests:
+            self.check_prepared()
+            self._requests[shape] = self._compile(self.path, shape)
+            release_free_memory()
+        return self._requests[shape]

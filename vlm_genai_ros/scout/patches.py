@@ -30,6 +30,15 @@ def likeness(patches: np.ndarray, examples: np.ndarray) -> np.ndarray:
     return kernel.reshape(*patches.shape[:-1], len(examples))
 
 
+def linear_part(examples: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, float]:
+    """Return the direction and the bias that give a score to first order, with no kernel.
+
+    That is close for a patch that is like none of the examples, as most are.
+    """
+    unlike = float(np.exp(-_SHARPNESS))
+    return _SHARPNESS * unlike * weights @ examples, (unlike + _CONSTANT) * float(weights.sum())
+
+
 def centres(shape: Sequence[int]) -> np.ndarray:
     """Return rows x columns x 2: the x and y of each patch's middle, counted in patches."""
     y, x = np.indices(tuple(shape[:2])) + 0.5

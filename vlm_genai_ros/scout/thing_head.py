@@ -9,13 +9,16 @@ import numpy as np
 
 from vlm_genai_ros.core.boxes import MOST_BOXES, Box, centre, contains
 from vlm_genai_ros.scout.locator import USUAL_PATCHES
-from vlm_genai_ros.scout.patches import in_region, likeness, whitened
+from vlm_genai_ros.scout.patches import in_region, likeness, linear_part, whitened
 from vlm_genai_ros.scout.peaks import peaks
 from vlm_genai_ros.scout.sighting import Sighting
 from vlm_genai_ros.scout.voting import voted_boxes
 
 # A place below this logit is not followed, and so needs no appearance.
 _UNLIKELY = -3.0
+# Up to this score to first order, a patch is taken not to vote. On the teaching parts of the
+# `boxes` benchmark's sets, that spares most patches, and loses at most 4 in 1,000 faint votes.
+_PLAIN_BACKGROUND = 0.03
 # The directions of the whitened patches that make up an appearance. The last ones say most.
 _APPEARANCE = 64
 
@@ -51,13 +54,12 @@ class ThingHead:
         There is at most one more than `MOST_BOXES`, which shows that the limit was passed.
         """
         patches = whitened(features, self.mean, self.projection)
-        kernel = likeness(patches, self.examples)
-        scores = kernel @ self.weights
         slope, cut = self.calibration.tolist()
         if self.outlines is None:
+            scores = likeness(patches, self.examples) @ self.weights
             found = peaks(scores, in_region(scores.shape, region), slope, cut)
         else:
-            things = outlined_things(scores, kernel @ self.outlines, region)
+            things = outlined_things(*self._votes(patches, self.outlines), region)
             found = [Sighting(slope * (score - cut), box, box) for score, box in things]
         return [
             replace(each, appearance=_appearance(patches, each.box))
@@ -65,6 +67,21 @@ class ThingHead:
             else each
             for each in found
         ]
+
+    def _votes(self, patches: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return each patch's score and outline. Plain background is spared the kernel."""
+        direction, bias = self._linear_part
+        scores = patches @ direction + bias
+        may_vote = scores > _PLAIN_BACKGROUND
+        kernel = likeness(patches[may_vote], self.examples)
+        scores[may_vote] = kernel @ self.weights
+        outlines = np.zeros((*scores.shape, 4), np.float32)
+        outlines[may_vote] = kernel @ weights
+        return scores, outlines
+
+    @cached_property
+    def _linear_part(self) -> tuple[np.ndarray, float]:
+        return linear_part(self.examples, self.weights)
 
 
 def outlined_things(

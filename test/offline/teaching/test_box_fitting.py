@@ -11,7 +11,7 @@ from vlm_genai_ros.offline.teaching.cut import USUAL_CUT, USUAL_SLOPE, HeldOut, 
 from vlm_genai_ros.offline.teaching.examples import Example
 from vlm_genai_ros.offline.teaching.patch_labels import patch_labels, patches_for
 from vlm_genai_ros.scout.crops import crop_for_encoder
-from vlm_genai_ros.scout.patches import in_region
+from vlm_genai_ros.scout.patches import in_region, likeness
 from vlm_genai_ros.scout.taught import Taught
 from vlm_genai_ros.settings.cameras_and_checks import Check
 
@@ -120,3 +120,18 @@ def test_a_round_region_has_the_patches_that_earlier_files_were_taught_on():
     x = (np.arange(30) + 0.5) / 30
     expected = (x + 0.5 / 30 > 0.6) & (x - 0.5 / 30 < 0.9)
     assert (in_region((17, 30), (0.6, 0, 0.9, 1)) == expected).all()
+
+
+def test_plain_background_is_spared_the_kernel_and_no_box_changes(head, monkeypatch):
+    example = frame(99, (2, 14), (5, 14), (15, 1))
+    counts = []
+
+    def counting(patches, examples):
+        counts.append(len(patches))
+        return likeness(patches, examples)
+
+    monkeypatch.setattr('vlm_genai_ros.scout.thing_head.likeness', counting)
+    quick = found(head, example)
+    monkeypatch.setattr('vlm_genai_ros.scout.thing_head._PLAIN_BACKGROUND', -np.inf)
+    assert np.array(quick) == pytest.approx(np.array(found(head, example)), abs=1e-3)
+    assert counts[0] < counts[1] / 2

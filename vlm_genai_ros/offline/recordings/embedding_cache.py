@@ -6,7 +6,6 @@ import logging
 import sqlite3
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import astuple
 from typing import Any, TypeVar
 
 import numpy as np
@@ -56,9 +55,12 @@ class CachedEncoder(Encoder):
 
     def locate(self, rgb: np.ndarray, heads: Sequence[RegionHead]) -> list[list[Sighting]]:
         """Return the stored sightings, or find and store them. Features are too large to keep."""
+        self.locator.check_prepared()
         picture = hashlib.sha256(rgb.tobytes()).hexdigest()
         topic = [
             'sightings',
+            # Its size tells a locator from the one that `prepare` has replaced.
+            self.locator.path.stat().st_size,
             picture,
             rgb.shape,
             [(head.digest, region) for head, region in heads],
@@ -66,10 +68,10 @@ class CachedEncoder(Encoder):
         if known := self.recall(topic):
             self.seconds += known[0]
             return [[Sighting(x, *map(tuple, rest)) for x, *rest in own] for own in known[1]]
-        if not self.locator.loaded:
-            self.locator.features(rgb)
+        self.locator.load_for(rgb)
         sightings, seconds = self._timed(lambda: Encoder.locate(self, rgb, heads))
-        self.remember(topic, [seconds, [[astuple(each) for each in own] for own in sightings]])
+        rows = [[list(vars(each).values()) for each in own] for own in sightings]
+        self.remember(topic, [seconds, rows])
         return sightings
 
     def stored(self, key: str) -> np.ndarray | None:

@@ -24,6 +24,8 @@ _SCORE_RIDGE = 0.4
 _OUTLINE_RIDGE = 0.06
 # The kernel is worked out for so many patches at a time, which bounds its memory.
 _BLOCK = 2048
+# Of the draw of those patches.
+_SEED = 0
 # Each thing's score and box, best first.
 Scored = list[tuple[float, Box]]
 
@@ -91,7 +93,7 @@ class BoxFitter:
 
     def _choose(self, siblings: np.ndarray, background: np.ndarray) -> np.ndarray:
         """Return patches on the things, and the background that is most easily taken for them."""
-        random = np.random.default_rng(0)
+        random = np.random.default_rng(_SEED)
         things = np.flatnonzero(self._is_thing)
         if len(things) > _MOST_ON_THINGS:
             # A large thing has many patches, and would crowd the small ones out.
