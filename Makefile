@@ -64,7 +64,8 @@ test-distros:
 parity: setup torch
 	$(BIN)/python -m tools.parity
 
-bench: setup scout torch
+bench: setup scout detector
+	$(TORCH)/bin/pip install --quiet --disable-pip-version-check -r requirements/tracker.txt
 	PYTHONPATH=test:$$PYTHONPATH $(BIN)/python -m tools.bench $(ARGS)
 
 soak: setup scout messages

@@ -16,6 +16,7 @@ ON_RECORDINGS = {
     'boxes-cost': 'boxes.cost',
     'events': 'events.events',
     'things': 'things.things',
+    'detector': 'detector.detector',
     'rounds': 'rounds.rounds',
     'opinions': 'close_ups.opinions',
     'about': 'close_ups.about',
@@ -30,6 +31,7 @@ ON_RECORDINGS = {
     'catch': 'events.catch',
     'gate': 'accuracy.gate',
     'live': 'accuracy.live',
+    'catch-up': 'accuracy.catch_up',
 }
 BENCHMARKS = ON_RECORDINGS | {
     'check': 'latency.check',

@@ -1,10 +1,13 @@
 """How well things are listed: each once, with its place, on a street and on a fixed camera."""
 
 import csv
+import os
+import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -17,13 +20,16 @@ from rosbags.typesys import Stores, get_typestore
 from support.pictures import DATA
 from support.recordings import write_bag
 from tools.bench.boxes import taught
+from tools.bench.measure import seconds
 from tools.bench.sets import STREETS
 from vlm_genai_ros import Vlm
 from vlm_genai_ros.core.frames import SECOND
 from vlm_genai_ros.imaging.decoding import decode
+from vlm_genai_ros.models.store import cache_root
 from vlm_genai_ros.offline.labels.reading import read_labels
 from vlm_genai_ros.offline.recordings.embedding_cache import CachedEncoder
 from vlm_genai_ros.offline.recordings.recording import Recording
+from vlm_genai_ros.offline.teaching import box_fitting
 from vlm_genai_ros.scout.scout import LocalScout
 from vlm_genai_ros.things.thing_spells import ThingSpells
 
@@ -35,6 +41,8 @@ _OFF = (0.21, -0.21)
 _TEACHING = 22
 # Grey levels by which a visitor differs from the empty room.
 _DIFFERENT = 30
+_BAG_SECONDS = 12.5
+_DRAWS = 5
 Event = Mapping[str, Any]
 
 
@@ -63,6 +71,7 @@ def things() -> None:
         street = DATA / 'streets/b'
         once = _timed(vlm, street)
         print(f'  streets/b: {judged(once, "b")}')
+        _whole_command(Path(scratch), street)
         twice = list(vlm.events([street, second_pass(street, Path(scratch, 'again'))]))
         added = [
             after - before for before, after in zip(_counts(once), _counts(twice), strict=True)
@@ -71,11 +80,37 @@ def things() -> None:
         print(f'  after both: {judged(twice, "b")}')
         blind = Vlm(params_file=Path(scratch, 'cars/params.yaml'), scout_rate=5.0)
         print(f'  with no poses: {len(list(blind.events(street)))} events')
+        _draws(Path(scratch), street)
         _visitors(Path(scratch))
     print('  targets: 13 of 14, a tenth false or repeated, one more, 5%, and one event a visitor')
 
 
-def judged(events: Sequence[Event], source: str) -> str:
+@dataclass(frozen=True)
+class Judged:
+    """How the things of some events fit a street's parked vehicles. Lengths are medians."""
+
+    found: float
+    due: float
+    events: float
+    placed: float
+    false: float
+    repeated: float
+    unplaced: float
+    miss_m: float
+    within_error: float
+    error_m: float
+
+    def __str__(self) -> str:
+        return (
+            f'{self.found:.3g} of {self.due:.3g} due cars. {self.events:.3g} events give '
+            f'{self.placed:.3g} things with a place, of which {self.false:.2g} are false and '
+            f'{self.repeated:.2g} repeated, and {self.unplaced:.2g} without. The median miss of '
+            f'the centre is {self.miss_m:.2f} m, and {self.within_error:.3g} are within their '
+            f'error_m of {self.error_m:.2f} m'
+        )
+
+
+def judged(events: Sequence[Event], source: str) -> Judged:
     """Hold the things of some events against a street's parked vehicles."""
     vehicles = list(vehicles_of(source))
     found = set()
@@ -95,11 +130,17 @@ def judged(events: Sequence[Event], source: str) -> str:
     due = {number for number, vehicle in enumerate(vehicles) if vehicle.is_due}
     miss, error = np.array(misses).T
     placed, unplaced = _counts(events)
-    return (
-        f'{len(found & due)} of {len(due)} due cars. {len(events)} events give {placed} things '
-        f'with a place, of which {false} are false and {repeated} repeated, and {unplaced} '
-        f'without. The median miss of the centre is {np.median(miss):.2f} m, and '
-        f'{(miss <= error).sum()} are within their error_m of {np.median(error):.2f} m'
+    return Judged(
+        found=len(found & due),
+        due=len(due),
+        events=len(events),
+        placed=placed,
+        false=false,
+        repeated=repeated,
+        unplaced=unplaced,
+        miss_m=np.median(miss),
+        within_error=(miss <= error).sum(),
+        error_m=np.median(error),
     )
 
 
@@ -124,9 +165,37 @@ def other_frames(source: Path) -> list[tuple[str, int, Any]]:
     return messages
 
 
+def _whole_command(folder: Path, street: Path) -> None:
+    """Time `vlm-genai things` from its start to its page, with an empty cache."""
+    cache = folder / 'cache/vlm_genai_ros'
+    cache.mkdir(parents=True)
+    (cache / 'models').symlink_to(cache_root() / 'models')
+    command = [sys.executable, '-m', 'vlm_genai_ros', 'things', street, '--output', folder / 'out']
+    command += ['--params-file', folder / 'cars/params.yaml', '-p', 'map_frame:=map']
+    command += ['-p', 'scout_rate:=5']
+    environment = os.environ | {'XDG_CACHE_HOME': str(cache.parent)}
+    took = seconds(subprocess.run, command, env=environment, capture_output=True, check=True)
+    print(f'  the whole command takes {took:.1f} s, {took / _BAG_SECONDS:.2f} of real time')
+
+
+def _draws(folder: Path, street: Path) -> None:
+    """Small changes move a few cars' places across the limit, so one list says little."""
+    results = []
+    for seed in range(_DRAWS):
+        with mock.patch.object(box_fitting, '_SEED', seed):
+            taught(STREETS, folder / f'draw{seed}', 0)
+        vlm = Vlm(params_file=folder / f'draw{seed}/params.yaml', map_frame='map', scout_rate=5.0)
+        with mock.patch(f'{__name__}._OFF', (0, 0)):
+            odd = second_pass(street, folder / f'odd{seed}')
+        results += [judged(list(vlm.events(each)), 'b') for each in (street, odd)]
+    mean = Judged(*np.mean([astuple(each) for each in results], axis=0))
+    print(f'  {_DRAWS} draws of the taught patches, on the even and on the odd frames: {mean}')
+    print(f'    the cars of each: {[each.found for each in results]}', flush=True)
+
+
 def _timed(vlm: Vlm, source: Path) -> list[Event]:
     """Return the events, and print the time of tracks and places beside the scout's."""
-    seconds = {'look': 0.0, 'observe': 0.0, 'place': 0.0}
+    spent = {'look': 0.0, 'observe': 0.0, 'place': 0.0}
 
     def timing(owner: type, name: str) -> Any:
         original = getattr(owner, name)
@@ -134,7 +203,7 @@ def _timed(vlm: Vlm, source: Path) -> list[Event]:
         def timed(*arguments: Any) -> Any:
             started = time.perf_counter()
             result = original(*arguments)
-            seconds[name] += time.perf_counter() - started
+            spent[name] += time.perf_counter() - started
             return result
 
         return mock.patch.object(owner, name, timed)
@@ -145,9 +214,12 @@ def _timed(vlm: Vlm, source: Path) -> list[Event]:
         timing(ThingSpells, 'place'),
         mock.patch.object(CachedEncoder, 'recall', return_value=None),
     ):
+        started = time.perf_counter()
         events = list(vlm.events(source))
-    share = (seconds['observe'] + seconds['place']) / seconds['look']
-    print(f"  tracks and places add {share:.1%} to the scout's {seconds['look']:.1f} s")
+        took = time.perf_counter() - started
+    print(f'  the events take {took:.1f} s, {took / _BAG_SECONDS:.2f} of real time')
+    share = (spent['observe'] + spent['place']) / spent['look']
+    print(f"  tracks and places add {share:.1%} to the scout's {spent['look']:.1f} s")
     return events
 
 
