@@ -60,11 +60,12 @@ class DetectorNode(Runnable, Node):
     def _on_image(self, image: Any) -> None:
         frame = to_frame(image, self.get_clock().now().nanoseconds)
         found = self._detr.detect(decode(frame.image))
-        detections = [_detection(image.header, each) for each in found]
+        detections = [to_detection(image.header, each) for each in found]
         self._publisher.publish(Detection2DArray(header=image.header, detections=detections))
 
 
-def _detection(header: Header, found: Detection) -> Detection2D:
+def to_detection(header: Header, found: Detection) -> Detection2D:
+    """Return a thing as its message."""
     result = ObjectHypothesisWithPose()
     result.hypothesis.class_id = found.name
     result.hypothesis.score = found.score

@@ -16,7 +16,7 @@ import psutil
 from diagnostic_msgs.msg import DiagnosticArray
 
 from support.robot import Robot
-from support.server import Server, completion
+from support.server import Server, completion, text_of
 from tools.bench.latency import PEERS
 from tools.soak_world import start_world
 from vlm_genai_ros.core.frames import SECOND
@@ -50,7 +50,7 @@ _CHANGES = {
 
 
 class _Outages:
-    """A loopback server that says yes or no by chance. If `flaky`, it dies or hangs in turn."""
+    """A loopback server that answers by chance. If `flaky`, it dies or hangs in turn."""
 
     def __init__(self, flaky: bool) -> None:
         self.count, self._flaky, self._chance = 0, flaky, random.Random(0)
@@ -69,8 +69,12 @@ class _Outages:
 
     def _start(self, port: int) -> None:
         self.server = Server(port, remember=False)
-        self.server.respond = lambda body: completion(self._chance.choice(('Yes', 'No')))
+        self.server.respond = self._respond
         self.server.delay = 0.3 * self._flaky
+
+    def _respond(self, body: dict[str, Any]) -> dict[str, Any]:
+        words = ('helmet', 'hair') if 'helmet' in text_of(body) else ('Yes', 'No')
+        return completion(self._chance.choice(words))
 
 
 def main() -> int:
@@ -85,7 +89,7 @@ def main() -> int:
     if options.minutes:
         values = {'local_fallback': True, 'local_model_path': options.model, 'http_timeout': 5000}
         passed &= _soak(
-            'scout, events, detector and fallback',
+            'things, depth, close-ups, a detector and the fallback',
             values | {'checks.door.catch': True},
             lambda second, _: second > 60 * options.minutes,
             _Outages(flaky=True),
@@ -166,9 +170,7 @@ def _soak(
         'memory flat': levels[3] - levels[1] < FLAT_MEGABYTES,
     }
     if has_world:
-        asked = (r['checks']['helmet'] for r in records if 'helmet' in r.get('checks', ()))
-        verdicts['positions'] = placed > 0
-        verdicts['detector'] = len({'undetected' in entry for entry in asked}) == 2
+        verdicts |= _about_things(records, events)
     if outages and outages.count:
         verdicts['both backends answered'] = bool(by[HTTP] and by[LOCAL])
     print(
@@ -213,6 +215,22 @@ class _Abuse:
             self.deaths += 1
         if second % 40 == 30:
             self._cameras[victim] = self._robot.run(*PEERS, 'camera', 640, 480, victim)
+
+
+def _about_things(records: _Records, events: _Records) -> dict[str, bool]:
+    """Say whether each way to a thing, its place and its answers was really taken."""
+    ends = [event for event in events if event['phase'] == 'end']
+    placed = {(x['camera'] == 'a', x['check'], x['phase']) for x in events if 'position' in x}
+    answers = [each for event in ends for each in event.get('answers', {}).items()]
+    answered = {name for name, entry in answers if entry['answer'] != 'unknown'}
+    gated = (x['checks']['fallen'] for x in records if 'fallen' in x.get('checks', ()))
+    return {
+        'places by motion': (False, 'face', 'end') in placed,
+        'places by depth': (True, 'worker', 'start') in placed,
+        'close-ups': answered == {'smile', 'head'} and any('description' in x for x in ends),
+        'no end is pending': not any('pending' in entry for _, entry in answers),
+        'detector as trigger': len({'undetected' in entry for entry in gated}) == 2,
+    }
 
 
 def _sum(robot: Robot, part: str) -> Counter[str]:
