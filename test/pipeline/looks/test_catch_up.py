@@ -51,8 +51,8 @@ class Room(Rig):
         for camera in self.settings.active_cameras():
             self.schedule.push(camera, frame(self.now, rgb, received=self.now))
 
-    def play(self):
-        while self.frames < 10 * SECONDS:
+    def play(self, seconds=SECONDS):
+        while self.frames < 10 * seconds:
             self.next_frame()
             self.schedule.work()
         return self
@@ -126,3 +126,8 @@ def test_the_backlog_is_bounded(size, most):
 def test_a_description_of_each_event_costs_no_event():
     room = Room(1, caption_takes=18, prompt='', checks__c__describe='P').play()
     assert room.alerts == len(VISITS)
+
+
+def test_catching_up_does_not_cost_a_camera_its_turn_at_a_caption():
+    room = Room(1, **APART | {'prompt': 'P'}).play(60)
+    assert [x['camera'] for x in room.records if 'result' in x][:4] == ['a', 'b', 'a', 'b']

@@ -217,7 +217,7 @@ class Schedule:
             self._workers.start(task.job, self._clock.now())
             if look.is_caption:
                 for stream in self._streams.values():
-                    stream.chunks.note_caption()
+                    stream.chunks.catch_up.note_caption()
             self._wake_if_useful()
             return task
 

@@ -55,7 +55,13 @@ class Stream:
         self.output = CameraOutput(camera, settings, self._counts, clock, context)
         close_ups = CloseUps(camera, settings, self.output.inquiries)
         # A new source of looks is added here. It then gets the frames, the settings and its turns.
-        self.sources: list[CameraSource] = [self.chunks, self.detections, self.picks, close_ups]
+        self.sources: list[CameraSource] = [
+            self.chunks,
+            self.chunks.catch_up,
+            self.detections,
+            self.picks,
+            close_ups,
+        ]
         self._settings = settings
         self._clock = clock
         self._answerer = Answerer()
