@@ -1,5 +1,7 @@
 """A caption that takes longer than a gap between two visits, beside a check."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -131,3 +133,28 @@ def test_a_description_of_each_event_costs_no_event():
 def test_catching_up_does_not_cost_a_camera_its_turn_at_a_caption():
     room = Room(1, **APART | {'prompt': 'P'}).play(60)
     assert [x['camera'] for x in room.records if 'result' in x][:4] == ['a', 'b', 'a', 'b']
+
+
+@pytest.mark.parametrize('held_up', [8, 14.5])
+def test_one_slow_look_does_not_spoil_all_later_backlogs(held_up):
+    backlog = Backlog()
+    picture = frame(0, solid('red'))
+
+    def looks_after_a_caption(start, look_takes):
+        backlog.open()
+        for second in range(start, start + 10):
+            backlog.add((replace(picture, time=second * SECOND),), 1)
+        now = (start + 10) * SECOND
+        looks = 0
+        while stretch := backlog.next_stretch(now, max_age=30):
+            backlog.covered(stretch, now)
+            now += round(look_takes * SECOND)
+            looks += 1
+            if looks == 1:
+                backlog.add((replace(picture, time=now),), 1)
+        backlog.close()
+        return looks
+
+    looks_after_a_caption(0, held_up)
+    looks_after_a_caption(100, 1)
+    assert looks_after_a_caption(200, 1) >= 5

@@ -23,8 +23,10 @@ class Backlog:
     def __init__(self) -> None:
         self._is_open = False
         self._chunks: list[Frames] = []
-        # When the latest look at this backlog began, and what such a look took.
+        # When the latest look at this backlog began.
         self._began: int | None = None
+        # What such a look took. It sizes the next backlog's first look, and no later one, since
+        # a look that was held up would leave too few looks to measure again.
         self._took = 0
 
     def open(self) -> None:
@@ -33,6 +35,8 @@ class Backlog:
 
     def close(self) -> None:
         """Forget all chunks, and keep no more."""
+        if self._chunks:
+            self._took = 0
         self._is_open = False
         self._chunks = []
         self._began = None
@@ -56,7 +60,7 @@ class Backlog:
 
     def covered(self, stretch: tuple[Frames, ...], now: int) -> None:
         """Take note that a look at this stretch begins."""
-        self._took = self._look_time(now)
+        self._took = 0 if self._began is None else now - self._began
         self._began = now
         self._chunks = [chunk for chunk in self._chunks if chunk[-1].time > stretch[-1][-1].time]
         if not self._chunks:
