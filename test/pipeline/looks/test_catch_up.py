@@ -27,6 +27,8 @@ APART = {
 class Room(Rig):
     """A fixed camera at 10 Hz, before which a red visitor walks about. The model takes time."""
 
+    speed = 1
+
     def __init__(self, check_takes, caption_takes=10, visits=VISITS, **values):
         super().__init__(**CHECK | values)
         self.takes = {False: check_takes, True: caption_takes}
@@ -48,7 +50,7 @@ class Room(Rig):
         rgb = np.tile(np.linspace(30, 150, 64, dtype=np.uint8)[:, None], (48, 1, 3))
         rgb[0, 0] = self.frames % 8
         if any(start <= self.frames / 10 <= end for start, end in self.visits):
-            left = self.frames % 50
+            left = self.frames * self.speed % 50
             rgb[10:40, left : left + 12] = (255, 0, 0)
         for camera in self.settings.active_cameras():
             self.schedule.push(camera, frame(self.now, rgb, received=self.now))
@@ -158,3 +160,19 @@ def test_one_slow_look_does_not_spoil_all_later_backlogs(held_up):
     looks_after_a_caption(0, held_up)
     looks_after_a_caption(100, 1)
     assert looks_after_a_caption(200, 1) >= 5
+
+
+def behind_the_gate(visits, **values):
+    room = Room(0.3, 3, visits, change_threshold=0.01, **values)
+    room.speed = 0
+    return room.play(14)
+
+
+def test_an_event_does_not_get_the_picture_of_the_visit_before_it():
+    room = behind_the_gate([(0, 1), (4.5, 14)])
+    assert room.alerts == 2
+    assert all(event['timestamp'] >= event['start'] for event in room.events)
+
+
+def test_an_absence_does_not_count_from_a_caption_before_the_visit():
+    assert behind_the_gate([(1, 4.5), (5.7, 14)], checks__c__release=4).alerts == 1

@@ -67,6 +67,8 @@ class Answerer:
         outcome = replace(outcome, checks=checks or None)
         if job.look.reason in (Reason.CHUNK, Reason.CATCH_UP):
             self.chooser.note(job.look, outcome)
+        if job.look.reason is Reason.CATCH_UP:
+            self._gates[Reason.CHUNK].forget_if_unlike(outcome)
         return outcome
 
     def _of_model(self, job: Job) -> Outcome:

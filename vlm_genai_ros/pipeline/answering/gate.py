@@ -39,10 +39,17 @@ class ChangeGate:
         if not (last := self._last) or look.reason.has_own_prompt:
             return
         if look.reason is Reason.CATCH_UP:
-            # It follows each long caption, which could then never be given again.
+            # It follows each long caption, which could then never be given again. So only
+            # `forget_if_unlike` applies.
             return
         has_same_prompt = look.camera.prompt and last.outcome.result is not None
         if has_same_prompt or look.camera.checks.keys() & last.outcome.answers.keys():
+            self._last = None
+
+    def forget_if_unlike(self, newer: Outcome) -> None:
+        """Forget the last outcome if a check has had another answer since."""
+        before = self._last.outcome.answers if self._last else {}
+        if any(x.answer != newer.answers.get(name, x).answer for name, x in before.items()):
             self._last = None
 
     def outcome(self, job: Job, ask: Callable[[], Outcome]) -> Outcome:
