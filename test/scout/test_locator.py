@@ -1,6 +1,8 @@
 """The real locator."""
 
 import shutil
+import weakref
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -13,7 +15,8 @@ from vlm_genai_ros.models.prepare import download_checkpoint, prepare
 from vlm_genai_ros.models.runtime import import_quietly
 from vlm_genai_ros.offline.recordings.embedding_cache import CachedEncoder
 from vlm_genai_ros.scout.encoder import Encoder
-from vlm_genai_ros.scout.locator import Locator, fitted
+from vlm_genai_ros.scout.locator import USUAL_PATCHES, Locator, fitted
+from vlm_genai_ros.scout.scout import LocalScout
 
 
 def cosine(first, second):
@@ -77,3 +80,24 @@ def test_pictures_of_many_shapes_take_only_a_few_compilations_and_give_the_same(
     assert len({each.shape for each in features}) == 6
     assert len(shapes) == 4 and shapes[-1] is None
     assert cosine(features[-1], encoder.locator.features(pictures[-1])) > 0.995
+
+
+@pytest.mark.parametrize(('size', 'compilations'), [((640, 360), 1), ((640, 480), 2)])
+def test_a_camera_of_any_shape_leaves_one_compiled_locator_in_memory(size, compilations):
+    compiled = []
+
+    class Request:
+        def infer(self, inputs):
+            return [np.zeros((inputs[0].shape[1] // 14, inputs[0].shape[2] // 14))]
+
+    def compile_model(path, shape):
+        compiled.append(weakref.ref(request := Request()))
+        return request
+
+    locator = Locator(store.find_scout(''), compile_model)
+    encoder = Mock(locator=locator)
+    taught = Mock(head=None, thing_head=Mock(patches=USUAL_PATCHES))
+    LocalScout(settings_of(), encoder, {'c': taught}).load()
+    locator.features(fitted(resize(scene('cat'), size)))
+    assert len(compiled) == compilations
+    assert sum(each() is not None for each in compiled) == 1

@@ -45,6 +45,8 @@ class Locator:
         self._compile = compile_model
         self._lock = threading.Lock()
         self._requests: dict[Shape, Any] = {}
+        # Those of `warm_up`, whose shape no picture has had yet.
+        self._guesses: dict[Shape, Any] = {}
 
     def check_prepared(self) -> None:
         """Refuse a scout that was prepared without its locator."""
@@ -53,6 +55,14 @@ class Locator:
                 'Checks with points or boxes need a part that this scout lacks. Run: '
                 f'vlm-genai prepare {shlex.quote(str(self.path.parent))}'
             )
+
+    def warm_up(self, rgb: np.ndarray) -> None:
+        """Run on a stand-in for the pictures to come. If they have another shape, it is freed."""
+        shape = (1, *rgb.shape)
+        with self._lock:
+            if not self._requests and shape not in self._guesses:
+                self._guesses[shape] = self._compiled(shape)
+                self._guesses[shape].infer([rgb[None]])
 
     def load_for(self, rgb: np.ndarray) -> None:
         """Get ready for pictures of this one's shape."""
@@ -69,13 +79,21 @@ class Locator:
         """Free the model until its next use."""
         with self._lock:
             self._requests = {}
+            self._guesses = {}
 
     def _request_for(self, rgb: np.ndarray) -> Any:
         shape: Shape = (1, *rgb.shape)
         if shape not in self._requests and len(self._requests) >= _MOST_SHAPES:
             shape = None
-        if shape not in self._requests:
-            self.check_prepared()
-            self._requests[shape] = self._compile(self.path, shape)
-            release_free_memory()
+        if shape in self._guesses:
+            self._requests[shape] = self._guesses.pop(shape)
+        elif shape not in self._requests:
+            self._guesses = {}
+            self._requests[shape] = self._compiled(shape)
         return self._requests[shape]
+
+    def _compiled(self, shape: Shape) -> Any:
+        self.check_prepared()
+        request = self._compile(self.path, shape)
+        release_free_memory()
+        return request

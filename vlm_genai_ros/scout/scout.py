@@ -47,7 +47,7 @@ class LocalScout:
         if self._questions or any(taught.head for taught in self.taught.values()):
             Encoder.embed(self.encoder, self.encoder.picture(Frame(from_rgb(grey), 0), 0))
         for patches in {x.thing_head.patches for x in self.taught.values() if x.thing_head}:
-            self.encoder.locator.features(fitted(grey, patches))
+            self.encoder.locator.warm_up(fitted(grey, patches))
             # The first pairing imports SciPy, which would hold up the first things for a second.
             assign(np.zeros((1, 1)), most=1)
 
