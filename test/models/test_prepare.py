@@ -9,7 +9,13 @@ from support.pictures import photo
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.models import prepare as preparing
 from vlm_genai_ros.models.runtime import import_quietly
-from vlm_genai_ros.models.store import LANGUAGE_MODEL, MANIFEST, find_model
+from vlm_genai_ros.models.store import (
+    LANGUAGE_MODEL,
+    MANIFEST,
+    SCOUT_LOCATOR,
+    SCOUT_MODEL,
+    find_model,
+)
 from vlm_genai_ros.settings.fields import DEFAULT_MODEL
 
 SMALL = 'HuggingFaceTB/SmolVLM-256M-Instruct'
@@ -77,3 +83,20 @@ def test_an_openvino_repository_is_taken_as_it_is(tmp_path, monkeypatch):
     (folder / MANIFEST).write_text(json.dumps({'schema': 2}))
     with pytest.raises(InputError, match='newer release'):
         find_model('some/model-ov')
+
+
+@pytest.mark.parametrize('error', [InputError('No network.'), PermissionError('Read-only.')])
+def test_an_earlier_locator_stays_if_it_cannot_be_renewed(error, tmp_path, monkeypatch):
+    def fail(*arguments):
+        raise error
+
+    converter = import_quietly('vlm_genai_ros.models.dinov2')
+    monkeypatch.setattr(converter, 'add_locator', fail)
+    monkeypatch.setattr(preparing, 'download_checkpoint', lambda name: tmp_path)
+    (tmp_path / SCOUT_MODEL).touch()
+    with pytest.raises(type(error)):
+        preparing.prepare(str(tmp_path))
+    (tmp_path / SCOUT_LOCATOR).write_text('<net name="scout_locator"/>')
+    steps = []
+    assert preparing.prepare(str(tmp_path), report=steps.append) == tmp_path
+    assert str(error) in steps[-1]

@@ -36,14 +36,24 @@ def prepare(
     """
     model = store.DEFAULT_SCOUT if model == 'scout' else model
     folder = _prepared(model, output, weights, size, report, trust_remote_code)
-    # A scout from an earlier release gains today's locator here, too.
     if (folder / store.SCOUT_MODEL).is_file():
-        converter = import_quietly('vlm_genai_ros.models.dinov2')
-        if not converter.has_current_locator(folder):
-            report('Converting the locator')
-            own_weights = store.read_manifest(folder).get('weights', weights)
-            converter.add_locator(download_checkpoint(store.LOCATOR), folder, own_weights)
+        _give_locator(folder, weights, report)
     return folder
+
+
+def _give_locator(scout: Path, weights: str, report: Report) -> None:
+    """Give a scout today's locator. One from an earlier release still works, so it may stay."""
+    converter = import_quietly('vlm_genai_ros.models.dinov2')
+    if converter.has_current_locator(scout):
+        return
+    report('Converting the locator')
+    own_weights = store.read_manifest(scout).get('weights', weights)
+    try:
+        converter.add_locator(download_checkpoint(store.LOCATOR), scout, own_weights)
+    except (InputError, OSError) as error:
+        if not (scout / store.SCOUT_LOCATOR).is_file():
+            raise
+        report(f'{error} Keeping the earlier locator, which is slower')
 
 
 def _prepared(
