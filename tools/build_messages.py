@@ -12,6 +12,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+_REQUIREMENTS = ROOT / 'requirements'
 _MESSAGES = ROOT / 'test/messages'
 _MANIFEST = """<package format="3"><name>{}</name><version>0.0.0</version>
 <description>For tests.</description><license>Apache-2.0</license>
@@ -27,14 +28,11 @@ def main() -> None:
     if not missing or 'system-site-packages = true' in Path(sys.prefix, 'pyvenv.cfg').read_text():
         return
     print('Building the message packages for the tests. This takes a minute or two.', flush=True)
-    needs = (ROOT / 'requirements/messages.txt').read_text()
-    is_jazzy = any(Path(sys.prefix).glob('lib/*/site-packages/ros_jazzy_rclpy-*'))
-    needs = (
-        needs.replace('ros-', 'ros-jazzy-').replace('ros-jazzy-core', 'ros') if is_jazzy else needs
-    )
-    locked = () if is_jazzy else ('-c', ROOT / 'requirements/lock.txt')
-    wanted = (line for line in needs.splitlines() if not line.startswith('#'))
-    _run(sys.executable, '-m', 'pip', 'install', *locked, *wanted)
+    if any(Path(sys.prefix).glob('lib/*/site-packages/ros_jazzy_rclpy-*')):
+        needs = ['-r', _REQUIREMENTS / 'messages-jazzy.txt']
+    else:
+        needs = ['-c', _REQUIREMENTS / 'lock.txt', '-r', _REQUIREMENTS / 'messages.txt']
+    _run(sys.executable, '-m', 'pip', 'install', *needs)
     for package in missing:
         with tempfile.TemporaryDirectory() as scratch:
             source, build = (
