@@ -87,6 +87,8 @@ class EventTracker:
         self._boxes: dict[str, tuple[int, tuple[FoundBox, ...]]] = {}
         self._ids = EventIds(context)
         self.inquiries = Inquiries(camera, self._ids, context)
+        # The checks that will catch up on frames of now. Those say if their things have gone.
+        self.behind: Collection[str] = ()
         self._now = -math.inf
         self._placed_at = -math.inf
 
@@ -262,7 +264,10 @@ class EventTracker:
         if state == spell.state:
             spell.absent += timed_out * _UNKNOWN_COUNTS
             return spell.absent > check.release
-        spell.absent += (self._now - since) * (_UNKNOWN_COUNTS if state == UNKNOWN else 1)
+        if state == UNKNOWN:
+            spell.absent += (self._now - since) * _UNKNOWN_COUNTS
+        elif spell.check not in self.behind:
+            spell.absent += self._now - since
         return spell.absent >= check.release - _ROUNDING
 
 

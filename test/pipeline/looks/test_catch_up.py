@@ -176,3 +176,9 @@ def test_an_event_does_not_get_the_picture_of_the_visit_before_it():
 
 def test_an_absence_does_not_count_from_a_caption_before_the_visit():
     assert behind_the_gate([(1, 4.5), (5.7, 14)], checks__c__release=4).alerts == 1
+
+
+@pytest.mark.parametrize('start', np.arange(20, 34, 0.8).round(1))
+def test_a_short_absence_does_not_count_for_all_of_a_caption(start):
+    room = Room(0.2, visits=[(0, start), (start + 1, SECONDS + 20)], checks__c__release=3)
+    assert room.play(60).alerts == 1

@@ -12,6 +12,8 @@ from vlm_genai_ros.imaging.change import changed_share, signature
 from vlm_genai_ros.imaging.decoding import decode
 from vlm_genai_ros.pipeline.answering.look import Look
 
+_NEARLY_AS_LIKELY = 0.9
+
 
 @dataclass(frozen=True)
 class _Judged:
@@ -47,8 +49,12 @@ class Chooser:
         """Return the look with the chunk of its `stretch` that it is to be about. This decodes."""
         if len(look.stretch) < 2:
             return look
-        newest_first = reversed(look.stretch)
-        return replace(look, frames=max(newest_first, key=lambda x: self._promise(x[-1], look)))
+        promises = np.array([self._promise(chunk[-1], look) for chunk in look.stretch])
+        if promises.max() <= 0:
+            return look
+        # The first of the likely ones, since that is when the change came.
+        first = int(np.argmax(promises >= _NEARLY_AS_LIKELY * promises.max()))
+        return replace(look, frames=look.stretch[first])
 
     def _promise(self, frame: Frame, look: Look) -> float:
         """Return 0 for a frame like the last one, and 1 for a frame like the other one."""

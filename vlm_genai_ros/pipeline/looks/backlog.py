@@ -29,6 +29,11 @@ class Backlog:
         # a look that was held up would leave too few looks to measure again.
         self._took = 0
 
+    @property
+    def is_empty(self) -> bool:
+        """Whether it holds no chunk."""
+        return not self._chunks
+
     def open(self) -> None:
         """Keep the dropped chunks from now on, until the checks have caught up."""
         self._is_open = True
@@ -52,7 +57,7 @@ class Backlog:
     def next_stretch(self, now: int, max_age: float) -> tuple[Frames, ...]:
         """Return the chunks that the next look chooses from. Its answer must not be too old."""
         length = max(_PACE * self._look_time(now), _LEAST_STRETCH)
-        oldest = now + length - max_age * SECOND
+        oldest = now + length + _SPACING - max_age * SECOND
         chunks = [chunk for chunk in self._chunks if chunk[-1].time >= oldest]
         if not chunks or (self._began is None and now - chunks[0][-1].time < _WORTH_A_LOOK):
             return ()

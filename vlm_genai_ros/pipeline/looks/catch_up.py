@@ -1,5 +1,7 @@
 """The looks with which a camera's checks catch up after a caption."""
 
+from collections.abc import Collection
+
 from vlm_genai_ros.pipeline.answering.look import Look, Reason
 from vlm_genai_ros.pipeline.intake.intake import Taken
 from vlm_genai_ros.pipeline.looks.backlog import Backlog
@@ -19,6 +21,11 @@ class CatchUp(CameraSource):
         self.backlog = Backlog()
         # The time of the camera's newest chunk.
         self._now = 0
+
+    @property
+    def behind(self) -> Collection[str]:
+        """The checks that have frames to catch up on."""
+        return () if self.backlog.is_empty else self.camera.for_chunks().checks
 
     def configure(self, camera: Camera, settings: Settings) -> None:
         """See `CameraSource`."""

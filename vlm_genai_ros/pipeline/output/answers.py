@@ -1,6 +1,6 @@
 """Turns one camera's answers into states, records and events."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from vlm_genai_ros.core.event import Event
@@ -86,6 +86,10 @@ class CameraOutput:
         """Let states time out, and events end."""
         self.states.expire(now + TICK)
         return self._state_changes() + self._report(self._tracker.advance(now))
+
+    def note_behind(self, checks: Collection[str]) -> None:
+        """Take the checks that have a backlog of frames to catch up on."""
+        self._tracker.behind = checks
 
     def lose_camera(self, at: float) -> list[Update]:
         """Take note that no frame had come for too long at this time."""

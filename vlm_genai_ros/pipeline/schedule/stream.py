@@ -127,6 +127,7 @@ class Stream:
             self.intake.liveness.expect(now)
         else:
             self.intake.pause()
+        self.output.note_behind(self.chunks.catch_up.behind)
         updates = self.output.tick(now)
         if self._settings.periodic and self.intake.liveness.outage(now):
             updates += self.output.lose_camera(now)
