@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import sys
 import time
 from pathlib import Path
@@ -49,7 +50,7 @@ def _show_model(session: Session, source: str) -> bool:
         if prompt == PROMPTS[0]:
             print(f'\nprompt: {prompt}', flush=True)
         else:
-            print(f'\nros2 param set /vlm prompt "{prompt}"', flush=True)
+            print(f'\nros2 param set /vlm prompt {shlex.quote(json.dumps(prompt))}', flush=True)
             failed |= not session.set('prompt', prompt).successful
         shown = 0
         while shown < ANSWERS_EACH:

@@ -229,3 +229,31 @@ def test_a_check_that_the_earlier_round_lacked_is_pointed_out(rounds):
     vlm = Vlm(checks={'box': {'when_topic': '/d'}}, map_frame='map')
     things = vlm.things(rounds / 'second', since=rounds / 'monday')
     assert things.notes == ['The earlier round did not look for box, so all of those are new.']
+
+
+@pytest.mark.parametrize('placed_first', [True, False])
+def test_a_thing_that_only_one_round_could_place_is_the_same(cli, tmp_path, placed_first):
+    rounds = [
+        write_round(tmp_path / 'passing', ROW[:1], end=6),
+        write_round(tmp_path / 'glimpse', ROW[:1], start=0.3, end=1, seed=1, at=600),
+    ]
+    first, second = rounds if placed_first else reversed(rounds)
+    (before,) = Vlm(BINS).things(first, output=tmp_path / 'monday')
+    assert ('position' in before) == placed_first
+    done = cli('things', second, '--since', tmp_path / 'monday', **BINS)
+    (thing,) = lines(done)
+    assert (thing['id'], changes([thing], ROW[:1])) == (before['id'], ['same'])
+    assert 'Nothing has changed (1 same).' in done.stderr
+
+
+@pytest.mark.parametrize('place', [(5, -1.2, 0.5), (9.2, 2.9, 0.5)])
+def test_a_thing_beside_or_behind_one_with_no_place_is_new(tmp_path, place):
+    glimpse = write_round(tmp_path / 'glimpse', ROW[:1], start=0.3, end=1)
+    list(Vlm(BINS).things(glimpse, output=tmp_path / 'monday'))
+    second = write_round(tmp_path / 'second', [replace(ROW[0], place=place)], end=10, at=600)
+    listing = Vlm(BINS).things(second, since=tmp_path / 'monday')
+    assert [(x['change'], 'position' in x) for x in listing] == [
+        ('new', True),
+        ('not_seen', False),
+    ]
+    assert listing.summary == '1 thing is new (1 not compared).'

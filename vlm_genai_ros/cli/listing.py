@@ -32,7 +32,11 @@ def print_list(options: argparse.Namespace, noun: str, make: Callable[[Vlm], 'Li
         except InterruptedListing as interrupted:
             _print(interrupted.lines)
             raise
-    if not _print(listing):
+    if _print(listing):
+        # On a terminal, it must come after the lines.
+        sys.stdout.flush()
+        print(listing.summary, file=sys.stderr)
+    else:
         of_check = f' of {options.check}' if options.check else ''
         scope = ' in what could be judged' if listing.problems else ''
         print(f'There is no {noun}{of_check}{scope}.', file=sys.stderr)

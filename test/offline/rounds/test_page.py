@@ -66,7 +66,7 @@ def test_the_top_has_the_changes_the_counts_and_the_gaps(show, night):
     )
     gaps = words(page, '#gaps')
     assert 'place of 1 earlier thing' in gaps and '1 of 4 answers is unknown' in gaps
-    assert '2 things could not be compared' in gaps and '1 thing has no place' in gaps
+    assert '2 things of the two rounds had no place' in gaps and '1 thing has no place' in gaps
     assert 'compared with yesterday runs for 100 s from 1 Mar' in words(page, '#searched')
 
 

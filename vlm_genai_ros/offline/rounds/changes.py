@@ -11,6 +11,7 @@ from vlm_genai_ros.core.thing import MISSING, NEW, NOT_SEEN, SAME
 from vlm_genai_ros.imaging.lens import turned
 from vlm_genai_ros.offline.rounds.gathering import changed, in_order, is_sighting
 from vlm_genai_ros.offline.rounds.report import Card, Keyframe, Report, Shot
+from vlm_genai_ros.offline.rounds.unplaced import with_earlier_ids
 from vlm_genai_ros.things.estimate import Estimate
 from vlm_genai_ros.things.expectation import expected
 
@@ -25,7 +26,7 @@ def compared(cards: Sequence[Card], earlier: Report) -> list[Card]:
     """Return this round's things with their changes, and then the earlier ones that it lacks."""
     before = {card.fields['id']: card for card in earlier.cards if _is_carried_on(card)}
     result = []
-    for card in cards:
+    for card in with_earlier_ids(cards, before):
         own = before.get(card.fields['id'])
         if is_sighting(card):
             result.append(_same(card, own) if own else _new(card, earlier.keyframes))

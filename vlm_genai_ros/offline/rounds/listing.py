@@ -13,6 +13,8 @@ from vlm_genai_ros.core.thing import NEW
 from vlm_genai_ros.offline.outputs.folder import OutputFolder
 from vlm_genai_ros.offline.rounds import changes, gathering
 from vlm_genai_ros.offline.rounds.floor_plans import plan_from_file
+from vlm_genai_ros.offline.rounds.layout.entries import entries_of
+from vlm_genai_ros.offline.rounds.layout.summary import Summary
 from vlm_genai_ros.offline.rounds.report import EVENTS, THINGS, Card, Report
 from vlm_genai_ros.offline.rounds.sources import Sources
 from vlm_genai_ros.offline.rounds.stored import read_report
@@ -32,6 +34,8 @@ class Listing(Iterator[dict[str, Any]]):
     # What else may explain that something is not listed.
     notes: list[str] = field(default_factory=list)
     page: Path | None = None
+    # How many there are, or what has changed, as the page's top says it.
+    summary: str = ''
 
     def __next__(self) -> dict[str, Any]:
         return next(self.lines)
@@ -97,7 +101,7 @@ class Lister:
             saved = [gathering.recognised(report, self._known) for report in sources.saved]
         try:
             sources.play(load_model, self._known, progress)
-            replayed = sources.replayed(with_maps=bool(self._folder))
+            replayed = sources.replayed(with_maps=bool(self._folder or self._earlier))
             report = self._report(self._cards(saved, replayed), replayed)
             return self._written(report, self._folder) if self._folder else _listing(report)
         except KeyboardInterrupt:
@@ -179,7 +183,8 @@ class Lister:
 
 def _listing(report: Report) -> Listing:
     lines = [dict(card.fields) for card in report.cards]
-    return Listing(iter(lines), list(report.problems), list(report.notes))
+    summary = Summary(report, entries_of(report)).in_brief
+    return Listing(iter(lines), list(report.problems), list(report.notes), summary=summary)
 
 
 def _is_of(card: Card, check: str | None) -> bool:

@@ -57,6 +57,8 @@ class Card:
     place: Mapping[str, Any] | None = None
     # Where the camera or the robot was for its picture: a frame's name, x and y.
     seen_from: tuple[str, float, float] | None = None
+    # For one with no place: the camera's pose for its picture, by which a later round knows it.
+    view: 'Keyframe | None' = None
     # From the earlier round: the thing, or for a new one its place. And its `state` and `answers`.
     earlier_picture: Shot | None = None
     earlier_fields: Mapping[str, Any] | None = None

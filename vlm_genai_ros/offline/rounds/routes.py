@@ -21,9 +21,10 @@ _Where = tuple[str, float, float]
 
 
 def with_routes(report: Report, recording: Recording) -> Report:
-    """Return a recording's list with its routes and keyframes, and each card's `seen_from`."""
+    """Return a recording's list with its routes and keyframes, and where each card was seen."""
     pictured = {card.picture.image for card in report.cards if card.picture}
     seen_from: dict[object, _Where] = {}
+    views: dict[object, Keyframe | None] = {}
     routes = []
     keyframes = []
     for camera, index in recording.index.items():
@@ -33,13 +34,15 @@ def with_routes(report: Report, recording: Recording) -> Report:
         for frame, where, keyframe in camera_places(recording, camera, wanted):
             parts[where[0], frame.restarts].append(where[1:])
             seen_from[frame] = where
+            views[frame] = keyframe
             posed += filter(None, [keyframe])
         routes += [Route(frame_id, points) for (frame_id, _), points in parts.items()]
         keyframes += spread(_apart(posed), _MOST_KEYFRAMES)
 
     def located(card: Card) -> Card:
-        where = seen_from.get(card.picture.image) if card.picture else None
-        return replace(card, seen_from=where or card.seen_from)
+        frame = card.picture.image if card.picture else None
+        view = None if 'position' in card.fields else views.get(frame)
+        return replace(card, seen_from=seen_from.get(frame) or card.seen_from, view=view)
 
     cards = [located(card) for card in report.cards]
     return replace(report, cards=cards, routes=routes, keyframes=keyframes)

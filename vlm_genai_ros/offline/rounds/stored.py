@@ -92,6 +92,7 @@ def _item(card: Card, numbers: Mapping[Searched, int]) -> dict[str, Any]:
         'span': card.span,
         'ended_at': card.ended_at,
         'seen_from': card.seen_from,
+        'view': card.view and _pose_of(card.view),
         'earlier_picture': _shot_as_dict(card.earlier_picture),
         'earlier_fields': card.earlier_fields,
     }
@@ -110,6 +111,7 @@ def _card(item: Mapping[str, Any], folder: Path, searched: list[Searched]) -> Ca
         ended_at=int(details['ended_at']),
         place=item['place'],
         seen_from=details['seen_from'] and tuple(details['seen_from']),
+        view=_keyframe(details['view'], image=b'') if details.get('view') else None,
         earlier_picture=_shot(details['earlier_picture'], folder),
         earlier_fields=details['earlier_fields'],
     )
@@ -143,13 +145,17 @@ def _keyframes(poses: list[dict[str, Any]], folder: Path) -> Iterator[Keyframe]:
     unusable = suppress(OSError, KeyError, EOFError, zipfile.BadZipFile)
     with unusable, zipfile.ZipFile(folder / KEYFRAMES) as archive:
         for number, pose in enumerate(poses):
-            yield Keyframe(
-                image=archive.read(f'{number}.jpg'),
-                stamp=pose['stamp'],
-                matrix=np.array(pose['matrix'], float).reshape(4, 4),
-                lens=Calibration(**pose['lens']),
-                rotation=pose['rotation'],
-            )
+            yield _keyframe(pose, archive.read(f'{number}.jpg'))
+
+
+def _keyframe(pose: Mapping[str, Any], image: bytes) -> Keyframe:
+    return Keyframe(
+        image=image,
+        stamp=pose['stamp'],
+        matrix=np.array(pose['matrix'], float).reshape(4, 4),
+        lens=Calibration(**pose['lens']),
+        rotation=pose['rotation'],
+    )
 
 
 def _floor_plan(content: Mapping[str, Any] | None, file: Path) -> FloorPlan | None:

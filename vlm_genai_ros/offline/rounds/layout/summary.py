@@ -69,6 +69,16 @@ class Summary:
         return f'{found} in what could be judged' if self._report.problems else found
 
     @property
+    def in_brief(self) -> str:
+        """The headline with the other counts, for a terminal."""
+        rest = [
+            f'{self.counts[each]:,} {each.name.lower()}'
+            for each in self.outcomes
+            if self.counts[each] and not each.is_change
+        ]
+        return f'{self.headline} ({", ".join(rest)}).' if rest else f'{self.headline}.'
+
+    @property
     def rows(self) -> list[Row]:
         """A row for each kind, and then for each check that was looked for in vain."""
         by_kind: dict[Kind, list[Entry]] = {}
@@ -122,11 +132,11 @@ class Summary:
             remarks.append(Remark(f'The camera had no good look at the place of {things}.'))
         if count := self.counts[UNCOMPARED]:
             things = counted(count, self._noun)
-            remarks.append(Remark(f'{things} could not be compared, for lack of a place.'))
+            remarks.append(Remark(f'{things} of the two rounds had no place to compare.'))
         unplaced = sum(x.was_seen and 'position' not in x.card.fields for x in self._entries)
         if self._report.kind == THINGS and unplaced:
             things = '1 thing has' if unplaced == 1 else f'{unplaced:,} things have'
-            risk = 'Such a thing is counted again each time that it comes into view.'
+            risk = 'If the robot passed one of those twice, it is listed twice.'
             remarks.append(Remark(f'{things} no place in this round. {risk}'))
         return remarks
 
