@@ -252,7 +252,8 @@ def test_a_thing_beside_or_behind_one_with_no_place_is_new(tmp_path, place):
     list(Vlm(BINS).things(glimpse, output=tmp_path / 'monday'))
     second = write_round(tmp_path / 'second', [replace(ROW[0], place=place)], end=10, at=600)
     listing = Vlm(BINS).things(second, since=tmp_path / 'monday')
-    assert [(x['change'], 'position' in x) for x in listing] == [
+    found = [(x['change'], 'position' in x) for x in listing]
+    assert found == [
         ('new', True),
         ('not_seen', False),
     ]
