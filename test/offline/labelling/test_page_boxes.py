@@ -22,12 +22,17 @@ CHOICES = ('car', '<b>van</b>', 'none')
 
 
 class Proposer:
-    """Proposes its `boxes` on every frame."""
+    """Proposes its `boxes` on every frame, and guesses its `box`."""
 
     boxes = ()
+    box = None
+    learns = False
 
     def guess(self, check, key):
-        return Guess(lead=0, boxes=self.boxes)
+        return Guess(lead=0, box=self.box, boxes=self.boxes)
+
+    def is_learning(self, progress):
+        return self.learns
 
     def follow(self, progress):
         pass
@@ -84,6 +89,24 @@ def with_a_saved_box(person):
     return person
 
 
+def look_at(person, kind='.proposed'):
+    """Wait for the scout's boxes, and take the moment that a person takes to look."""
+    person.page.wait_for_selector(kind)
+    person.page.wait_for_timeout(600)
+
+
+def enter_as_soon_as(person, kind):
+    """Have the page itself press Enter when something appears, which no load can delay."""
+    person.page.evaluate(
+        """(kind) => new MutationObserver((_, observer) => {
+            if (!document.querySelector(kind)) return;
+            observer.disconnect();
+            dispatchEvent(new KeyboardEvent('keydown', {key: 'Enter', code: 'Enter'}));
+        }).observe(overlay, {subtree: true, childList: true, attributes: true})""",
+        kind,
+    )
+
+
 def test_a_frames_boxes_and_points_are_saved_and_undone_in_one_step(visit, labels):
     person = visit()
     first = person.seconds()
@@ -104,6 +127,7 @@ def test_a_frames_boxes_and_points_are_saved_and_undone_in_one_step(visit, label
 def test_once_the_check_has_boxes_a_click_does_not_advance(visit, labels):
     person = with_a_saved_box(visit())
     second = person.seconds()
+    person.page.wait_for_selector('#hint:has-text("The scout proposes nothing here")')
     person.press('Enter')
     assert 'press N' in person.text('spoken')
     person.click(0.2, 0.2)
@@ -212,17 +236,46 @@ def test_fingers_draw_change_pinch_and_save_on_a_phone(visit, labels):
     assert saved(labels) == about((0.2, 0.2, 0.7, 0.8))
 
 
-def test_proposals_come_and_improve_by_themselves_and_one_key_accepts(visit, scout, labels):
+def test_the_page_says_that_proposals_are_coming_and_one_key_accepts_them(visit, scout, labels):
+    scout.boxes, scout.learns = (LARGE,), True
     person = with_a_saved_box(visit())
-    scout.boxes = (LARGE,)
-    person.page.wait_for_selector('.proposed')
-    scout.boxes = (SMALL, (0.5, 0.5, 1.2, 0.8), (1.1, 0, 1.2, 1))
-    person.page.wait_for_selector('#accept:has-text("Accept 2 boxes")')
+    person.page.wait_for_timeout(600)
+    assert 'working out its proposals' in person.text('hint') and not person.boxes()
+    assert person.text('accept-text') == 'Proposals are coming…'
+    scout.boxes, scout.learns = (SMALL, (0.5, 0.5, 1.2, 0.8), (1.1, 0, 1.2, 1)), False
+    look_at(person)
     assert person.text('spoken') == 'The scout proposes 2 boxes.'
-    # A person takes a moment to look.
-    person.page.wait_for_timeout(400)
     person.press('Enter')
     assert saved(labels) == about(LARGE, SMALL, (0.5, 0.5, 1, 0.8))
+
+
+def test_proposals_on_the_screen_stay_as_they_are(visit, scout):
+    scout.boxes = (SMALL, LARGE)
+    person = with_a_saved_box(visit())
+    person.page.wait_for_selector('.proposed')
+    scout.boxes = (OVERLAPPING,)
+    person.page.wait_for_timeout(2500)
+    assert person.boxes() == about(SMALL, LARGE)
+
+
+def test_enter_accepts_no_proposal_that_has_only_just_appeared(visit, scout, labels):
+    scout.learns = True
+    person = with_a_saved_box(visit())
+    enter_as_soon_as(person, '.proposed')
+    scout.boxes, scout.learns = (SMALL,), False
+    person.page.wait_for_selector('#flash:has-text("only just appeared")', state='attached')
+    assert (saved(labels), person.boxes()) == (about(LARGE), about(SMALL))
+
+
+def test_enter_takes_no_guess_that_has_only_just_appeared(visit, scout, labels):
+    person = visit()
+    enter_as_soon_as(person, '#guess:not([hidden])')
+    scout.box = SMALL
+    person.page.wait_for_selector('#flash:has-text("only just appeared")', state='attached')
+    assert not labels.exists()
+    look_at(person, '#guess')
+    person.press('Enter')
+    assert saved(labels) == about((0.85, 0.2))
 
 
 @pytest.mark.parametrize(
@@ -240,10 +293,11 @@ def test_late_proposals_never_replace_what_was_touched(visit, scout, keys, left)
 
 
 def test_proposals_that_come_during_a_drag_do_not_join_it(visit, scout):
+    scout.learns = True
     person = with_a_saved_box(visit())
     person.page.mouse.move(*person.on_screen(*SMALL[:2]))
     person.page.mouse.down()
-    scout.boxes = (OVERLAPPING,)
+    scout.boxes, scout.learns = (OVERLAPPING,), False
     person.page.wait_for_timeout(1000)
     person.page.mouse.move(*person.on_screen(*SMALL[2:]))
     person.page.mouse.up()
@@ -315,7 +369,7 @@ def test_a_box_outside_the_region_does_not_count(visit):
 def test_it_says_when_a_frame_is_full(visit, scout, labels):
     scout.boxes = tuple((n / 200, 0.1, n / 200 + 0.004, 0.2) for n in range(MOST_BOXES + 5))
     person = with_a_saved_box(visit())
-    person.page.wait_for_selector('.proposed')
+    look_at(person)
     assert 'the most that it can have' in person.text('hint')
     person.drag(*OVERLAPPING)
     assert f'at most {MOST_BOXES} things' in person.text('flash')

@@ -104,6 +104,26 @@ def test_too_few_boxes_are_refused_with_what_lacks(tmp_path, count, check, words
         teach(tmp_path, count, check)
 
 
+def test_the_page_proposes_nothing_until_the_scout_knows_the_latest_frame(tmp_path):
+    source, labels = write_lamps(tmp_path, 4)
+    rows = labels.read_text().splitlines()
+    labels.write_text(rows[0])
+    settings = settings_of(check_names=['lamp'], **{'checks.lamp.question': LAMP['question']})
+    with open_session([str(source)], settings, labels) as session:
+        deadline = time.monotonic() + 120
+        while session.previews.progress < 1:
+            time.sleep(0.1)
+        for count in (4, 7):
+            labels.write_text('\n'.join(rows[:count]))
+            guess = session.guess('lamp', (0, 3))
+            assert (guess['isLearning'], guess['boxes']) == (True, [])
+            while (guess := session.guess('lamp', (0, 3)))['isLearning']:
+                assert time.monotonic() < deadline
+                session.state('lamp', [], [])
+                time.sleep(0.1)
+            assert guess['boxes']
+
+
 def test_the_page_proposes_all_boxes_after_two_frames(tmp_path):
     source, labels = write_lamps(tmp_path, 4)
     labels.write_text('\n'.join(labels.read_text().splitlines()[:7]))

@@ -86,28 +86,17 @@ class Guesses:
         """Say whether there is a taught file, or a head from the marks."""
         return check in self._scouts or check in self._fitted
 
+    def is_behind(self, progress: CheckProgress) -> bool:
+        """Say whether the check's head is still to be fitted on these labels."""
+        return bool(self._to_learn(progress))
+
     def learn(self, progress: CheckProgress) -> None:
         """Fit the check's head again, after new boxes or once a fair share of points is new."""
-        split = progress.split
-        with_things = []
-        without: list[_Shown] = []
-        for frame, answer in split.teaching.items():
-            if frame in split.marks:
-                with_things.append((progress.keys[frame], split.marks[frame]))
-            elif answer == progress.absent:
-                without.append((progress.keys[frame], ()))
-        boxed = [(key, marks) for key, marks in with_things if are_all(marks)]
-        # With choices a picture has one thing, so the rest of it shows what the thing is not.
-        is_alone = bool(progress.check.choices)
-        if not boxed and (len(with_things) < _FEWEST_POINTS or not (without or is_alone)):
+        shown = self._to_learn(progress)
+        if not shown:
             return
-        shown = {*spread(boxed or with_things, _MOST_OF_EACH), *spread(without, _MOST_OF_EACH)}
-        before = self._shown.get(progress.name, set())
-        if len(shown ^ before) <= (0 if boxed else _NEW_SHARE * len(before)):
-            return
-        self._shown[progress.name] = shown
-
-        patches = patches_for(x for _, marks in boxed for x in marks) if boxed else USUAL_PATCHES
+        boxed = [marks for _, marks in shown if marks and are_all(marks)]
+        patches = patches_for(x for marks in boxed for x in marks) if boxed else USUAL_PATCHES
         examples = [
             Example(self._features_of(key, patches), is_there=bool(marks), marks=marks)
             for key, marks in sorted(shown, key=lambda each: each[0])
@@ -119,10 +108,12 @@ class Guesses:
                 cut = USUAL_CUT - _BOLDER / len(boxed)
                 head = BoxFitter(examples, region, patches).fit((USUAL_SLOPE, cut))
             else:
-                head = PointFitter(examples, region, is_alone).fit()
+                head = PointFitter(examples, region, _is_alone(progress)).fit()
             with self._lock:
                 self._fitted[progress.name] = _Fitted(head=head, absent=progress.absent)
                 self.known[progress.name] = {}
+        # This comes last, so that the head counts as behind until it is in place.
+        self._shown[progress.name] = shown
 
     def about(self, check: str, key: FrameKey) -> Guess | None:
         """Return the guess about a frame. This takes a pass of the scout the first time."""
@@ -130,6 +121,13 @@ class Guesses:
             if self.can_guess(check) and key not in self.known[check]:
                 self.known[check][key] = self._guess(check, key)
             return self.known[check].get(key)
+
+    def _to_learn(self, progress: CheckProgress) -> set[_Shown]:
+        """Return the frames to fit the head on, or none if no fit is due."""
+        shown, has_boxes = _examples_in(progress)
+        before = self._shown.get(progress.name, set())
+        is_due = len(shown ^ before) > (0 if has_boxes else _NEW_SHARE * len(before))
+        return shown if is_due else set()
 
     def _guess(self, check: str, key: FrameKey) -> Guess:
         said = self._answer(check, key) if check in self._scouts else None
@@ -189,6 +187,28 @@ class Guesses:
             while sum(count for _, count in self._features) > _MOST_KEPT * USUAL_PATCHES:
                 del self._features[next(iter(self._features))]
             return features
+
+
+def _examples_in(progress: CheckProgress) -> tuple[set[_Shown], bool]:
+    """Return the frames that a head can learn from, and whether they have boxes."""
+    split = progress.split
+    with_things = []
+    without: list[_Shown] = []
+    for frame, answer in split.teaching.items():
+        if frame in split.marks:
+            with_things.append((progress.keys[frame], split.marks[frame]))
+        elif answer == progress.absent:
+            without.append((progress.keys[frame], ()))
+    boxed = [(key, marks) for key, marks in with_things if are_all(marks)]
+    if not boxed and (len(with_things) < _FEWEST_POINTS or not (without or _is_alone(progress))):
+        return set(), False
+    shown = {*spread(boxed or with_things, _MOST_OF_EACH), *spread(without, _MOST_OF_EACH)}
+    return shown, bool(boxed)
+
+
+def _is_alone(progress: CheckProgress) -> bool:
+    """With choices a picture has one thing, so the rest of it shows what the thing is not."""
+    return bool(progress.check.choices)
 
 
 def lead_of(said: CheckAnswer | None, seen: Sighting | None, absent: str) -> float:

@@ -61,13 +61,8 @@ class Scouting:
         self._latest: CheckProgress | None = None
         self._failures: list[str] = []
         self._closing = threading.Event()
-        self._threads = [
-            threading.Thread(target=self._repeat, args=[step, failure], name='scout', daemon=True)
-            for step, failure in (
-                (self._study_one, 'The scout failed.'),
-                (self._guess_one, 'The scout cannot point.'),
-            )
-        ]
+        self._guessing = self._thread(self._guess_one, 'The scout cannot point.')
+        self._threads = [self._thread(self._study_one, 'The scout failed.'), self._guessing]
         for thread in self._threads:
             thread.start()
 
@@ -78,6 +73,10 @@ class Scouting:
     def guess(self, check: str, key: FrameKey) -> Guess | None:
         """Return what the scout makes of a frame, if it has anything to go by."""
         return self._guesses.about(check, key)
+
+    def is_learning(self, progress: CheckProgress) -> bool:
+        """Say whether its guesses are about to change, because of labels that are new to it."""
+        return self._guessing.is_alive() and self._guesses.is_behind(progress)
 
     def looks(self) -> Looks:
         """Return what the frames that were studied so far look like."""
@@ -120,6 +119,11 @@ class Scouting:
             return None
         frames = (progress.frame(key) for key in sorted(known, key=lambda key: known[key].lead))
         return Ranking([frame for frame in frames if frame])
+
+    def _thread(self, step: Callable[[], bool], failure: str) -> threading.Thread:
+        return threading.Thread(
+            target=self._repeat, args=[step, failure], name='scout', daemon=True
+        )
 
     def _repeat(self, step: Callable[[], bool], failure: str) -> None:
         """Take steps until the end. A step says whether it had anything to do."""

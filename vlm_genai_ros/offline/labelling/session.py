@@ -27,11 +27,17 @@ class Session:
     no_scout: str
 
     def guess(self, check: str, frame: FrameKey) -> dict[str, Any]:
-        """Return the scout's `box` and `boxes`, and a taught file's `answer` and `probability`."""
+        """Return the scout's `box` and `boxes`, and a taught file's `answer` and `probability`.
+
+        While the scout `isLearning` from the latest labels, it proposes no `boxes`.
+        """
+        progress = self.workbook.progress(check)
+        # Asked after the guess, this could vouch for one that an older head made.
+        is_learning = bool(self.scouting and self.scouting.is_learning(progress))
         guess = self.scouting.guess(check, frame) if self.scouting else None
         said = {name: getattr(guess, name, None) for name in ('box', 'answer', 'probability')}
-        boxes = proposals(guess.boxes, self.workbook.progress(check).check) if guess else []
-        return said | {'boxes': boxes}
+        boxes = proposals(guess.boxes, progress.check) if guess and not is_learning else []
+        return said | {'boxes': boxes, 'isLearning': is_learning}
 
     def state(self, check: str, held: Sequence[FrameKey], known: Sequence[int]) -> dict[str, Any]:
         """Return what a tab shows. It has the `held` frames, and `known` frames of each stream."""
@@ -58,6 +64,7 @@ class Session:
                 for number in range(len(self.previews.all))
             ],
             'mostBoxes': MOST_BOXES,
+            'hasScout': self.scouting is not None,
             'read': read,
             'choosing': choosing,
             'problems': self.previews.problems,

@@ -6,7 +6,7 @@ import { describe } from './editing.js';
 import { answerKeys, colourOf, isYesOrNo, page } from './model.js';
 import { extentOf, kindOf } from './shapes.js';
 import {
-  areProposals, counted, editor, isMarking, isUnsaved, samePlace, selectedThing,
+  areProposals, awaitsProposals, counted, editor, isMarking, isUnsaved, samePlace, selectedThing,
 } from './things.js';
 
 const HANDLES = ['nw', 'n', 'ne', 'e', 'se', 's', 'sw', 'w'];
@@ -68,8 +68,14 @@ export function drawTools() {
   say('unsaved-text', `Show ${elsewhere} unsaved ${elsewhere === 1 ? 'frame' : 'frames'}`);
   $('accept').disabled = isMarking() ? !count && !isUnsaved() : !page.guess?.box;
   $('accept').classList.toggle('ready', count > 0);
-  const verb = areProposals() ? 'Accept' : 'Save';
-  say('accept-text', isMarking() ? `${verb} ${count ? counted(editor.things) : 'the frame'}` : 'Take the box');
+  say('accept-text', acceptText());
+}
+
+function acceptText() {
+  if (!isMarking()) return 'Take the box';
+  if (awaitsProposals()) return 'Proposals are coming…';
+  if (!editor.things.length) return 'Save the frame';
+  return `${areProposals() ? 'Accept' : 'Save'} ${counted(editor.things)}`;
 }
 
 export function ifEmpty(check) {
@@ -80,7 +86,9 @@ export function ifEmpty(check) {
 export function markingInstruction(check) {
   const { things, selected } = editor;
   const { mostBoxes } = page.state;
-  if (!things.length) return `Drag a box round each thing, or click a tiny one. ${ifEmpty(check)}`;
+  if (awaitsProposals()) return 'The scout is working out its proposals. Wait, or draw the boxes yourself.';
+  const foundNothing = editor.proposals?.length === 0;
+  if (!things.length) return `${foundNothing ? 'The scout proposes nothing here. ' : ''}Drag a box round each thing, or click a tiny one. ${ifEmpty(check)}`;
   if (things.length >= mostBoxes) return `This frame has ${mostBoxes} things, which is the most that it can have.`;
   if (things.some(({ answer }) => !answer)) {
     return selected === null ? 'Select a box and choose, or choose for all that have no choice yet.' : 'Now choose for the selected thing.';

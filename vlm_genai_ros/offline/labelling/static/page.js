@@ -12,11 +12,11 @@ import {
 } from './model.js';
 import { drawOutlines, ifEmpty, unsavedElsewhere } from './outlines.js';
 import { watchPointers } from './pointers.js';
-import { PROPOSE_AGAIN_MS, guessAbout, inTurn, post, warn } from './requests.js';
+import { guessAbout, inTurn, post, proposalsFor, warn } from './requests.js';
 import { centreOf, dragged, rounded } from './shapes.js';
 import { keepInView, middleOfView, pan, sharesOf, showWhole, watchSizes, zoom } from './stage.js';
 import {
-  areProposals, counted, editor, followPage, isMarking, isStretch, select, selectedThing, wantsProposals,
+  areProposals, awaitsProposals, counted, editor, followPage, isMarking, isStretch, select, selectedThing,
 } from './things.js';
 import { watchTimelines } from './timeline.js';
 import { draw } from './view.js';
@@ -31,13 +31,27 @@ const FINE_POINT_STEP = 3;
 // Milliseconds between asking for the state: while there is nothing to show yet, and after that.
 const EAGER_POLL_MS = 250;
 const POLL_MS = 2000;
-// Milliseconds. A key that comes sooner after new proposals was meant for the old ones.
-const REACTION_MS = 300;
+// Milliseconds between asking for proposals, while the scout is still learning.
+const PROPOSE_AGAIN_MS = 200;
+// Milliseconds. Nobody has looked at a box that appeared less than this before their key.
+const REACTION_MS = 500;
 // Keys that repeat while they are held down. An answer must not.
 const REPEATING = /^(arrow.*|[-+=ijkl[\]])$/;
 
 let drawn = null;
 let isJustLoaded = true;
+let isAskingForProposals = false;
+
+async function askForProposals() {
+  if (isAskingForProposals || !awaitsProposals()) return;
+  const { place } = editor;
+  isAskingForProposals = true;
+  const boxes = await proposalsFor(place);
+  isAskingForProposals = false;
+  if (!boxes || place !== editor.place) return;
+  editor.proposals = boxes;
+  redraw();
+}
 
 function redraw() {
   if (!page.state) return;
@@ -51,10 +65,12 @@ function redraw() {
     // Nobody should answer about a new frame after seeing only a part of it.
     if (!page.cursor) showWhole();
   }
+  const lackedGuess = same(drawn, shown()) && !page.guess?.box;
   drawn = shown();
   page.guess = guessAbout(shown(), redraw);
   followPage();
-  if (wantsProposals()) guessAbout(shown(), redraw, true);
+  if (lackedGuess && page.guess?.box && !isMarking()) editor.appearedAt = performance.now();
+  askForProposals();
   guessAbout(page.queue[1], redraw);
   // The address keeps the check through a reload.
   const hash = `#${encodeURIComponent(page.check)}`;
@@ -153,16 +169,22 @@ function dropOffers(stream, first, last = first) {
   page.queue = page.queue.filter((frame) => !isAnswered(frame));
 }
 
+// Says so if the scout's boxes are too new to have been seen, and returns whether they are.
+function areTooNew() {
+  const isTooSoon = performance.now() - editor.appearedAt < REACTION_MS;
+  if (isTooSoon) flash('Not counted: that has only just appeared. Look, and press again');
+  return isTooSoon;
+}
+
 // Says why the frame's things cannot be saved now, and returns whether they can.
 function maySave() {
   const { things, seen } = editor;
   const check = currentCheck();
   const unchosen = things.findIndex((thing) => !thing.answer);
+  if (areProposals() && areTooNew()) return false;
   // Where no answer says that a frame is empty, saving it so is the way to delete its rows.
   if (!things.length && (check.absent || !seen.length)) {
-    flash(`There is no box to save. ${ifEmpty(check)}`);
-  } else if (areProposals() && performance.now() - editor.replacedAt < REACTION_MS) {
-    flash('Not counted: the proposals have just changed');
+    flash(awaitsProposals() ? 'The proposals are not there yet' : `There is no box to save. ${ifEmpty(check)}`);
   } else if (unchosen >= 0) {
     pickInView(unchosen);
     flash('Not saved: each thing needs a choice');
@@ -304,7 +326,8 @@ function goToUnsaved() {
 
 function accept(event) {
   if (isMarking()) saveThings(event);
-  else pointAt(event.type === 'click' ? guessedPoint() : page.point ?? guessedPoint(), event);
+  else if (page.point && event.type !== 'click') pointAt(page.point, event);
+  else if (!areTooNew()) pointAt(guessedPoint(), event);
 }
 
 function nextCheck() {
@@ -451,8 +474,8 @@ function poll() {
 }
 
 setInterval(() => {
-  if (page.state && !document.hidden && wantsProposals()) guessAbout(shown(), redraw, true);
-}, PROPOSE_AGAIN_MS / 2);
+  if (page.state && !document.hidden) askForProposals();
+}, PROPOSE_AGAIN_MS);
 
 // Parsing it as a query decodes it, and a damaged address then only names no check.
 page.check = new URLSearchParams(`check=${location.hash.slice(1)}`).get('check');

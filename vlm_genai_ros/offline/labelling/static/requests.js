@@ -5,8 +5,6 @@ import { page, pictureUrl, same } from './model.js';
 
 // A guess that has no box is asked for again after so many milliseconds, as the scout learns.
 const GUESS_AGAIN_MS = 1500;
-// Proposals are asked for again after so many milliseconds, since each saved frame improves them.
-export const PROPOSE_AGAIN_MS = 300;
 // Guesses that are under way. More would take the connections that pictures and answers need.
 const MOST_ASKED = 2;
 // Guesses that are kept, which is enough to step back and forth among neighbours.
@@ -68,16 +66,26 @@ export function inTurn(work, onDone) {
   }).catch(reportError);
 }
 
+// Returns the boxes that the scout proposes once it knows all that was saved, or null until then.
+export async function proposalsFor(place) {
+  await requests;
+  try {
+    const { boxes, isLearning } = await post('guess', place);
+    return isLearning ? null : boxes;
+  } catch (error) {
+    return error.isRefusal ? [] : null;
+  }
+}
+
 // Returns the latest guess about a frame. If it asks for a newer one, it calls `onNew` with that.
-// `isEager` keeps asking, for a frame that shows proposals.
-export function guessAbout(frame, onNew, isEager = false) {
+export function guessAbout(frame, onNew) {
   if (!frame) return null;
   const { check } = page;
   const key = JSON.stringify([check, frame.stream, frame.index]);
   const known = guesses.get(key) ?? { guess: null, answeredAt: -Infinity, isAsked: false };
   // A box that is on the page stays, so that the key takes the one that was seen.
   const age = performance.now() - known.answeredAt;
-  const isDue = !known.isAsked && (isEager ? age > PROPOSE_AGAIN_MS : !known.guess?.box && age > GUESS_AGAIN_MS);
+  const isDue = !known.isAsked && !known.guess?.box && age > GUESS_AGAIN_MS;
   if (isDue && [...guesses.values()].filter((each) => each.isAsked).length < MOST_ASKED) {
     guesses.set(key, { ...known, isAsked: true });
     post('guess', { check, ...frame }).catch(() => known.guess).then((guess) => {

@@ -12,7 +12,8 @@ export const editor = {
   isFresh: false, // It was only just drawn, so a drag inside it draws the next box.
   grip: '', // The corner that the keys move, if they do not move the whole thing.
   drag: null, // The press or the drag that is under way.
-  replacedAt: -Infinity, // When new proposals last took the place of others.
+  proposals: null, // The scout's boxes once they have come. They stay while the frame does.
+  appearedAt: -Infinity, // When the scout's boxes, or its one guess, appeared on the frame.
 };
 
 export const samePlace = (a, b) => same(a, b) && a?.check === b?.check;
@@ -49,6 +50,8 @@ export function wantsProposals() {
   return !marksOn(stream, index).some(({ answer }) => answer === currentCheck().absent);
 }
 
+export const awaitsProposals = () => page.state.hasScout && wantsProposals() && !editor.proposals;
+
 function savedThings({ stream, index }) {
   return marksOn(stream, index).filter(({ isThing }) => isThing).map(({ answer, box, point }) => {
     const was = box ? { answer, box } : { answer, point };
@@ -66,11 +69,12 @@ function takeIn(own, saved) {
   putDraft(editor.place, { ...own, things, seen: saved });
 }
 
-function propose(isNewPlace) {
-  const things = (page.guess?.boxes ?? []).map((box) => ({ answer: firstAnswer(), box, isProposed: true }));
-  const isNews = `${things.map(signature)}` !== `${editor.things.map(signature)}`;
-  if (isNews && !isNewPlace && areProposals()) editor.replacedAt = performance.now();
-  if (isNews && things.length) announce(`The scout proposes ${counted(things)}.`);
+function propose() {
+  const things = (editor.proposals ?? []).map((box) => ({ answer: firstAnswer(), box, isProposed: true }));
+  if (things.length && `${things.map(signature)}` !== `${editor.things.map(signature)}`) {
+    editor.appearedAt = performance.now();
+    announce(`The scout proposes ${counted(things)}.`);
+  }
   editor.things = things;
 }
 
@@ -79,7 +83,7 @@ export function followPage() {
   const place = shown() ? { check: page.check, ...shown() } : null;
   const isNewPlace = !samePlace(place, editor.place);
   if (isNewPlace) {
-    Object.assign(editor, { place, things: [], seen: [], replacedAt: -Infinity });
+    Object.assign(editor, { place, things: [], seen: [], proposals: null, appearedAt: -Infinity });
     select(null);
   }
   if (!place || (editor.drag && !isNewPlace)) return;
@@ -89,7 +93,7 @@ export function followPage() {
     Object.assign(editor, { things: draft().things, seen: draft().seen });
   } else if (editor.selected === null) {
     editor.seen = saved;
-    if (wantsProposals()) propose(isNewPlace);
+    if (wantsProposals()) propose();
     else editor.things = saved;
   }
   if (!selectedThing()) select(null);
