@@ -258,6 +258,19 @@ def test_proposals_on_the_screen_stay_as_they_are(visit, scout):
     assert person.boxes() == about(SMALL, LARGE)
 
 
+def test_one_thing_gets_one_proposal_and_is_saved_once(visit, scout, labels):
+    twin = (0.12, 0.25, 0.48, 0.67)
+    scout.boxes = (LARGE, SMALL, twin)
+    person = with_a_saved_box(visit())
+    look_at(person)
+    assert person.boxes() == about(LARGE, SMALL)
+    person.drag(*twin)
+    person.press('Enter')
+    assert 'nearly the same' in person.text('alert') and len(person.boxes()) == 3
+    person.press('o', 'Delete', 'Enter')
+    assert saved(labels) == about(LARGE, SMALL, twin)
+
+
 def test_enter_accepts_no_proposal_that_has_only_just_appeared(visit, scout, labels):
     scout.learns = True
     person = with_a_saved_box(visit())

@@ -115,6 +115,16 @@ def test_a_thing_that_the_tab_has_not_seen_is_not_deleted(start, bag, labels):
     assert [x.box for x in read_labels(labels)] == [FIRST]
 
 
+def test_a_second_box_on_a_thing_is_refused_unless_the_file_has_both(start, bag, labels):
+    twin = (0.5, 0.5, 0.7, 0.875)
+    labels.write_text(HEADER + '1,1,red,yes,,,0.5,0.5,0.7,1\n1,1,red,yes,,,0.5,0.5,0.7,0.875\n')
+    workbook = start(bag).workbook
+    with pytest.raises(InputError, match='nearly the same'):
+        workbook.mark('red', (0, 9), things(SECOND, FIRST, twin))
+    workbook.mark('red', (0, 5), things(SECOND, twin, FIRST))
+    assert [x.box for x in read_labels(labels)] == [SECOND, twin, FIRST]
+
+
 def test_a_new_box_must_have_its_middle_in_the_region(start, bag, labels):
     labels.write_text(HEADER + '1,1,red,yes,,,0.5,0.5,0.7,1\n')
     workbook = start(bag, checks__red__region='[0,0,0.4,1]').workbook

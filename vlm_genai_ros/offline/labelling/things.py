@@ -5,8 +5,9 @@ Each thing is one row. A row whose thing was moved, or got another choice, keeps
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations
 
-from vlm_genai_ros.core.boxes import MOST_BOXES, WHOLE_PICTURE, Box, centre, contains
+from vlm_genai_ros.core.boxes import MOST_BOXES, WHOLE_PICTURE, Box, centre, contains, iou
 from vlm_genai_ros.core.errors import InputError
 from vlm_genai_ros.core.record import YES
 from vlm_genai_ros.offline.labelling.corrections import Edits, cut, is_shared, new_row, says_more
@@ -17,6 +18,8 @@ from vlm_genai_ros.settings.cameras_and_checks import Check
 
 # A share of the picture. The file has six decimals, in which a thinner box might have no width.
 _THINNEST = 1e-5
+# An IoU. Boxes that overlap so much are on one thing. Neighbours seldom come near it.
+_SAME_THING = 0.7
 
 
 @dataclass(frozen=True)
@@ -40,12 +43,26 @@ def check_things(things: Sequence[Thing], check: Check, saved: Collection[Mark])
         if (mark.point, mark.box) not in places and not _is_looked_at(mark.point, check):
             kind = 'box' if mark.box else 'point'
             raise InputError(f"That {kind} is outside the check's region, where it never looks.")
+    boxes = [(thing.now.box, (thing.now.point, thing.now.box) in places) for thing in things]
+    for (one, is_saved), (other, is_saved_too) in combinations(boxes, 2):
+        if one and other and _are_alike(one, other) and not (is_saved and is_saved_too):
+            raise InputError(
+                'Two boxes are nearly the same, so delete one. If a second thing is there, '
+                'mark it with Shift and a click.'
+            )
 
 
 def proposals(boxes: Sequence[Box], check: Check) -> list[Box]:
-    """Return those of the scout's boxes that could be saved, clipped to the picture."""
+    """Return those of the scout's boxes that could be saved, clipped to the picture.
+
+    The likeliest come first, so of two that are nearly the same, the first stays.
+    """
     clipped = (tuple(round(min(max(float(side), 0), 1), 4) for side in box) for box in boxes)
-    usable = [box for box in clipped if _is_sound(box) and _is_looked_at(centre(box), check)]
+    usable: list[Box] = []
+    for box in clipped:
+        is_repeat = any(_are_alike(box, other) for other in usable)
+        if _is_sound(box) and _is_looked_at(centre(box), check) and not is_repeat:
+            usable.append(box)
     return usable[:MOST_BOXES]
 
 
@@ -114,6 +131,10 @@ def _with_mark(row: Label, mark: Mark) -> Label:
 def _can_hold_a_thing(own: StreamProgress, row: Label, template: Label) -> bool:
     is_that_frame = row.start == row.end and row.covers(template.start)
     return is_that_frame and row.use == template.use and not is_shared(own, row)
+
+
+def _are_alike(one: Box, other: Box) -> bool:
+    return iou(one, other) >= _SAME_THING
 
 
 def _is_sound(box: Box) -> bool:
