@@ -156,13 +156,24 @@ def test_a_saved_frame_is_corrected_with_the_mouse(visit, labels):
     assert labels.read_text().splitlines()[1].startswith('3,3,red,yes,1,')
 
 
-def test_a_box_can_start_on_the_side_of_another_but_a_handle_resizes(visit):
+def test_a_box_can_start_on_the_side_or_the_corner_of_the_last_one(visit):
     person = visit()
-    beside = [(0.5, 0.3, 0.6, 0.5), (0.1, 0.6, 0.2, 0.9)]
-    for box in (LARGE, *beside):
+    boxes = [LARGE, (0.5, 0.3, 0.6, 0.5), (0.6, 0.5, 0.8, 0.8)]
+    for box in boxes:
         person.drag(*box)
-    person.drag(0.2, 0.9, 0.3, 0.8)
-    assert person.boxes() == about(LARGE, beside[0], (0.1, 0.6, 0.3, 0.8))
+    assert person.boxes() == about(*boxes)
+
+
+def test_handles_show_only_while_a_click_beside_the_box_lets_go(visit):
+    person = visit()
+    handles = person.page.locator('.handles:visible')
+    person.drag(*LARGE)
+    assert not handles.count()
+    for select in (lambda: person.press('e'), lambda: person.click(0.3, 0.4)):
+        select()
+        assert handles.count() == 1 and 'Click beside it to let go' in person.text('hint')
+        person.click(0.8, 0.8)
+        assert not handles.count() and person.boxes() == about(LARGE)
 
 
 def test_one_proposal_is_fixed_with_one_drag_and_the_others_are_kept(visit, scout, labels):

@@ -6,14 +6,12 @@ import { boxBetween, centreOf, dragged, rounded, sizeOf } from './shapes.js';
 import { pixelsOf } from './stage.js';
 import { editor, isMarking, select, selectedThing } from './things.js';
 
-// Screen pixels that take hold: of a side of the selected box, of a handle of a box that was just
-// drawn, and of any other thing. A finger is too wide to tell those from the start of a new box.
+// Screen pixels that take hold: of a side of the selected box, and of any other thing.
+// A finger is too wide to tell another thing's side from the start of a new box.
 const REACH = {
-  mouse: { selected: 10, fresh: 5, other: 4 },
-  touch: { selected: 22, fresh: 12, other: 0 },
+  mouse: { selected: 10, other: 4 },
+  touch: { selected: 22, other: 0 },
 };
-// Screen pixels between the handles of a small box, as in boxes.css.
-const HANDLES_APART = { mouse: 24, touch: 48 };
 // Screen pixels. A smaller thing is taken to be this wide and high, so that it can be hit.
 const LEAST_SIZE = { mouse: 12, touch: 40 };
 // The sides reach no further into a box than this share of it, which leaves its middle to move it.
@@ -24,17 +22,6 @@ const meansOf = (event) => (event.pointerType === 'touch' ? 'touch' : 'mouse');
 function offsetsFrom(thing, [x, y]) {
   const [middleX, middleY] = centreOf(thing);
   return pixelsOf([x - middleX, y - middleY]);
-}
-
-// Returns the grip whose very handle is at a point, if there is one.
-function handleAt(thing, point, means) {
-  const offsets = offsetsFrom(thing, point);
-  const sides = pixelsOf(sizeOf(thing)).map((length, axis) => {
-    const half = Math.max(length, HANDLES_APART[means]) / 2;
-    const at = [-half, 0, half].findIndex((place) => Math.abs(offsets[axis] - place) <= REACH[means].fresh);
-    return [['w', '', 'e'], ['n', '', 's']][axis][at];
-  });
-  return sides.includes(undefined) ? null : sides[1] + sides[0] || null;
 }
 
 // Returns the grip of a thing at a point, or null if the point is beside it.
@@ -63,10 +50,8 @@ function holdAt(point, event) {
   const means = meansOf(event);
   const reach = REACH[means];
   const own = selectedThing();
-  if (own) {
-    const grip = editor.isFresh && own.box
-      ? handleAt(own, point, means)
-      : gripAt(own, point, editor.isFresh ? reach.other : reach.selected, LEAST_SIZE[means]);
+  if (own && !(editor.isFresh && own.box)) {
+    const grip = gripAt(own, point, editor.isFresh ? reach.other : reach.selected, LEAST_SIZE[means]);
     if (grip !== null) return { index: editor.selected, grip };
   }
   for (const index of reach.other ? bySize() : []) {

@@ -120,6 +120,8 @@ export function nextGrip() {
     return;
   }
   const grips = [...GRIPS.keys()];
+  // The handles show which corner that is.
+  editor.isFresh = false;
   editor.grip = grips[(grips.indexOf(editor.grip) + 1) % grips.length];
   flash(`The keys move ${GRIPS.get(editor.grip)}`);
 }

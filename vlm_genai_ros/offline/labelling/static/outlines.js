@@ -43,6 +43,7 @@ export function drawOutlines(check) {
     const choice = isYesOrNo(check) ? '' : thing.answer ?? '?';
     outline.className = `thing ${kindOf(thing)}`;
     outline.classList.toggle('proposed', Boolean(thing.isProposed));
+    outline.classList.toggle('fresh', index === selected && editor.isFresh);
     outline.classList.toggle('chosen', Boolean(choice && thing.answer));
     outline.style.inset = `${top}% ${100 - right}% ${100 - bottom}% ${left}%`;
     outline.style.setProperty('--top', `${top}cqh`);

@@ -9,7 +9,7 @@ export const editor = {
   things: [], // Each has its `answer` once it is chosen, and `was` if it has a row.
   seen: [], // The things that the file had for this frame when they were last shown.
   selected: null, // The index of the thing that the keys act on.
-  isFresh: false, // It was only just drawn, so a drag inside it draws the next box.
+  isFresh: false, // It was only just drawn, so only keys act on it, and it shows no handles.
   grip: '', // The corner that the keys move, if they do not move the whole thing.
   drag: null, // The press or the drag that is under way.
   proposals: null, // The scout's boxes once they have come. They stay while the frame does.
