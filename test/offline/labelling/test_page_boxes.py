@@ -291,6 +291,14 @@ def test_enter_accepts_no_proposal_that_has_only_just_appeared(visit, scout, lab
     assert (saved(labels), person.boxes()) == (about(LARGE), about(SMALL))
 
 
+def test_the_enter_button_says_what_it_answers(visit, scout):
+    person = visit()
+    assert person.text('accept-text') == 'Save the frame'
+    scout.box = SMALL
+    person.page.wait_for_selector('#guess')
+    assert person.text('accept-text') == 'Yes, it is in the box'
+
+
 def test_enter_takes_no_guess_that_has_only_just_appeared(visit, scout, labels):
     person = visit()
     enter_as_soon_as(person, '#guess:not([hidden])')

@@ -3,7 +3,7 @@
 import { $, element, paint, say } from './dom.js';
 import { unsavedPlaces } from './drafts.js';
 import { describe } from './editing.js';
-import { answerKeys, colourOf, isYesOrNo, page } from './model.js';
+import { answerKeys, colourOf, currentCheck, isYesOrNo, page } from './model.js';
 import { extentOf, kindOf } from './shapes.js';
 import {
   areProposals, awaitsProposals, counted, editor, isMarking, isUnsaved, samePlace, selectedThing,
@@ -73,9 +73,9 @@ export function drawTools() {
 }
 
 function acceptText() {
-  if (!isMarking()) return 'Take the box';
+  if (!isMarking() && page.guess?.box) return isYesOrNo(currentCheck()) ? 'Yes, it is in the box' : 'It is in the box';
   if (awaitsProposals()) return 'Proposals are coming…';
-  if (!editor.things.length) return 'Save the frame';
+  if (!isMarking() || !editor.things.length) return 'Save the frame';
   return `${areProposals() ? 'Accept' : 'Save'} ${counted(editor.things)}`;
 }
 
