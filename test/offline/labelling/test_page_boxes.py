@@ -110,6 +110,7 @@ def enter_as_soon_as(person, kind):
 def test_a_frames_boxes_and_points_are_saved_and_undone_in_one_step(visit, labels):
     person = visit()
     first = person.seconds()
+    assert 'No labels yet' in person.text('checks')
     person.drag(*LARGE)
     person.drag(*OVERLAPPING)
     person.drag(0.9, 0.3, 1.05, -0.02)

@@ -72,12 +72,33 @@ def test_past_the_goal_it_asks_for_what_is_lacking(start, bag):
 
 def test_it_asks_for_no_more_frames_than_there_are(start, tmp_path):
     session = start(pictures(tmp_path / 'shots', 12))
-    assert standing(session)['advice'].startswith('12 more for red.')
+    assert standing(session)['advice'].endswith('on 12 frames, or answer yes or no on 12.')
     session.workbook.skip('red', offer(session))
-    assert standing(session)['advice'].startswith('11 more for red.')
+    assert standing(session)['advice'].endswith('on 11 frames, or answer yes or no on 11.')
     follow(session, 99)
     assert standing(session)['enough'] and standing(session)['frames'] == 11
     assert standing(session)['advice'].startswith('That is all that these recordings give')
+
+
+def test_both_ways_are_offered_before_the_first_label(start, bag):
+    assert standing(start(bag, checks__red__choices='[a,b]'))['advice'] == (
+        'To teach red, draw boxes on 12 frames, or choose an answer on 40.'
+    )
+    session = start(bag)
+    assert standing(session)['advice'] == (
+        'To teach red, draw boxes on 12 frames, or answer yes or no on 40.'
+    )
+    follow(session, 3, lambda index: 'no')
+    assert standing(session)['advice'] == (
+        'Goal for red: 37 more frames. Minimum to teach it: 3 more "yes".'
+    )
+
+
+@pytest.mark.parametrize('frames', [10, 100, 1200])
+def test_where_every_label_is_yes_it_offers_boxes(start, bag, frames):
+    session = start(bag)
+    session.workbook.answer('red', 0, range(frames), 'yes')
+    assert standing(session)['advice'].endswith('Or draw boxes on 12 frames: boxes need no "no".')
 
 
 def test_one_frame_is_said_to_be_too_few_from_the_start(start):

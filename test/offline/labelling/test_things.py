@@ -142,8 +142,11 @@ def test_a_dozen_frames_from_all_recordings_are_enough_without_any_no(start, bag
         assert not standing(session)['enough']
         session.workbook.mark('red', session.state('red', [], [])['offers'][0], things(FIRST))
         said.append(standing(session)['advice'])
-    assert said[0] == '11 more for red. To be taught, red needs 2 more frames with boxes.'
-    assert (said[2], said[-1]) == ('9 more for red.', 'That is enough for red.')
+    assert said[0] == (
+        'Goal for red: 11 more frames with boxes. Minimum to teach it: 2 more frames with boxes.'
+    )
+    assert said[2] == 'Goal for red: 9 more frames with boxes.'
+    assert said[-1] == 'That is enough for red.'
     marks = session.state('red', [], [])['marks']
     assert {x['stream'] for x in marks} == {0, 1}
     assert np.diff(sorted([0, 200, *(x['first'] for x in marks if not x['stream'])])).max() < 30

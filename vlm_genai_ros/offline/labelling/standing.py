@@ -42,6 +42,9 @@ class Standing:
     # Why `teach` could not say how good the check is.
     no_figure: TooFew | OneStretch | None
     has_boxes: bool = False
+    has_choices: bool = False
+    # The answer which says that the thing is not there. Boxes need no frames with it.
+    absent: str = ''
 
     @property
     def lacks_frames(self) -> int:
@@ -78,6 +81,8 @@ def standing_of(progress: CheckProgress, is_read: bool) -> Standing:
         lacks=lacking(progress.check, teaching.values()),
         left=left if is_read else None,
         no_figure=no_figure,
+        has_choices=bool(progress.check.choices),
+        absent=progress.absent,
     )
 
 
@@ -105,18 +110,9 @@ def advice(standing: Standing) -> str:
     """Say what the check still needs. It asks only for what the recordings can give."""
     name = standing.name
     if not standing.can_be_taught:
-        needs = f'To be taught, {name} needs {_lacks(standing)}.'
-        # One frame can show all the things that a check with boxes lacks.
-        fewest = (
-            max(standing.lacks_frames, 1) if standing.has_boxes else sum(standing.lacks.values())
-        )
-        if standing.left is not None and standing.left < fewest:
-            return f'{needs} These recordings have too few frames left for that, so add another.'
-        if standing.frames >= standing.goal:
-            return f'{needs} Go on, find some on the timeline, or add a recording.'
-        return f'{standing.goal - standing.frames} more for {name}. {needs}'
+        return _before_teaching(standing)
     if standing.frames < standing.goal:
-        return f'{standing.goal - standing.frames} more for {name}.'
+        return _goal(standing)
     if standing.goal < (BOX_GOAL if standing.has_boxes else GOAL):
         return f'That is all that these recordings give for {name}.{_about_figure(standing)}'
     return f'That is enough for {name}.{_about_figure(standing)}'
@@ -141,6 +137,37 @@ def left_out(standings: Sequence[Standing]) -> str:
     )
 
 
+def _before_teaching(standing: Standing) -> str:
+    """Say what a check needs that cannot be taught yet, and where boxes would do instead."""
+    # One frame can show all the things that a check with boxes lacks.
+    fewest = max(standing.lacks_frames, 1) if standing.has_boxes else sum(standing.lacks.values())
+    has_room = standing.left is None or standing.left >= fewest
+    box_goal = min(BOX_GOAL, standing.goal)
+    can_box = not standing.has_boxes and box_goal >= FEWEST_OF_EACH
+    boxes = f'draw boxes on {box_goal} frames'
+    if can_box and not standing.count:
+        answer = 'choose an answer' if standing.has_choices else 'answer yes or no'
+        other_way = f', or {answer} on {standing.goal}' if has_room else ''
+        return f'To teach {standing.name}, {boxes}{other_way}.'
+
+    needs = f'To be taught, {standing.name} needs {_lacks(standing)}.'
+    instead = ''
+    if can_box and standing.absent in standing.lacks:
+        instead = f' Or {boxes}: boxes need no "{standing.absent}".'
+    if not has_room and instead:
+        return f'{needs} Add a recording that has some.{instead}'
+    if not has_room:
+        return f'{needs} These recordings have too few frames left for that, so add another.'
+    if standing.frames >= standing.goal:
+        return f'{needs} Go on, find some on the timeline, or add a recording.{instead}'
+    return f'{_goal(standing)} Minimum to teach it: {_lacks(standing)}.{instead}'
+
+
+def _goal(standing: Standing) -> str:
+    more = _more_frames(standing.goal - standing.frames, standing.has_boxes)
+    return f'Goal for {standing.name}: {more}.'
+
+
 def _lacks(standing: Standing) -> str:
     parts = [f'{count} more "{answer}"' for answer, count in standing.lacks.items()]
     if standing.lacks_frames:
@@ -148,8 +175,9 @@ def _lacks(standing: Standing) -> str:
     return listed(parts)
 
 
-def _more_frames(count: int) -> str:
-    return f'{count} more {"frame" if count == 1 else "frames"} with boxes'
+def _more_frames(count: int, with_boxes: bool = True) -> str:
+    frames = f'{count} more {"frame" if count == 1 else "frames"}'
+    return f'{frames} with boxes' if with_boxes else frames
 
 
 def _about_figure(standing: Standing) -> str:

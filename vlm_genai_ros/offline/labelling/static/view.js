@@ -139,8 +139,10 @@ function drawStrip(check, frame) {
 
 function drawChecks() {
   const { checks } = page.state;
-  fill($('checks'), [checks, page.check], () => checks.map(({ name, frames, goal, enough }) => {
-    const meter = element('small', '', frames > goal ? `${frames} frames` : `${frames} of ${goal} frames`);
+  fill($('checks'), [checks, page.check], () => checks.map(({ name, count, frames, goal, enough }) => {
+    const done = frames > goal ? `${frames} frames` : `${frames} of ${goal} frames`;
+    // The goal depends on whether the first label is a box.
+    const meter = element('small', '', count ? done : 'No labels yet');
     meter.style.setProperty('--share', percent(frames / (goal || 1)));
     const button = element('button', enough ? 'done' : '', element('b', '', name), meter);
     button.dataset.check = name;
