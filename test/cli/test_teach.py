@@ -24,6 +24,8 @@ def test_from_labels_to_records(cli, server, tmp_path, valid):
     done = cli('teach', walk, '--labels', labels, '--output', out, **CAT, **eager)
     assert (done.returncode, done.stdout.splitlines()[-1]) == (0, str(out / 'params.yaml'))
     assert 'each held out: 27 of 27 right, F1 1.00' in done.stdout
+    assert 'Where the scout is unsure, it will ask the model' in done.stdout
+    assert 'AUC 1.00 on your labels, where 0.5 is guessing' in done.stdout
     assert 0.8 < params_in(out)['checks.cat.threshold'] < 0.98
     assert (out / 'cat.taught').stat().st_size < 100_000
     replayed = cli('replay', walk, '--params-file', out / 'params.yaml').stdout.splitlines()

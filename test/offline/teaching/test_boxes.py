@@ -59,6 +59,7 @@ def test_teach_reports_on_things_and_draws_its_worst_frames(taught):
     assert re.search(r'found 2\d of 24 things \(recall .*precision .*F1 (0.9|1.0).*Good', notes)
     picture = taught.params_file.with_name('lamp.mistakes.jpg')
     assert str(picture) in notes and Image.open(picture).width > 1000
+    assert 'is on a real thing, your labels left that thing out' in notes
 
 
 def test_each_thing_gets_its_own_choice(tmp_path):

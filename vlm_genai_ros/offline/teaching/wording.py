@@ -194,7 +194,11 @@ def _beside_thing_figure(figure: ThingFigure, picture: Path) -> list[str]:
     lines = []
     if choices := figure.choices:
         lines.append(f'Held out, {sum(choices)} of {len(choices)} things got the right choice.')
-    return [*lines, f'Its worst frames are in {picture}. See there if a label lacks a thing.']
+    return [
+        *lines,
+        f'Its worst frames are in {picture}. If a "wrong box" there is on a real thing, your '
+        'labels left that thing out, so add its box with vlm-genai label.',
+    ]
 
 
 def _figure(figure: Figure, answers: Sequence[str]) -> str:
@@ -213,9 +217,12 @@ def _figure(figure: Figure, answers: Sequence[str]) -> str:
 
 
 def _trial(trial: Trial) -> str:
-    how = 'it gave too few clear answers' if trial.auc is None else f'AUC {trial.auc:.2f}'
+    how = 'it gave too few clear answers'
+    if trial.auc is not None:
+        how = f'AUC {trial.auc:.2f} on your labels, where 0.5 is guessing and 1 is perfect'
     if not trial.helps:
         return f'The model is no help here ({how}), so second_opinion is off.'
+    text = f'Where the scout is unsure, it will ask the model, which did well enough ({how}).'
     if trial.threshold is None:
-        return f'The model decides doubts ({how}).'
-    return f'The model decides doubts ({how}), with its threshold at {trial.threshold}.'
+        return text
+    return f"{text} The model's threshold is set to {trial.threshold}."
