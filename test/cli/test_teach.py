@@ -1,6 +1,7 @@
 """`teach` with the real scout, and `replay` and `doctor` on what it writes."""
 
 import json
+import shlex
 import signal
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import cv2
 import pytest
 import yaml
 
+from support.lamps import write_lamps
 from support.scenes import CAT, NO_MODEL, SHOWN, scene, seeing_server, write_walk
 from vlm_genai_ros.scout.taught_file import read_taught
 
@@ -26,6 +28,7 @@ def test_from_labels_to_records(cli, server, tmp_path, valid):
     assert 'each held out: 27 of 27 right, F1 1.00' in done.stdout
     assert 'Where the scout is unsure, it will ask the model' in done.stdout
     assert 'AUC 1.00 on your labels, where 0.5 is guessing' in done.stdout
+    assert 'vlm-genai things' not in done.stdout
     assert 0.8 < params_in(out)['checks.cat.threshold'] < 0.98
     assert (out / 'cat.taught').stat().st_size < 100_000
     replayed = cli('replay', walk, '--params-file', out / 'params.yaml').stdout.splitlines()
@@ -34,6 +37,20 @@ def test_from_labels_to_records(cli, server, tmp_path, valid):
     states = {r['timestamp']: r['checks']['cat']['state'] for r in records}
     assert list(states.values()) == ['yes' if name == 'cat' else 'no' for name in SHOWN]
     assert 'is taught cat' in cli('doctor', '--params-file', out / 'params.yaml').stdout
+
+
+def test_a_check_with_boxes_gets_a_things_command_that_works(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    source, labels = write_lamps(tmp_path, 3)
+    lamp = {'checks__lamp__question': 'Is there a lamp?', 'checks__lamp__second_opinion': False}
+    done = cli(
+        'teach', source, '--labels', labels, '--output', 'my out', check_names='[lamp]', **lamp
+    )
+    *_, things, launch, _ = done.stdout.splitlines()
+    assert launch.startswith('To run it: ros2 launch')
+    listed = cli(*shlex.split(things.partition(': vlm-genai ')[2]))
+    assert listed.returncode == 0, listed.stderr
+    assert (tmp_path / 'things/things.html').exists()
 
 
 def test_a_model_that_is_no_help_loses_its_say(cli, server, tmp_path):

@@ -2,6 +2,7 @@
 
 import argparse
 import shlex
+from collections.abc import Iterable
 from pathlib import Path
 
 from vlm_genai_ros.api.vlm import Vlm
@@ -11,6 +12,7 @@ from vlm_genai_ros.cli.shared import (
     progress_bar,
     typed_values,
 )
+from vlm_genai_ros.scout.taught_file import read_taught
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -44,6 +46,22 @@ def run(options: argparse.Namespace) -> int:
             'label another recording.'
         )
     params = shlex.quote(str(done.params_file))
-    print(f'\nTo run it: ros2 launch vlm_genai_ros vlm.launch.py params_file:={params}')
+    print()
+    if _has_boxes(done.params_file, done.questions):
+        print(f'To list the things that it finds: {_things_command(options, done.params_file)}')
+    print(f'To run it: ros2 launch vlm_genai_ros vlm.launch.py params_file:={params}')
     print(done.params_file)
     return 1 if done.problems else 0
+
+
+def _has_boxes(params_file: Path, names: Iterable[str]) -> bool:
+    """Say whether any of these checks was taught with boxes."""
+    checks = Vlm(params_file=params_file).settings.checks
+    return any(read_taught(checks[name].taught).has_outlines for name in names)
+
+
+def _things_command(options: argparse.Namespace, params_file: Path) -> str:
+    words = ['vlm-genai', 'things', options.sources[0], '--params-file', str(params_file)]
+    if options.topic:
+        words += ['--topic', options.topic]
+    return shlex.join([*words, '--output', 'things'])
