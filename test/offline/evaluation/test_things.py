@@ -70,6 +70,16 @@ def test_frames_with_boxes_and_those_labelled_no_are_scored(evaluated, tmp_path,
     assert figures(done)['chunks'] == 5
 
 
+def test_with_only_a_stretch_of_yes_it_asks_for_boxes(evaluated, tmp_path, scripted):
+    scripted(a=lambda frame: seen(LEFT))
+    source, labels = bag(tmp_path, 4), HEADER + '0,3,c,yes\n'
+    (said,) = evaluated(source, labels, a=taught()).scores['verdict']['details']
+    assert 'Draw boxes on some frames with vlm-genai label, which gives figures over' in said
+    # The model gives no boxes to hold against them.
+    (said,) = evaluated(source, labels, a={'model_path': 'red'}).scores['verdict']['details']
+    assert 'boxes' not in said and 'Label another answer too' in said
+
+
 def test_a_skipped_frame_is_scored_on_its_own_boxes(evaluated, tmp_path, scripted):
     def moving(number):
         return (number / 20, 0.1, number / 20 + 0.04, 0.2)

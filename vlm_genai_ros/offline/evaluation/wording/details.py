@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from vlm_genai_ros.core.record import NO
 from vlm_genai_ros.offline.evaluation.comparing import Results
 from vlm_genai_ros.offline.evaluation.flaws import is_stuck
 from vlm_genai_ros.offline.evaluation.metrics.bootstrap import FEWEST_TO_TELL
@@ -60,7 +61,7 @@ def about_lost_checks(leader: str, comparisons: Sequence[Comparison]) -> Iterato
             )
 
 
-def about_check(name: str, figures: CheckScores) -> Iterator[str]:
+def about_check(name: str, figures: CheckScores, gives_boxes: bool) -> Iterator[str]:
     """Yield a sentence for each other thing that a user must know about a check."""
     if not figures.chunks:
         yield 'No labelled frame was scored, so nothing is known about it.'
@@ -97,7 +98,7 @@ def about_check(name: str, figures: CheckScores) -> Iterator[str]:
             'say how good it is.'
         )
     elif len(figures.labels) == 1:
-        yield f'Every label is {figures.labels[0]}. Label another answer too.'
+        yield _about_one_answer(figures.labels[0], gives_boxes)
     elif figures.baseline and figures.baseline.beaten is None:
         yield _about_constant(figures, answer=figures.baseline.answer)
 
@@ -117,6 +118,16 @@ def advice(results: Results) -> Iterator[str]:
                 f'{figures.threshold:g}. On held-out stretches, F1 is then '
                 f'{better.held_out.f1:.2f}{alone}, against {figures.f1:.2f} as given.{doubt}'
             )
+
+
+def _about_one_answer(answer: str, gives_boxes: bool) -> str:
+    text = f'Every label is {answer}, so always answering {answer} would be right every time.'
+    if answer == NO or not gives_boxes:
+        return f'{text} Label another answer too.'
+    return (
+        f'{text} Draw boxes on some frames with vlm-genai label, which gives figures over things: '
+        'how many it finds, and how many of its boxes are wrong. Or label another answer too.'
+    )
 
 
 def _about_constant(figures: CheckScores, answer: str) -> str:

@@ -47,7 +47,7 @@ def summarise(
         better=verdict.better,
         about=leader.name,
         sentences=sentences,
-        details=list(_details(verdict, leader, by_name, comparisons)),
+        details=list(_details(verdict, leader, by_name, results, comparisons)),
         advice=list(details.advice(results)),
         leads=verdict.leads,
     )
@@ -125,6 +125,7 @@ def _details(
     verdict: Verdict,
     leader: RunScores,
     runs: Mapping[str, RunScores],
+    results: Results,
     comparisons: Sequence[Comparison],
 ) -> Iterator[str]:
     for other in verdict.contenders:
@@ -135,7 +136,11 @@ def _details(
     for flaw in verdict.flaws[leader.name][1:]:
         yield f'Also, {leader.name} {flaw_of(flaw, leader.checks)}.'
     for name, figures in leader.checks.items():
-        sentences = [*_not_at_the_top(name, leader), *details.about_check(name, figures)]
+        gives_boxes = any(track.gives_boxes for track in results[leader.name][name].tracks)
+        sentences = [
+            *_not_at_the_top(name, leader),
+            *details.about_check(name, figures, gives_boxes),
+        ]
         if sentences:
             yield f'{name}: {" ".join(sentences)}'
     for name, run in runs.items():
