@@ -62,6 +62,12 @@ def test_the_terminal_says_what_the_top_of_the_page_says(evaluate, tmp_path):
     assert all(f'<p>{line}</p>' in page for line in printed[first : first + 3])
 
 
+def test_a_single_run_goes_by_the_path_of_its_file(evaluate, tmp_path):
+    (file := tmp_path / 'params.yaml').write_text('vlm: {ros__parameters: {checks.c.confirm: 1}}')
+    printed = evaluate('--params-file', file).stdout
+    assert f'cannot tell whether {file} does better than always answering ' in printed
+
+
 def test_every_figure_of_stored_scores_keeps_its_name_and_value(evaluate):
     def holds(old, new):
         if isinstance(old, dict):

@@ -170,8 +170,8 @@ def test_a_difference_of_zero_has_no_sign(evaluated, tmp_path):
 @pytest.mark.parametrize(
     ('parts', 'words'),
     [
-        ([(0.1,), (0.9,)] * 8, 'a does better than any constant answer.'),
-        ([(0.1,), (0.9,)], 'cannot tell whether a does better than a constant answer'),
+        ([(0.1,), (0.9,)] * 8, 'a does better than always giving the same answer.'),
+        ([(0.1,), (0.9,)], 'cannot tell whether a does better than always answering no for c'),
         ([(0.9,), (0.1,)] * 8, 'a is not ready: it is no better than always answering no'),
     ],
 )
@@ -368,7 +368,7 @@ def test_an_alarm_for_a_rare_event_beats_always_no(evaluated, tmp_path):
     done = evaluated(write_bag(tmp_path / 'bag', frames), HEADER + rows)
     assert figures(done)['accuracy'] < figures(done)['always_no_accuracy']
     assert figures(done)['baseline']['beaten'] is True
-    assert top(done)[0] == 'a does better than any constant answer.'
+    assert top(done)[0] == 'a does better than always giving the same answer.'
 
 
 def test_a_strangers_report_is_never_replaced(evaluated, server, tmp_path):

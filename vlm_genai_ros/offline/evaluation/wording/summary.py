@@ -70,11 +70,13 @@ def _distrust(runs: Sequence[RunScores]) -> str:
 def _standing(verdict: Verdict, leader: RunScores, runs: Mapping[str, RunScores]) -> str:
     flaw = _first_flaw(verdict, leader)
     others = [run for name, run in runs.items() if name != leader.name]
+    # With no other beside it, a name such as "params" does not read as that of a file.
+    alone = leader.given_file or leader.name
     if not others and things.of(leader.checks):
-        text = f'{leader.name} {things.standing(leader.checks)}'
+        text = f'{alone} {things.standing(leader.checks)}'
         return f'{text}, but it {flaw}.' if flaw else f'{text}.'
     if not others:
-        return f'{leader.name} is not ready: it {flaw}.' if flaw else _against_constant(leader)
+        return f'{alone} is not ready: it {flaw}.' if flaw else _against_constant(alone, leader)
 
     if not verdict.better:
         level = [
@@ -96,12 +98,16 @@ def _first_flaw(verdict: Verdict, run: RunScores) -> str:
     return flaw_of(flaws[0], run.checks) if flaws else ''
 
 
-def _against_constant(run: RunScores) -> str:
-    unproven = [name for name, f in run.checks.items() if f.baseline and not f.baseline.beaten]
+def _against_constant(subject: str, run: RunScores) -> str:
+    unproven = [
+        f'{figures.baseline.answer} for {name}'
+        for name, figures in run.checks.items()
+        if figures.baseline and not figures.baseline.beaten
+    ]
     if not unproven:
-        return f'{run.name} does better than any constant answer.'
+        return f'{subject} does better than always giving the same answer.'
     return (
-        f'The data cannot tell whether {run.name} does better than a constant answer for '
+        f'The data cannot tell whether {subject} does better than always answering '
         f'{listed(unproven)}.'
     )
 
