@@ -62,6 +62,13 @@ def test_the_terminal_says_what_the_top_of_the_page_says(evaluate, tmp_path):
     assert all(f'<p>{line}</p>' in page for line in printed[first : first + 3])
 
 
+def test_the_terminal_tells_the_models_answers_from_the_scored_frames(evaluate, tmp_path):
+    (tmp_path / 'labels.csv').write_text('start,end,check,answer\n0,1,c,no\n2,4,c,yes\n')
+    run, check, *_ = evaluate().stdout.splitlines()
+    assert run == 'default: the model answered 8 times, with 3 new inferences'
+    assert check.startswith('  c, over 5 scored frames: accuracy 1.0,')
+
+
 def test_a_single_run_goes_by_the_path_of_its_file(evaluate, tmp_path):
     (file := tmp_path / 'params.yaml').write_text('vlm: {ros__parameters: {checks.c.confirm: 1}}')
     printed = evaluate('--params-file', file).stdout
@@ -182,4 +189,4 @@ def test_the_real_model_finds_the_visitors(cli, tmp_path, rate, chunks):
         checks__person__question='Is there a person?',
     )
     assert done.returncode == 0, done.stderr[-500:]
-    assert f'person: chunks {chunks},' in done.stdout
+    assert f'person, over {chunks} scored frames:' in done.stdout

@@ -13,7 +13,7 @@ from vlm_genai_ros.cli.shared import (
     typed_values,
 )
 
-_SHOWN = ('chunks', 'accuracy', 'precision', 'recall', 'unknown_rate', 'event_recall', 'f1', 'auc')
+_SHOWN = ('accuracy', 'precision', 'recall', 'unknown_rate', 'event_recall', 'f1', 'auc')
 _SHOWN_OF_THINGS = ('frames', 'recall', 'precision', 'f1', 'median_iou')
 
 
@@ -61,7 +61,17 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _print_scores(scores: dict[str, Any], inferences: int) -> None:
-    print(f'{scores["name"]}: {scores["chunks"]} chunks, {inferences} new inferences')
+    # Every verb's start would otherwise wait for the evaluation's imports.
+    from vlm_genai_ros.offline.evaluation.wording.phrases import counted
+
+    work = (
+        f'the model answered {counted(scores["chunks"], "time")}, '
+        f'with {counted(inferences, "new inference")}'
+    )
+    if scores['scout_frames']:
+        work = f'the scout looked at {counted(scores["scout_frames"], "frame")}, and {work}'
+    file = f' ({scores["given_file"]})' if scores['given_file'] else ''
+    print(f'{scores["name"]}{file}: {work}')
     for check, figures in scores['checks'].items():
         things = figures['things']
         if things:
@@ -69,7 +79,8 @@ def _print_scores(scores: dict[str, Any], inferences: int) -> None:
         # Where a thing is always in view, the figures of whole frames are high with no merit.
         labels = sum(any(said.values()) for said in figures['confusion'].values())
         if not things or labels > 1:
-            print(f'  {check}: {_listed(figures, _SHOWN)}')
+            scored = counted(figures['chunks'], 'scored frame')
+            print(f'  {check}, over {scored}: {_listed(figures, _SHOWN)}')
 
 
 def _print_verdict(verdict: dict[str, Any]) -> None:

@@ -148,6 +148,7 @@ def test_where_all_frames_say_yes_the_summary_is_about_things(
     )
     lines = done.stdout.splitlines()
     assert done.returncode == 0, done.stderr
+    assert lines[0].startswith('default: the scout looked at 4 frames, and the model answered 0')
     assert lines[1:3] == [
         '  c, over things: frames 4, recall 0.5, precision 0.5, f1 0.5, median_iou 0.5',
         '',
