@@ -69,6 +69,12 @@ def test_the_terminal_tells_the_models_answers_from_the_scored_frames(evaluate, 
     assert check.startswith('  c, over 5 scored frames: accuracy 1.0,')
 
 
+def test_the_report_says_what_the_live_delay_is_of(evaluate, tmp_path):
+    evaluate()
+    page = (tmp_path / 'out/report.html').read_text()
+    assert 'until the alert.' in page and 'a live node finds 1 of 1 event<' in page
+
+
 def test_a_single_run_goes_by_the_path_of_its_file(evaluate, tmp_path):
     (file := tmp_path / 'params.yaml').write_text('vlm: {ros__parameters: {checks.c.confirm: 1}}')
     printed = evaluate('--params-file', file).stdout
