@@ -26,7 +26,7 @@ PASSING_ERRORS = (httpx.NetworkError, httpx.TimeoutException, httpx.RemoteProtoc
 
 
 def _post(event: dict) -> None:
-    parts = {'event': (None, json.dumps(event), 'application/json')}
+    parts = {'event': (None, json.dumps(event).encode(), 'application/json')}
     with suppress(KeyError, OSError):
         picture = EVIDENCE / Path(event['evidence']).name
         parts['picture'] = (picture.name, picture.read_bytes(), 'image/jpeg')
