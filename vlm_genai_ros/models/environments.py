@@ -65,7 +65,7 @@ class Environment:
         with FileLock(self.folder.with_suffix('.lock')):
             if self.is_ready:
                 return
-            creator = self.base.python if self.base else _find_python(versions)
+            creator = self.base.python.resolve() if self.base else _find_python(versions)
             report(f'Installing {", ".join(self.packages)}')
             try:
                 self._install(creator)
