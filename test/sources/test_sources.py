@@ -1,6 +1,7 @@
 import cv2
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 
 from support.pictures import DATA, needs_data, photo, solid
@@ -127,8 +128,8 @@ def test_a_real_videos_stamps():
 )
 def test_temperatures_in_frost_look_as_they_do_in_warm_weather(tmp_path, kind, low, high):
     frost = np.tile(np.linspace(low, high, 101), (20, 1)).astype(kind)
-    cv2.imwrite(str(tmp_path / 'frost.tif'), frost)
-    cv2.imwrite(str(tmp_path / 'warm.tif'), frost - low + 20)
+    tifffile.imwrite(tmp_path / 'frost.tif', frost)
+    tifffile.imwrite(tmp_path / 'warm.tif', frost - low + 20)
     seen = load_image(tmp_path / 'frost.tif')
     assert np.ptp(seen) > 200
     assert np.abs(seen.astype(int) - load_image(tmp_path / 'warm.tif')).max() <= 3
