@@ -21,7 +21,7 @@ from vlm_genai_ros.settings.cameras_and_checks import Check
 # traffic light.
 
 # From this AUC on, the words agree with the labels.
-_HELPFUL_TEXT = 0.75
+_HELPFUL_TEXT = 0.9
 # The labels then weigh this much beside the words, which weigh 1.
 _BESIDE_TEXT = 0.3
 # Logits for each standard deviation of a score.
@@ -48,9 +48,8 @@ def fit_close_look(
     truth = np.array([[thing.answer == answer for answer in answers] for thing in things])
     texts = encoder.embed_texts([f'{check.question} {answer}' for answer in answers])
     texts = texts - texts.mean(0)
-    ranks = [auc(looks @ text, is_so) or 0.5 for text, is_so in zip(texts, truth.T, strict=True)]
-    text_helps = np.mean(ranks) >= _HELPFUL_TEXT
     centre = _means(looks, truth, looks.mean(0)).mean(0)
+    text_helps = _agree(texts, looks, truth)
 
     def fit(rows: np.ndarray) -> np.ndarray:
         means = _means(looks[rows], truth[rows], centre)
@@ -68,6 +67,14 @@ def fit_close_look(
         answers=tuple(answers), windows=np.zeros_like(whole), whole=whole, bias=-whole @ centre
     )
     return head, held_out
+
+
+def _agree(texts: np.ndarray, looks: np.ndarray, truth: np.ndarray) -> bool:
+    """Say whether the words rank the looks as labelled, once they are damped as the head's are."""
+    noise = looks - truth @ _means(looks, truth, looks.mean(0))
+    scores = _damped(texts, noise) @ looks.T
+    ranks = [auc(own, is_so) for own, is_so in zip(scores, truth.T, strict=True)]
+    return bool(np.mean([rank for rank in ranks if rank is not None]) >= _HELPFUL_TEXT)
 
 
 def _means(looks: np.ndarray, truth: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
