@@ -3,6 +3,7 @@
 import argparse
 import bisect
 import itertools
+import math
 import random
 import signal
 import statistics
@@ -27,6 +28,7 @@ FLAT_MEGABYTES = 30
 # Small, so that the folder turns over many times.
 EVIDENCE_MEGABYTES = 2
 TIMEOUT = 30
+_MOST_SHOWN = 20
 _CHECKS = {
     'check_names': ['person', 'door'],
     'checks.door.question': 'Is there a door?',
@@ -157,12 +159,13 @@ def _soak(
     quarter = len(memory) // 4
     levels = [statistics.median(memory[i * quarter : (i + 1) * quarter]) for i in range(4)]
     scouted = sum(scout[f'frames_{end}'] for end in ('seen', 'failed', 'dropped'))
+    unsupported = _unsupported(states, records)
     verdicts = {
         'clean exit': clean,
         'all accounted for': sorted(answer['id'] for answer in answers) == list(range(abuse.asked))
         and by[HTTP] + by[LOCAL] == count['chunks_answered'] + count['chunks_failed']
         and scouted == scout['frames_sampled'],
-        'states supported': any(states) and not _unsupported(states, records),
+        'states supported': any(states) and not unsupported,
         'evidence saved and bounded': int(evidence['saved']) >= alerts
         and not int(evidence['lost'])
         and kept <= EVIDENCE_MEGABYTES,
@@ -184,6 +187,8 @@ def _soak(
         f'  {", ".join(f"{name}: {verdict}" for name, verdict in verdicts.items())}',
         flush=True,
     )
+    for line in unsupported[:_MOST_SHOWN]:
+        print(f'  {line}', flush=True)
     return all(verdicts.values())
 
 
@@ -252,18 +257,23 @@ def _known_states(message: DiagnosticArray) -> list[tuple[int, str, str]]:
     return [(stamp, s.name, s.message) for s in message.status if s.message != 'unknown']
 
 
-def _unsupported(states: list[list[tuple[int, str, str]]], records: _Records) -> int:
-    """Count the published states that no record of a recent enough frame bears out."""
+def _unsupported(states: list[list[tuple[int, str, str]]], records: _Records) -> list[str]:
+    """Describe the published states that no record of a recent enough frame bears out."""
     stamps = defaultdict(list)
     for record in sorted(records, key=lambda record: record['timestamp']):
         for check, entry in record.get('checks', {}).items():
             stamps[f'{record["camera"]}/{check}', entry['answer']].append(record['timestamp'])
     # A timeout runs from a frame's arrival, which is a little after its stamp.
     oldest = (TIMEOUT + 1) * SECOND
-    return sum(
-        bisect.bisect(stamps[name, state], now) == bisect.bisect(stamps[name, state], now - oldest)
-        for now, name, state in itertools.chain.from_iterable(states)
-    )
+    lines = []
+    for now, name, state in itertools.chain.from_iterable(states):
+        earlier = bisect.bisect(stamps[name, state], now)
+        age = now - stamps[name, state][earlier - 1] if earlier else math.inf
+        if age >= oldest:
+            lines.append(
+                f'{name} was {state} at {now / SECOND:.1f}, {age / SECOND:.1f} s after that answer'
+            )
+    return lines
 
 
 if __name__ == '__main__':
