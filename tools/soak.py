@@ -259,10 +259,7 @@ def _known_states(message: DiagnosticArray) -> list[tuple[int, str, str]]:
 
 def _unsupported(states: list[list[tuple[int, str, str]]], records: _Records) -> list[str]:
     """Describe the published states that no record of a recent enough frame bears out."""
-    stamps = defaultdict(list)
-    for record in sorted(records, key=lambda record: record['timestamp']):
-        for check, entry in record.get('checks', {}).items():
-            stamps[f'{record["camera"]}/{check}', entry['answer']].append(record['timestamp'])
+    stamps = _stamps_of_answers(records)
     # A timeout runs from a frame's arrival, which is a little after its stamp.
     oldest = (TIMEOUT + 1) * SECOND
     lines = []
@@ -274,6 +271,20 @@ def _unsupported(states: list[list[tuple[int, str, str]]], records: _Records) ->
                 f'{name} was {state} at {now / SECOND:.1f}, {age / SECOND:.1f} s after that answer'
             )
     return lines
+
+
+def _stamps_of_answers(records: _Records) -> dict[tuple[str, str], list[int]]:
+    """Return the frames that each answer of each check holds for. `records` are as published."""
+    stamps: dict[tuple[str, str], list[int]] = defaultdict(list)
+    newest: dict[str, int] = defaultdict(int)
+    for record in records:
+        for check, entry in record.get('checks', {}).items():
+            name = f'{record["camera"]}/{check}'
+            newest[name] = max(newest[name], record['timestamp'])
+            # A close-up's answer is about a thing, so it also holds for the later frames.
+            stamp = newest[name] if 'close_up' in record else record['timestamp']
+            bisect.insort(stamps[name, entry['answer']], stamp)
+    return stamps
 
 
 if __name__ == '__main__':
