@@ -53,7 +53,7 @@ def fit_close_look(
 
     def fit(rows: np.ndarray) -> np.ndarray:
         means = _means(looks[rows], truth[rows], centre)
-        noise = looks[rows] - truth[rows] @ means
+        noise = _noise(looks[rows], truth[rows])
         taught = _scaled(_damped(means - centre, noise), looks - centre)
         worded = _scaled(_damped(texts, noise), looks - centre)
         return _SLOPE * (worded + _BESIDE_TEXT * taught if text_helps else taught)
@@ -71,14 +71,18 @@ def fit_close_look(
 
 def _agree(texts: np.ndarray, looks: np.ndarray, truth: np.ndarray) -> bool:
     """Say whether the words rank the looks as labelled, once they are damped as the head's are."""
-    noise = looks - truth @ _means(looks, truth, looks.mean(0))
-    scores = _damped(texts, noise) @ looks.T
+    scores = _damped(texts, _noise(looks, truth)) @ looks.T
     ranks = [auc(own, is_so) for own, is_so in zip(scores, truth.T, strict=True)]
     return bool(np.mean([rank for rank in ranks if rank is not None]) >= _HELPFUL_TEXT)
 
 
 def _means(looks: np.ndarray, truth: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
     return np.array([looks[is_so].mean(0) if is_so.any() else otherwise for is_so in truth.T])
+
+
+def _noise(looks: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """Return how each look differs from the mean look of its answer."""
+    return looks - truth @ _means(looks, truth, looks.mean(0))
 
 
 def _damped(directions: np.ndarray, noise: np.ndarray) -> np.ndarray:
