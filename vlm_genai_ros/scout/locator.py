@@ -16,7 +16,7 @@ from vlm_genai_ros.models.store import LOCATOR, LOCATOR_LAYERS, SCOUT_LOCATOR
 # A picture keeps its shape, and is cut into about so many patches.
 USUAL_PATCHES = 512
 # Small things get more. Each has the locator's time beside that of the usual number, as measured.
-PATCH_COSTS = {USUAL_PATCHES: 1.0, 1024: 2.5, 2048: 6.0}
+PATCH_COSTS = {USUAL_PATCHES: 1.0, 1024: 2.5, 2048: 7.5}
 # Pixels of a patch's side.
 _SIDE = 14
 # The fewest rows, and the fewest columns.
