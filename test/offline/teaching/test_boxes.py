@@ -62,6 +62,7 @@ def test_teach_reports_on_things_and_draws_its_worst_frames(taught):
     assert 'is on a real thing, your labels left that thing out' in notes
 
 
+@pytest.mark.filterwarnings('error::RuntimeWarning')
 def test_each_thing_gets_its_own_choice(tmp_path):
     done = teach(tmp_path, 3, WHICH)
     states = ['green', 'red', 'red', 'green']

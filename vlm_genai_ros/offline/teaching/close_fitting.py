@@ -82,7 +82,7 @@ def _means(looks: np.ndarray, truth: np.ndarray, otherwise: np.ndarray) -> np.nd
 
 def _noise(looks: np.ndarray, truth: np.ndarray) -> np.ndarray:
     """Return how each look differs from the mean look of its answer."""
-    return looks - truth @ _means(looks, truth, looks.mean(0))
+    return looks - truth @ _means(looks, truth, np.zeros(looks.shape[1], looks.dtype))
 
 
 def _damped(directions: np.ndarray, noise: np.ndarray) -> np.ndarray:
