@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -92,7 +93,7 @@ def _checked(facts: Mapping[str, Any], stored: Mapping[str, np.ndarray], id_: st
     if head:
         fits.append(head.windows.shape == head.whole.shape and head.bias.shape == (len(present),))
     if known:
-        fits.append(known.thumbnails.shape == (len(known.stamps), np.prod(THUMBNAIL_SIZE)))
+        fits.append(known.thumbnails.shape == (len(known.stamps), math.prod(THUMBNAIL_SIZE)))
     if not all(fits):
         raise ValueError('its parts do not fit together')
     return Taught(

@@ -22,6 +22,7 @@ def refuse_odd_spaces(text: str, path: str | Path) -> None:
         # Then they are not the cause, as in the French "Attention : danger".
         return
     for before, after in pairwise(tokens):
+        assert before.start_mark and before.end_mark and after.start_mark
         gap = (text + '\n')[before.end_mark.index : after.start_mark.index]
         if isinstance(before, yaml.ScalarToken) and before.plain:
             # At the end of a line it is the last letter of the value.
