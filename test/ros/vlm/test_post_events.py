@@ -1,6 +1,7 @@
 """The example that posts events, over real DDS and to a webhook on loopback."""
 
 import json
+import re
 import sys
 import threading
 import time
@@ -122,7 +123,9 @@ def test_a_refusal_is_not_retried_and_a_missing_picture_is_left_out(robot, hook,
 def test_a_mistyped_url_is_not_retried_and_not_logged(robot, tmp_path):
     publisher_of(robot)(id='one')
     example = start(robot, f'http://127.0.0.1:{SECRET}/', tmp_path)
-    robot.wait(lambda: 'InvalidURL. Dropped the start of one.' in example.output)
+    # The lowest httpx that we support gives the second name to a port that is no number.
+    dropped = r'(InvalidURL|UnsupportedProtocol)\. Dropped the start of one\.'
+    robot.wait(lambda: re.search(dropped, example.output))
     assert SECRET not in example.output
 
 
