@@ -94,9 +94,10 @@ def catch() -> None:
     """Replay b and c to a model that looks every 5 s, for each check alone, and with catch."""
     for catching in (False, True):
         total = Alerts()
-        for name in CORRIDORS.questions:
-            own = {'check_names': [name], f'checks.{name}.catch': catching, 'scout_rate': None}
-            alerts_of(CORRIDORS.settings(**own, frame_rate=0.2), total=total)
+        for name, question in CORRIDORS.questions.items():
+            alone = replace(CORRIDORS, questions={name: question})
+            own = {f'checks.{name}.catch': catching, 'scout_rate': None}
+            alerts_of(alone.settings(**own, frame_rate=0.2), total=total)
         print(f'  catch {catching}: {total}', flush=True)
 
 
