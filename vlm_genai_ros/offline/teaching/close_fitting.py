@@ -48,12 +48,13 @@ def fit_close_look(
     truth = np.array([[thing.answer == answer for answer in answers] for thing in things])
     texts = encoder.embed_texts([f'{check.question} {answer}' for answer in answers])
     texts = texts - texts.mean(0)
-    centre = _means(looks, truth, looks.mean(0)).mean(0)
-    text_helps = _agree(texts, looks, truth)
+    all_means = _means(looks, truth, looks.mean(0))
+    centre = all_means.mean(0)
+    text_helps = _agree(texts, looks, truth, all_means)
 
     def fit(rows: np.ndarray) -> np.ndarray:
         means = _means(looks[rows], truth[rows], centre)
-        noise = _noise(looks[rows], truth[rows])
+        noise = looks[rows] - truth[rows] @ means
         taught = _scaled(_damped(means - centre, noise), looks - centre)
         worded = _scaled(_damped(texts, noise), looks - centre)
         return _SLOPE * (worded + _BESIDE_TEXT * taught if text_helps else taught)
@@ -69,20 +70,15 @@ def fit_close_look(
     return head, held_out
 
 
-def _agree(texts: np.ndarray, looks: np.ndarray, truth: np.ndarray) -> bool:
+def _agree(texts: np.ndarray, looks: np.ndarray, truth: np.ndarray, means: np.ndarray) -> bool:
     """Say whether the words rank the looks as labelled, once they are damped as the head's are."""
-    scores = _damped(texts, _noise(looks, truth)) @ looks.T
+    scores = _damped(texts, looks - truth @ means) @ looks.T
     ranks = [auc(own, is_so) for own, is_so in zip(scores, truth.T, strict=True)]
     return bool(np.mean([rank for rank in ranks if rank is not None]) >= _HELPFUL_TEXT)
 
 
 def _means(looks: np.ndarray, truth: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
     return np.array([looks[is_so].mean(0) if is_so.any() else otherwise for is_so in truth.T])
-
-
-def _noise(looks: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    """Return how each look differs from the mean look of its answer."""
-    return looks - truth @ _means(looks, truth, np.zeros(looks.shape[1], looks.dtype))
 
 
 def _damped(directions: np.ndarray, noise: np.ndarray) -> np.ndarray:
